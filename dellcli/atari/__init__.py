@@ -1,0 +1,1 @@
+"""The game table and the emulator."""

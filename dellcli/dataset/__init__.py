@@ -1,0 +1,1 @@
+"""Pretraining datasets: the folder format, and the ways to fill it."""

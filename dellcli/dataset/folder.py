@@ -1,0 +1,182 @@
+"""The dataset format: a folder of clips for each game, and one meta file that lists them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from dellcli import files
+from dellcli.atari.games import known_game, spelling_key
+from dellcli.errors import DellError, validate
+
+META = "meta.json"
+FRAME_SHAPE = (84, 84)
+
+PlainName = Annotated[str, Field(pattern=r"^\w[\w-]*$", max_length=100)]
+
+
+class ClipEntry(BaseModel):
+    name: PlainName
+    frames: int = Field(gt=0)
+    fps: float
+    source: str
+    has_rewards: bool
+    has_actions: bool
+
+
+class GameEntry(BaseModel):
+    name: str
+    folder: PlainName
+    type: str | None = None
+    description: str | None = None
+    min_reward: float | None = None
+    max_reward: float | None = None
+    clips: list[ClipEntry] = []
+
+
+class Meta(BaseModel):
+    games: list[GameEntry] = []
+
+    def find(self, name: str) -> GameEntry | None:
+        return next((game for game in self.games if spelling_key(game.name) == spelling_key(name)), None)
+
+    def entry(self, name: str) -> GameEntry:
+        """The game's entry, added if it is new."""
+        found = self.find(name)
+        if found is None:
+            found = new_entry(name)
+            self.games.append(found)
+        return found
+
+
+def new_entry(name: str) -> GameEntry:
+    if game := known_game(name):
+        return GameEntry(
+            name=game.name,
+            folder=game.name,
+            type=game.type,
+            description=game.description,
+            max_reward=game.published_max,
+        )
+    # Only the letters and digits of a name reach the file system.
+    if not 0 < len(spelling_key(name)) <= 60:
+        raise DellError(f"A game's name needs 1 to 60 letters or digits, unlike '{name}'.")
+    return GameEntry(name=name.strip(), folder=spelling_key(name))
+
+
+def read_meta(root: Path) -> Meta:
+    if not (root / META).is_file():
+        raise DellError(f"{root} is not a dataset: it has no {META}. `dell dataset record` makes one.")
+    return validate(Meta, files.read_document(root / META, "dataset"), root / META)
+
+
+@contextmanager
+def editing(root: Path) -> Iterator[Meta]:
+    """Change the meta file, starting a dataset if the folder is empty. A clip exists once it is listed."""
+    if not (root / META).exists() and files.contents(root):
+        raise DellError(f"{root} is not empty and is not a dataset. Choose another --out.")
+    with files.locked(root, wait=True):
+        meta = read_meta(root) if (root / META).exists() else Meta()
+        yield meta
+        files.write_document(root / META, "dataset", meta.model_dump())
+
+
+def array_path(root: Path, game: GameEntry, clip: str, part: str) -> Path:
+    return root / game.folder / f"{clip}.{part}.npy"
+
+
+def write_array(path: Path, array: np.ndarray) -> None:
+    with files.replacing(path) as file:
+        np.save(file, array)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One episode or stretch of video. Its arrays are mapped when asked for, never loaded whole."""
+
+    root: Path
+    game: GameEntry
+    entry: ClipEntry
+
+    def __len__(self) -> int:
+        return self.entry.frames
+
+    def frames(self) -> np.ndarray:
+        """uint8 (T, 84, 84)."""
+        return self._map("frames", (len(self), *FRAME_SHAPE))
+
+    def rewards(self) -> np.ndarray | None:
+        """uint8 (T,): 1 where the score rose on the way to that frame."""
+        return self._map("rewards", (len(self),)) if self.entry.has_rewards else None
+
+    def actions(self) -> np.ndarray | None:
+        """uint8 (T,): the joystick action that led to that frame."""
+        return self._map("actions", (len(self),)) if self.entry.has_actions else None
+
+    def _map(self, part: str, shape: tuple[int, ...]) -> np.ndarray:
+        path = array_path(self.root, self.game, self.entry.name, part)
+        try:
+            array = np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError) as error:
+            raise DellError(f"{path} is missing or damaged: {error}.") from None
+        if array.shape != shape or array.dtype != np.uint8:
+            raise DellError(f"{path} holds {array.dtype} {array.shape}, but should hold uint8 {shape}.")
+        return array
+
+
+class Dataset:
+    """The clips of one or more dataset folders, by game."""
+
+    def __init__(self, clips: dict[str, list[Clip]]) -> None:
+        self.clips = clips
+
+    @classmethod
+    def open(cls, *roots: Path) -> "Dataset":
+        """Open folders as one dataset, checking that every array is whole."""
+        by_key: dict[str, list[Clip]] = {}
+        for root in dict.fromkeys(roots):
+            for game in read_meta(root).games:
+                for entry in game.clips:
+                    clip = Clip(root, game, entry)
+                    clip.frames(), clip.rewards(), clip.actions()
+                    by_key.setdefault(spelling_key(game.name), []).append(clip)
+        return cls({by_key[key][0].game.name: by_key[key] for key in sorted(by_key)})
+
+    @property
+    def games(self) -> list[str]:
+        return list(self.clips)
+
+    @property
+    def types(self) -> list[str]:
+        return sorted({clip.game.type for clips in self.clips.values() for clip in clips if clip.game.type})
+
+    def __len__(self) -> int:
+        return sum(len(clip) for clips in self.clips.values() for clip in clips)
+
+    def only(self, games: Sequence[str]) -> "Dataset":
+        return Dataset({game: self.clips[game] for game in games})
+
+    def fingerprint(self) -> str:
+        """Changes when clips come or go. Clip names are made from their sources."""
+        listing = [(game, clip.entry.name, len(clip)) for game, clips in self.clips.items() for clip in clips]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
+
+    def sample(self, count: int, rng: np.random.Generator, length: int = 1) -> np.ndarray:
+        """Runs of consecutive frames, uint8 (count, length, 84, 84), with every game equally likely."""
+        runs = np.empty((count, length, *FRAME_SHAPE), np.uint8)
+        owners = rng.integers(len(self.clips), size=count)
+        for index, clips in enumerate(self.clips.values()):
+            rows = np.flatnonzero(owners == index)
+            sizes = np.array([len(clip) for clip in clips])
+            chosen = rng.choice(len(clips), len(rows), p=sizes / sizes.sum())
+            for which in np.unique(chosen):
+                mine = rows[chosen == which]
+                starts = rng.integers(max(sizes[which] - length, 0) + 1, size=len(mine))
+                steps = np.minimum(starts[:, None] + np.arange(length), sizes[which] - 1)
+                runs[mine] = clips[which].frames()[steps]
+        return runs

@@ -1,0 +1,73 @@
+"""Recording datasets from the emulator."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from dellcli import files
+from dellcli.atari.emulator import FPS, Emulator, game_actions
+from dellcli.atari.games import pretraining_games
+from dellcli.dataset.folder import ClipEntry, Dataset, GameEntry, array_path, editing, write_array
+from dellcli.progress import progress_bar
+from dellcli.seeds import derive
+
+log = logging.getLogger(__name__)
+
+ENVS = 6
+# Each environment has its own chance of changing action: jitter looks like a session's opening, and long
+# holds travel further into the game.
+CHANGE_ACTION = np.geomspace(1, 1 / 16, ENVS)
+
+
+def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads: int = 1) -> None:
+    """Add about `frames` frames of random play for each game, skipping those already recorded alike."""
+    batch = f"ale-{seed}-{frames}"
+    with editing(out) as meta:
+        entries = [meta.entry(game) for game in games]
+    with progress_bar("Recording", len(games)) as advance:
+        for entry in entries:
+            if not any(clip.name.startswith(f"{batch}-") for clip in entry.clips):
+                clips = _record_game(out, entry, batch, frames, derive(seed, "record", entry.name), threads)
+                with editing(out) as meta:
+                    listed = meta.entry(entry.name).clips
+                    listed += [clip for clip in clips if clip not in listed]
+            advance(1)
+
+
+def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int) -> list[ClipEntry]:
+    rng, choices = np.random.default_rng(seed), np.array(game_actions(game.name), np.uint8)
+    steps, actions = [], rng.choice(choices, ENVS)
+    with closing(Emulator(game.name, ENVS, threads)) as env:
+        env.reset(seed=seed)
+        for _ in range(-(-frames // ENVS)):
+            actions = np.where(rng.random(ENVS) < CHANGE_ACTION, rng.choice(choices, ENVS), actions)
+            seen, rewards, terminated, truncated, _ = env.step(actions)
+            steps.append((seen, rewards > 0, actions, terminated | truncated))
+    seen, rewarded, taken, ended = (np.stack(column, axis=1) for column in zip(*steps, strict=True))
+    rewarded &= ~ended  # that frame already belongs to the next episode
+
+    clips = []
+    for n in range(ENVS):
+        for span in np.split(np.arange(len(steps)), np.flatnonzero(ended[n])):
+            if len(span):
+                name = f"{batch}-{n}-{span[0]}"
+                for part, array in {"frames": seen, "rewards": rewarded, "actions": taken}.items():
+                    write_array(array_path(out, game, name, part), array[n, span].astype(np.uint8))
+                clips.append(
+                    ClipEntry(
+                        name=name, frames=len(span), fps=FPS, source="emulator", has_rewards=True, has_actions=True
+                    )
+                )
+    return clips
+
+
+def default_dataset(games: int, frames: int, threads: int) -> Dataset:
+    """Random play of `games` of the pretraining games, recorded into the cache on first use."""
+    pool = pretraining_games()
+    root = files.cache_folder() / f"dataset-{games}x{frames}"
+    log.info("Using the default dataset in %s. Games that it lacks are recorded first.", root)
+    record(root, pool[:: len(pool) // games][:games], frames, threads=threads)
+    return Dataset.open(root)

@@ -1,0 +1,105 @@
+"""Atomic writes, versioned JSON documents and folder locks."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import platformdirs
+
+from dellcli.errors import DellError
+
+FORMAT_VERSION = 1
+PARTIAL = ".partial"
+LOCK = ".lock"
+
+Json = dict[str, Any]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that takes the place of `path` whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise DellError(f"Cannot write {path}: {error.strerror}. What was saved before is intact.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(data, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
+
+
+def document(kind: str, content: Json) -> Json:
+    """Stamp `content` with what it is and its format version."""
+    return {"format": f"dell-{kind}", "format_version": FORMAT_VERSION, **content}
+
+
+def write_document(path: Path, kind: str, content: Json) -> Json:
+    stamped = document(kind, content)
+    write_bytes(path, to_json(stamped).encode())
+    return stamped
+
+
+def read_document(path: Path, kind: str) -> Json:
+    """Read what `write_document` wrote, refusing other kinds and newer versions."""
+    try:
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise DellError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise DellError(f"{path} is damaged: it is not JSON ({error}).") from None
+    if not isinstance(data, dict) or data.get("format") != f"dell-{kind}":
+        raise DellError(f"{path} is not a DeLL {kind} file.")
+    if data.get("format_version") != FORMAT_VERSION:
+        raise DellError(
+            f"{path} has format version {data.get('format_version')}, and this DeLL reads "
+            f"version {FORMAT_VERSION}. Upgrade DeLL to open it."
+        )
+    return data
+
+
+def contents(folder: Path) -> list[Path]:
+    """What a folder holds, less the leavings of locks and interrupted writes."""
+    if not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise DellError(f"{folder} is a file, not a folder.")
+    return [path for path in folder.iterdir() if path.name != LOCK and path.suffix != PARTIAL]
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Be the folder's only writer. The operating system releases the lock if the process dies."""
+    contents(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK, timeout=-1 if wait else 0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise DellError(f"{folder} is in use by another DeLL process.") from None
+    try:
+        for leftover in folder.glob(f".*{PARTIAL}"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DELL_CACHE") or platformdirs.user_cache_dir("dell"))

@@ -1,0 +1,242 @@
+"""What a plugin implements. Frames are uint8 (N, 84, 84) grey images throughout."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dellcli.atari.play import Actor
+from dellcli.dataset.folder import Dataset
+from dellcli.files import Json
+
+Tensors = dict[str, Tensor]
+Stream = Callable[[Tensor, Tensor], Tensor]
+"""Frames and a bool (N,) mask of new episodes -> float32 (N, *feature_shape)."""
+
+
+def ignore(value: Any) -> None:
+    """The callback of a caller who is not listening."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderTraining:
+    dataset: Dataset
+    held_out: Dataset  # other games, to measure on and never to train on
+    steps: int
+    seed: int
+    checkpoint: Path | None = None  # a file in which to keep state, so that training can resume
+    progress: Callable[[float], None] = ignore  # takes the number of steps just done
+
+
+class Encoder(nn.Module):
+    """Frames -> an embedding for the mapper and features for the policy. Frozen in deployment."""
+
+    embedding_size: int
+    feature_shape: tuple[int, ...]  # (channels, height, width) if the features keep the screen's layout
+
+    def __init__(self, options: Any) -> None:
+        """Build the layers, reading no file: stored weights may be loaded next."""
+        super().__init__()
+        self.options = options
+        self.register_buffer("_marker", torch.empty(0), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.get_buffer("_marker").device
+
+    def initialise(self) -> None:
+        """Fetch the weights of an encoder that was trained elsewhere."""
+
+    def embed(self, frames: Tensor) -> Tensor:
+        """float32 (N, embedding_size), each from one frame alone."""
+        raise NotImplementedError
+
+    def features(self, frames: Tensor) -> Tensor:
+        """float32 (N, *feature_shape)."""
+        raise NotImplementedError
+
+    def stream(self) -> Stream:
+        """Features for one vector of environments. Override this to keep state from frame to frame."""
+        return lambda frames, reset: self.features(frames)
+
+    def pretrain(self, request: EncoderTraining) -> Json:
+        """Override this to train on a dataset. Returns figures for the report.
+
+        A `picture` entry, a uint8 (H, W) array, is saved as reconstructions.png.
+        """
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapperTraining:
+    """Embeddings of pretraining games, float32 (games, 4, frames, E): each game at four quarter turns."""
+
+    embeddings: Tensor
+    held_out: Tensor
+    steps: int
+    seed: int
+    progress: Callable[[float], None] = ignore
+
+
+@dataclass(frozen=True)
+class Identity:
+    task: int | None  # the nearest task, even if the game is unknown; None while there are no tasks
+    known: bool
+    confidence: float = 1.0  # from 0 to 1; under 0.5 is unknown
+
+
+class Mapper(nn.Module):
+    """Names the task that some embeddings come from, or finds them unfamiliar."""
+
+    slow_to_fit: ClassVar[bool] = False  # if so, only `dell pretrain` fits it, never a benchmark run
+    max_tasks: int | None = None
+    threshold: Tensor  # DeLL fits it after `pretrain`: the familiarity below which a game is unknown,
+    margin: Tensor  # and the difference in familiarity that makes a clear case
+
+    def __init__(self, options: Any, embedding_size: int) -> None:
+        super().__init__()
+        self.options = options
+        self.support = torch.empty(0, 1, embedding_size)
+        self.register_buffer("threshold", torch.zeros(()))
+        self.register_buffer("margin", torch.ones(()))
+
+    def pretrain(self, request: MapperTraining) -> Json:
+        """Override this to train on other games' embeddings. Returns figures for the report."""
+        return {}
+
+    def adapt(self, support: Tensor) -> None:
+        """Take on the buffer, float32 (tasks, K, E). What follows must depend on it alone."""
+        self.support = support
+
+    def scores(self, embeddings: Tensor) -> Tensor:
+        """(T, E) -> logits (T, tasks)."""
+        raise NotImplementedError
+
+    def familiarity(self, embeddings: Tensor, task: int) -> Tensor:
+        """(T, E) -> (T,): how like the task's support set each frame is, whatever other tasks there are."""
+        return -torch.cdist(embeddings, self.support[task]).amin(1).add(1e-3).log()
+
+    def judge(self, embeddings: Tensor) -> tuple[int, float]:
+        """The most likely task and its familiarity. Some frames may show a title or a flash, so few decide."""
+        votes = F.one_hot(self.scores(embeddings).argmax(1)).sum(0)
+        candidates = votes.argsort(descending=True, stable=True)[: min(3, int(votes.count_nonzero()))].tolist()
+        familiar = [float(self.familiarity(embeddings, task).quantile(0.75)) for task in candidates]
+        return candidates[int(np.argmax(familiar))], max(familiar)
+
+    def identify(self, embeddings: Tensor) -> Identity:
+        task, familiarity = self.judge(embeddings)
+        confidence = float(torch.sigmoid((familiarity - self.threshold) / self.margin))
+        return Identity(task, confidence >= 0.5, confidence)
+
+
+class Selector:
+    """Keeps `shots` of the embeddings seen while one task is learned, in bounded memory."""
+
+    def __init__(self, options: Any, shots: int, seed: int) -> None:
+        self.options, self.shots, self.rng = options, shots, np.random.default_rng(seed)
+
+    def observe(self, embeddings: Tensor) -> None:
+        """float32 (N, E)."""
+        raise NotImplementedError
+
+    def select(self) -> Tensor:
+        """float32 (shots, E)."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnRequest:
+    """One learn switch. Later versions may add fields."""
+
+    env: VectorEnv  # already seeded. Raw rewards, `lives` in info, and resets in the step that ends an episode
+    budget: int  # steps, summed over environments. Going past it is an error
+    seed: int
+    actions: tuple[int, ...]  # those of the 18 that the game uses
+    initial: Tensors | None = None  # a policy to go on from. It must not be changed
+    known: Mapping[int, Tensors] = field(default_factory=dict)  # other tasks' policies, offered for reuse
+    hints: Mapping[str, str] = field(default_factory=dict)
+    progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
+
+
+class Learner:
+    """Environment + encoder + budget -> a policy, as the tensors that are stored."""
+
+    num_envs: int = 16
+
+    def __init__(self, options: Any, encoder: Encoder) -> None:
+        self.options, self.encoder = options, encoder
+
+    def learn(self, request: LearnRequest) -> Tensors:
+        raise NotImplementedError
+
+    def actor(self, policy: Tensors, seed: int) -> Actor:
+        raise NotImplementedError
+
+    def blank(self, seed: int) -> Tensors:
+        """An untrained policy. Only methods without a mapper need one: they hold it from the start."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """The components that a method names. Those that it leaves out are None."""
+
+    encoder: Encoder | None
+    mapper: Mapper | None
+    selector: Callable[[int, int], Selector] | None  # takes shots and a seed
+    learner: Learner | None
+    seed: int
+    device: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """What an agent is given at a learn switch."""
+
+    request: LearnRequest
+    opening: np.ndarray  # the frames from which the game was identified
+    revise: int | None  # the task that the game was taken for, if its policy is to be improved
+    probe: Callable[[Actor], float]  # mean score over the probe episodes
+
+
+@dataclass(frozen=True)
+class Learned:
+    task: int
+    outcome: Literal["new", "replaced", "kept"]
+
+
+class Agent:
+    """A whole lifelong system: all that the benchmark talks to. It is never told a game's name."""
+
+    identifies: bool = False  # whether it tells tasks apart, numbering them 0, 1, ... as it learns them
+    num_envs: int = 16
+    max_tasks: int | None = None
+
+    def __init__(self, options: Any, parts: Parts) -> None:
+        self.options, self.parts = options, parts
+
+    def identify(self, frames: np.ndarray) -> Identity:
+        return Identity(0, known=True)
+
+    def actor(self, task: int, seed: int) -> Actor:
+        raise NotImplementedError
+
+    def learn(self, lesson: Lesson) -> Learned:
+        raise NotImplementedError
+
+    def tensors(self) -> dict[str, Tensors]:
+        """All that it has learned, in named groups. `buffer` counts towards BS, and the others towards MS.
+
+        DeLL stores and counts the encoder and mapper of `parts` itself.
+        """
+        raise NotImplementedError
+
+    def restore(self, tensors: dict[str, Tensors]) -> None:
+        """Become the agent that gave `tensors`."""
+        raise NotImplementedError
