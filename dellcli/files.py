@@ -15,6 +15,7 @@ from dellcli.errors import DellError
 FORMAT_VERSION = 1
 PARTIAL = ".partial"
 LOCK = ".lock"
+MAX_TEXT = 200_000
 
 Json = dict[str, Any]
 
@@ -39,6 +40,20 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_bytes(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote: UTF-8, with or without a byte-order mark."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_TEXT + 1)
+    except OSError as error:
+        raise DellError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise DellError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > MAX_TEXT:
+        raise DellError(f"{path} is over the limit of {MAX_TEXT:,} characters.")
+    return text
 
 
 def to_json(data: Any) -> str:

@@ -37,6 +37,7 @@ class EncoderTraining:
 class Encoder(nn.Module):
     """Frames -> an embedding for the mapper and features for the policy. Frozen in deployment."""
 
+    heavy: ClassVar[bool] = False  # if so, `--device auto` takes a GPU, and torch gets all the threads
     embedding_size: int
     feature_shape: tuple[int, ...]  # (channels, height, width) if the features keep the screen's layout
 
@@ -159,7 +160,7 @@ class LearnRequest:
     seed: int
     actions: tuple[int, ...]  # those of the 18 that the game uses
     initial: Tensors | None = None  # a policy to go on from. It must not be changed
-    known: Mapping[int, Tensors] = field(default_factory=dict)  # other tasks' policies, offered for reuse
+    known: Mapping[int, Tensors] = field(default_factory=dict)  # policies offered for reuse, likeliest first
     hints: Mapping[str, str] = field(default_factory=dict)
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
 
@@ -167,10 +168,11 @@ class LearnRequest:
 class Learner:
     """Environment + encoder + budget -> a policy, as the tensors that are stored."""
 
+    heavy: ClassVar[bool] = False  # as for an encoder
     num_envs: int = 16
 
-    def __init__(self, options: Any, encoder: Encoder) -> None:
-        self.options, self.encoder = options, encoder
+    def __init__(self, options: Any, encoder: Encoder | None, device: str = "cpu") -> None:
+        self.options, self.encoder, self.device = options, encoder, device
 
     def learn(self, request: LearnRequest) -> Tensors:
         raise NotImplementedError
@@ -214,6 +216,7 @@ class Learned:
 class Agent:
     """A whole lifelong system: all that the benchmark talks to. It is never told a game's name."""
 
+    heavy: ClassVar[bool] = False  # as for an encoder
     identifies: bool = False  # whether it tells tasks apart, numbering them 0, 1, ... as it learns them
     num_envs: int = 16
     max_tasks: int | None = None

@@ -11,3 +11,4 @@ class Options(BaseModel):
 
 class AgentOptions(Options):
     shots: int = Field(5, ge=1, le=100, description="embeddings kept for each task")
+    transfer: bool = Field(False, description="offer the learner stored policies to start from")

@@ -24,6 +24,9 @@ FRAME_SKIP = 4
 STICKY_ACTIONS = 0.25
 MAX_FRAMES = 108_000
 
+# Skiing and LostLuggage have no button. There an action is its stick direction, as an index into their nine.
+WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
+
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
 
@@ -66,6 +69,8 @@ class Emulator(VectorEnv):
                 reward_clipping=False,
                 use_fire_reset=False,
             )
+        has_button = self._native.single_action_space == Discrete(ACTIONS)
+        self._indices = np.arange(ACTIONS) if has_button else WITHOUT_BUTTON
         self.num_envs = num_envs
         self.single_observation_space = Box(0, 255, (SIZE, SIZE), np.uint8)
         self.single_action_space = Discrete(ACTIONS)
@@ -83,7 +88,7 @@ class Emulator(VectorEnv):
         valid = actions.shape == (self.num_envs,) and actions.dtype.kind in "iu"
         if not valid or actions.min() < 0 or actions.max() >= ACTIONS:  # the emulator would hang
             raise DellError(f"Expected {self.num_envs} whole-number actions from 0 to 17, got {actions}.")
-        frames, rewards, terminated, truncated, info = self._native.step(actions.astype(np.int64))
+        frames, rewards, terminated, truncated, info = self._native.step(self._indices[actions])
         return frames[:, 0], rewards, terminated, truncated, {"lives": info["lives"]}
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -13,6 +13,7 @@ Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # More environments cost more to load, and more of them idle while the longest episode ends.
 SCORING_ENVS = 8
+BLANK_CONTRAST = 8
 
 
 def random_actor(seed: int, actions: Sequence[int] = range(ACTIONS)) -> Actor:
@@ -58,3 +59,10 @@ def watch(game: str, steps: int, seed: int, actor: Actor | None = None, envs: in
             reset = terminated | truncated
             seen.append(frames)
     return np.stack(seen, axis=1)
+
+
+def spread(frames: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of the frames, evenly spaced. Blank ones show no game, so they go unless all are."""
+    shown = np.flatnonzero(np.ptp(frames[:, ::2, ::2].reshape(len(frames), -1), axis=1) > BLANK_CONTRAST)
+    pool = shown if len(shown) else np.arange(len(frames))
+    return frames[pool[np.linspace(0, len(pool) - 1, min(count, len(pool))).round().astype(int)]]

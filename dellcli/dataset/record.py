@@ -64,10 +64,15 @@ def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int,
     return clips
 
 
+def default_games(count: int) -> list[str]:
+    """`count` of the pretraining games, spread over the table."""
+    pool = pretraining_games()
+    return [pool[n * len(pool) // count] for n in range(count)]
+
+
 def default_dataset(games: int, frames: int, threads: int) -> Dataset:
     """Random play of `games` of the pretraining games, recorded into the cache on first use."""
-    pool = pretraining_games()
     root = files.cache_folder() / f"dataset-{games}x{frames}"
     log.info("Using the default dataset in %s. Games that it lacks are recorded first.", root)
-    record(root, pool[:: len(pool) // games][:games], frames, threads=threads)
+    record(root, default_games(games), frames, threads=threads)
     return Dataset.open(root)

@@ -1,0 +1,1 @@
+"""Agents: choosing their parts, building them, storing them and running them."""

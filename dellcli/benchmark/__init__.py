@@ -1,0 +1,1 @@
+"""The benchmark, and the other experiments that measure an agent."""

@@ -1,0 +1,1 @@
+"""The `dell` command: parse, call the library, print."""

@@ -1,0 +1,1 @@
+"""Pretraining encoders and mappers."""

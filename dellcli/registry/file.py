@@ -1,0 +1,106 @@
+"""registry.toml: components, methods and presets, with no packaging."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli
+from pydantic import Field, field_validator
+
+from dellcli import files
+from dellcli.errors import DellError, validate
+from dellcli.options import Options
+from dellcli.registry.hooks import Entry, hookimpl
+
+Switch = Literal["auto", "score", "first"]
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the file inside the package; an editable install reads the checkout's.
+BUILT_IN = _PACKAGE / "registry.toml" if (_PACKAGE / "registry.toml").exists() else _PACKAGE.parent / "registry.toml"
+
+
+class Listing(Options):
+    target: str
+    summary: str = ""
+    options: str = "dellcli:Options"
+
+
+class Method(Options):
+    """A named combination of components."""
+
+    summary: str = ""
+    agent: str = "modular"
+    encoder: str | None = None
+    mapper: str | None = None
+    selector: str | None = None
+    learner: str | None = None
+    switch: Switch = "auto"
+    set: dict[str, dict[str, Any]] = {}  # options, by kind of component
+
+
+class Preset(Options):
+    """Budgets. The defaults here are the `default` preset's."""
+
+    summary: str = ""
+    learn_steps: int = Field(100_000, ge=1)
+    episodes: int = Field(16, ge=1)
+    dataset_games: int = Field(47, ge=4, le=47)
+    dataset_frames: int = Field(3600, ge=60)
+    encoder_steps: int = Field(9000, ge=1)
+    mapper_steps: int = Field(600, ge=1)
+
+
+class RegistryFile(Options):
+    """What the file holds."""
+
+    encoders: dict[str, Listing] = {}
+    mappers: dict[str, Listing] = {}
+    selectors: dict[str, Listing] = {}
+    learners: dict[str, Listing] = {}
+    agents: dict[str, Listing] = {}
+    methods: dict[str, Method] = {}
+    presets: dict[str, Preset] = {}
+
+    @field_validator("encoders", "mappers", "selectors", "learners", "agents", mode="before")
+    @classmethod
+    def _allow_bare_targets(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return {name: {"target": each} if isinstance(each, str) else each for name, each in table.items()}
+
+
+class FilePlugin:
+    """Offers a file's components through the hooks."""
+
+    def __init__(self, file: RegistryFile) -> None:
+        self.file = file
+
+    @hookimpl
+    def dell_encoders(self) -> list[Entry]:
+        return _entries(self.file.encoders)
+
+    @hookimpl
+    def dell_mappers(self) -> list[Entry]:
+        return _entries(self.file.mappers)
+
+    @hookimpl
+    def dell_selectors(self) -> list[Entry]:
+        return _entries(self.file.selectors)
+
+    @hookimpl
+    def dell_learners(self) -> list[Entry]:
+        return _entries(self.file.learners)
+
+    @hookimpl
+    def dell_agents(self) -> list[Entry]:
+        return _entries(self.file.agents)
+
+
+def _entries(table: dict[str, Listing]) -> list[Entry]:
+    return [Entry(name, **listing.model_dump()) for name, listing in table.items()]
+
+
+def read_registry(path: Path) -> RegistryFile:
+    try:
+        return validate(RegistryFile, tomli.loads(files.read_text(path)), path)
+    except tomli.TOMLDecodeError as error:
+        raise DellError(f"{path} is not valid TOML: {error}.") from None

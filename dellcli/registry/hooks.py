@@ -1,0 +1,46 @@
+"""The hooks through which every component arrives, built in or not."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pluggy
+
+KINDS = ("encoder", "mapper", "selector", "learner", "agent")
+
+hookspec = pluggy.HookspecMarker("dell")
+hookimpl = pluggy.HookimplMarker("dell")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A component by name. `target` and `options` are "module:Class", imported only when needed."""
+
+    name: str
+    target: str
+    summary: str = ""
+    options: str = "dellcli:Options"
+
+
+@hookspec
+def dell_encoders() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Encoder`."""
+
+
+@hookspec
+def dell_mappers() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Mapper`."""
+
+
+@hookspec
+def dell_selectors() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Selector`."""
+
+
+@hookspec
+def dell_learners() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Learner`."""
+
+
+@hookspec
+def dell_agents() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Agent`. Each is also a method of the same name."""

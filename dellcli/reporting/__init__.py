@@ -1,0 +1,1 @@
+"""Reports: provenance, comparisons, tables and pages."""
