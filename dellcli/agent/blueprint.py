@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # The share of the default dataset on which a mapper is fitted on the spot.
 SPOT_GAMES, SPOT_FRAMES = 24, 1200
+MIN_STEPS_PER_ENV = 16
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,18 @@ class Blueprint:
             mapper = state_hash(self.mapper_state) if self.mapper_state else {"fitted_on_the_spot": spot}
         encoder = self.weights.encoder_hash() if self.weights else None
         return self.system.model_dump() | {"weights": {"encoder": encoder, "mapper": mapper}}
+
+    def check_room(self, tasks: int, learn_steps: int) -> None:
+        """Refuse work that could need more tasks than the agent holds, or too few steps to learn from."""
+        for part in self.system.components():
+            built = part.offer().load()
+            if (most := getattr(built, "max_tasks", None)) is not None and tasks > most:
+                raise DellError(
+                    f"This run could need {tasks} tasks, and the {part.kind} '{part.name}' holds at most {most}. "
+                    "Use fewer sessions, or --switch first, which needs one task for each game."
+                )
+            if learn_steps < (fewest := MIN_STEPS_PER_ENV * getattr(built, "num_envs", 1)):
+                raise DellError(f"--learn-steps must be at least {fewest} for the {part.kind} '{part.name}'.")
 
     def frozen_states(self, seed: int, device: str, threads: int) -> dict[str, Tensors]:
         """The encoder's and the mapper's weights, made now if they were not pretrained."""

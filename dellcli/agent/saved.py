@@ -11,7 +11,7 @@ from dellcli.agent.system import System
 from dellcli.agent.weights import Exposure, state_hash
 from dellcli.errors import DellError, validate
 from dellcli.files import Json
-from dellcli.interfaces import Agent, Tensors
+from dellcli.interfaces import Agent, Learned, Tensors
 
 FROZEN = ("encoder", "mapper")
 
@@ -35,6 +35,11 @@ class AgentManifest(BaseModel):
     log: Json = {}
 
 
+def agent_folder(folder: Path) -> Path:
+    """A benchmark run's folder stands for the agent in it."""
+    return folder / "agent" if (folder / "agent" / store.MANIFEST).is_file() else folder
+
+
 @dataclass
 class SavedAgent:
     agent: Agent
@@ -50,8 +55,7 @@ class SavedAgent:
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> "SavedAgent":
         """Components come from what is installed, by name. Nothing in the folder is ever run."""
-        if (folder / "agent" / store.MANIFEST).is_file():  # a benchmark run's folder
-            folder = folder / "agent"
+        folder = agent_folder(folder)
         content, groups = store.load(folder, "agent")
         manifest = validate(AgentManifest, content, folder / store.MANIFEST)
         try:
@@ -79,6 +83,15 @@ class SavedAgent:
 
     def game_of(self, task: int | None) -> str | None:
         return self.manifest.tasks[task].game if task in self.manifest.tasks else None
+
+    def label(self, learned: Learned, label: Label) -> str | None:
+        """Note a lesson. Returns the other game whose policy it replaced, if any."""
+        before = self.game_of(learned.task)
+        self.manifest.lessons += 1
+        if learned.outcome == "kept":
+            return None
+        self.manifest.tasks[learned.task] = label
+        return before if before != label.game else None
 
     def sizes(self) -> Json:
         """Measured from the tensors that are saved. A megabyte is 10**6 bytes."""

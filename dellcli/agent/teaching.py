@@ -70,11 +70,6 @@ class Course:
     hints: Mapping[str, str] = field(default_factory=dict)
 
 
-def check_budget(budget: int, agent: Agent) -> None:
-    if budget < 8 * agent.num_envs:
-        raise DellError(f"--learn-steps must be at least {8 * agent.num_envs} for this learner.")
-
-
 def teach(agent: Agent, course: Course, advance: Callable[[float], None] = ignore) -> tuple[Learned, Json]:
     """Returns what the agent made of it, and the part of a session's log that describes learning."""
     diagnostics: list[Json] = []

@@ -27,6 +27,8 @@ MAX_FRAMES = 108_000
 # Skiing and LostLuggage have no button. There an action is its stick direction, as an index into their nine.
 WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
 
+Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
+
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
 
@@ -43,6 +45,14 @@ def game_actions(game: str) -> tuple[int, ...]:
     ale = ALEInterface()
     ale.loadROM(rom_path(game))
     return tuple(action.value for action in ale.getMinimalActionSet())
+
+
+def checked_actions(actions: Any, count: int) -> np.ndarray:
+    """The emulator hangs on an action that it does not have."""
+    actions = np.asarray(actions)
+    if actions.shape != (count,) or actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= ACTIONS:
+        raise DellError(f"Expected {count} whole-number actions from 0 to 17, got {actions}.")
+    return actions
 
 
 class Emulator(VectorEnv):
@@ -83,12 +93,16 @@ class Emulator(VectorEnv):
         frames, info = self._native.reset(seed=seeds)
         return frames[:, 0], {"lives": info["lives"]}
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        actions = np.asarray(actions)
-        valid = actions.shape == (self.num_envs,) and actions.dtype.kind in "iu"
-        if not valid or actions.min() < 0 or actions.max() >= ACTIONS:  # the emulator would hang
-            raise DellError(f"Expected {self.num_envs} whole-number actions from 0 to 17, got {actions}.")
-        frames, rewards, terminated, truncated, info = self._native.step(self._indices[actions])
+    def step(self, actions: Any) -> Step:
+        self.send(actions)
+        return self.receive()
+
+    def send(self, actions: Any) -> None:
+        """Start a step on the worker threads."""
+        self._native.send(self._indices[checked_actions(actions, self.num_envs)])
+
+    def receive(self) -> Step:
+        frames, rewards, terminated, truncated, info = self._native.recv()
         return frames[:, 0], rewards, terminated, truncated, {"lives": info["lives"]}
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -1,18 +1,17 @@
 """Playing whole episodes, and the actors that need no learning."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 
-from dellcli.atari.emulator import ACTIONS, MAX_FRAMES, Emulator
+from dellcli.atari.emulator import ACTIONS, MAX_FRAMES, Emulator, checked_actions
 from dellcli.seeds import derive
 
 Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Frames, uint8 (N, 84, 84), and a bool (N,) mask of new episodes -> joystick actions, int (N,)."""
 
-# More environments cost more to load, and more of them idle while the longest episode ends.
-SCORING_ENVS = 8
+SCORING_ENVS = 16
 BLANK_CONTRAST = 8
 
 
@@ -32,20 +31,28 @@ def play(
 
     Each environment has a fixed quota, since taking the first episodes to finish would favour short ones.
     """
-    envs = min(episodes, SCORING_ENVS)
-    quota = [len(range(n, episodes, envs)) for n in range(envs)]
-    scores: list[list[float]] = [[] for _ in range(envs)]
-    running, reset = np.zeros(envs), np.ones(envs, bool)
-    with closing(Emulator(game, envs, threads, max_frames)) as env:
-        frames, _ = env.reset(seed=seed)
-        while any(len(done) < due for done, due in zip(scores, quota, strict=True)):
-            frames, rewards, terminated, truncated, _ = env.step(actor(frames, reset))
-            running += rewards
-            reset = terminated | truncated
-            for n in np.flatnonzero(reset):
-                scores[n].append(float(running[n]))
-                running[n] = 0
-    return [score for done, due in zip(scores, quota, strict=True) for score in done[:due]]
+    count = min(episodes, SCORING_ENVS)
+    quota = [len(range(n, episodes, count)) for n in range(count)]
+    scores: list[list[float]] = [[] for _ in range(count)]
+    running, reset = np.zeros(count), np.ones(count, bool)
+    with ExitStack() as stack:
+        # An emulator each, so that one that has met its quota costs nothing while the longest episode ends.
+        envs = [stack.enter_context(closing(Emulator(game, 1, 1, max_frames))) for _ in range(count)]
+        frames = np.concatenate([env.reset(seed=derive(seed, n))[0] for n, env in enumerate(envs)])
+        while busy := [n for n in range(count) if len(scores[n]) < quota[n]]:
+            actions = checked_actions(actor(frames.copy(), reset.copy()), count)
+            for n in busy[:threads]:
+                envs[n].send(actions[n : n + 1])
+            for position, n in enumerate(busy):
+                seen, reward, terminated, truncated, _ = envs[n].receive()
+                for waiting in busy[position + threads :][:1]:
+                    envs[waiting].send(actions[waiting : waiting + 1])
+                frames[n], reset[n] = seen[0], terminated[0] or truncated[0]
+                running[n] += reward[0]
+                if reset[n]:
+                    scores[n].append(float(running[n]))
+                    running[n] = 0
+    return [score for done in scores for score in done]
 
 
 def watch(game: str, steps: int, seed: int, actor: Actor | None = None, envs: int = 1, threads: int = 1) -> np.ndarray:

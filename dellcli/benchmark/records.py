@@ -1,0 +1,139 @@
+"""The session log and the benchmark's report. data/report.schema.json is generated from these."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from dellcli import files, workfolder
+from dellcli.benchmark.references import Reference
+from dellcli.benchmark.schedule import Schedule
+from dellcli.errors import validate
+from dellcli.files import Json
+
+Reason = Literal["no policy", "unknown", "below minimum", "first visit", "passed probe", "revisit"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, json_schema_serialization_defaults_required=True)
+
+
+class Sizes(Record):
+    model_mb: float
+    buffer_kb: float
+
+
+class Identification(Record):
+    task: int | None
+    known: bool
+    confidence: float
+
+
+class CurvePoint(Record):
+    steps: int
+    episodes: int
+    score: float | None  # the mean of the episodes that ended since the last point
+
+
+class Baseline(Record):
+    """The same lesson, given to an agent that knows nothing."""
+
+    curve: list[CurvePoint]
+    scores: list[float] = Field(min_length=1)
+
+
+class Session(Record):
+    game: str
+    mode: Literal["learn", "evaluate"]
+    reason: Reason
+    identity: Identification
+    task: int  # the one that was scored
+    probe_scores: list[float]
+    scores: list[float] = Field(min_length=1)
+    score_after_learning: float | None = None
+    outcome: Literal["new", "replaced", "kept"] | None = None
+    overwrote: str | None = None  # another game, if its policy was replaced
+    curve: list[CurvePoint] = []
+    diagnostics: list[dict[str, Any]] = []
+    baseline: Baseline | None = None
+    learn_steps: int = 0
+    learn_seconds: float = 0
+    seconds: float
+    inference_ms: float
+    sizes: Sizes
+
+
+class Closing(Record):
+    game: str
+    identity: Identification
+    scores: list[float] = Field(min_length=1)
+
+
+class Log(Record):
+    identifies: bool
+    initial_sizes: Sizes
+    sessions: list[Session] = []
+    closing: list[Closing] = []
+
+
+class GameResult(Reference):
+    name: str
+    type: str
+    final_score: float
+    final_normalised: float | None
+    excluded: str | None  # why it is left out of the normalised metrics
+    mar_from_closing: bool
+
+
+class Metrics(Record):
+    MS: float
+    MI: float
+    LS: int
+    MG: float
+    BS: float
+    BG: float
+    MAR: list[float]
+    TNMR: float | None
+    final_TNMR: float | None
+    final_TNMR_median: float | None
+    forgetting: float | None
+    identification_accuracy: float | None
+    forward_transfer: float | None
+    learn_steps: int
+    learn_seconds: float
+
+
+class Config(Record):
+    model_config = ConfigDict(extra="allow")  # the method's components and weights
+
+    method: str
+    alpha: int
+    beta: int
+    schedule: Schedule
+    seed: int
+    learn_steps: int
+    episodes: int
+    switch: str
+    hints: bool
+
+
+class Report(Log):
+    """What `dell bench` writes to report.json."""
+
+    format: Literal["dell-report"] = "dell-report"
+    format_version: Literal[1] = 1
+    protocol_version: int
+    metrics: Metrics
+    games: list[GameResult]
+    overlap: list[str]  # benchmark games that pretraining saw
+    config: Config
+    provenance: dict[str, Any]
+
+
+def read_report(path: Path) -> Report:
+    path = path / workfolder.REPORT if path.is_dir() else path
+    return validate(Report, files.read_document(path, "report"), path)
+
+
+def report_schema() -> Json:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Report.model_json_schema(mode="serialization")
