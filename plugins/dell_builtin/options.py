@@ -1,5 +1,7 @@
 """Options of the built-in components, apart from them so that listing options does not import torch."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from dellcli import Options
@@ -9,3 +11,48 @@ class VaeOptions(Options):
     lr: float = Field(2e-3, gt=0, description="Adam's peak learning rate")
     batch: int = Field(48, ge=2, le=4096, description="frames in a step")
     beta: float = Field(0.003, ge=0, description="weight of the KL term")
+
+
+class TimmOptions(Options):
+    model: str = Field("resnet18.a1_in1k", description="a name from timm.list_models")
+    weights: str | None = Field(None, description="a local .safetensors file, in place of the hub's weights")
+
+
+class CecOptions(Options):
+    width: int = Field(256, ge=2, le=4096, description="size of the space in which prototypes live")
+    lr: float = Field(2e-4, gt=0)
+
+
+class MetaOptions(Options):
+    lr: float = Field(1e-3, gt=0, description="of the outer loop")
+    inner_lr: float = Field(0.5, gt=0)
+    inner_steps: int = Field(10, ge=1, le=1000)
+
+
+class PpoOptions(Options):
+    lr: float = Field(1e-3, gt=0, description="Adam's learning rate, which falls to zero over the budget")
+    rollout: int = Field(16, ge=1, le=4096, description="decisions in each environment between updates")
+    repeat: int = Field(2, ge=1, le=8, description="steps for which a decision holds")
+    epochs: int = Field(2, ge=1, le=100)
+    minibatch: int = Field(128, ge=2)
+    gamma: float = Field(0.97, gt=0, le=1)
+    gae_lambda: float = Field(0.9, ge=0, le=1)
+    clip: float = Field(0.2, gt=0)
+    entropy: float = Field(0.01, ge=0)
+
+
+class LinearOptions(PpoOptions):
+    input: Literal["features", "embedding"] = Field("features", description="what the policy reads")
+
+
+class EndToEndOptions(PpoOptions):
+    """The usual Atari settings."""
+
+    lr: float = Field(2.5e-4, gt=0)
+    rollout: int = Field(128, ge=1, le=4096)
+    repeat: int = Field(1, ge=1, le=8)
+    epochs: int = Field(4, ge=1, le=100)
+    minibatch: int = Field(256, ge=2)
+    gamma: float = Field(0.99, gt=0, le=1)
+    gae_lambda: float = Field(0.95, ge=0, le=1)
+    clip: float = Field(0.1, gt=0)

@@ -1,0 +1,63 @@
+"""Any timm model, frozen."""
+
+from pathlib import Path
+
+import timm
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dell_builtin.options import TimmOptions
+from dellcli import DellError
+from dellcli.errors import suggest
+from dellcli.interfaces import Encoder
+
+MAX_FEATURES = 8192
+
+
+class TimmEncoder(Encoder):
+    """The embedding is the model's pooled output. The features are its last map, thinned to fit a small policy."""
+
+    heavy = True
+
+    def __init__(self, options: TimmOptions) -> None:
+        super().__init__(options)
+        # Only timm's own names: a prefixed one would fetch a configuration from wherever it points.
+        if ":" in options.model or not timm.is_model(options.model):
+            raise DellError(f"timm has no model '{options.model}'.{suggest(options.model, timm.list_models())}")
+        self.model = self._create(pretrained=False)
+        config = self.model.pretrained_cfg
+        self.size = config["input_size"][1:] if config.get("fixed_input_size") else (84, 84)
+        self.register_buffer("mean", torch.tensor(config["mean"]))
+        self.register_buffer("deviation", torch.tensor(config["std"]))
+        with torch.no_grad():
+            blank = torch.zeros(1, 84, 84, dtype=torch.uint8)
+            self.embedding_size = self.embed(blank).shape[1]
+            self.feature_shape = tuple(self.features(blank).shape[1:])
+
+    def _create(self, **arguments: object) -> torch.nn.Module:
+        try:
+            return timm.create_model(self.options.model, num_classes=0, **arguments).eval()  # type: ignore[arg-type]
+        except Exception as error:  # the hub, safetensors and timm each have errors of their own
+            raise DellError(
+                f"Cannot load the timm model '{self.options.model}': {error}. "
+                "Offline, pass a file with --set encoder.weights=FILE."
+            ) from None
+
+    def initialise(self) -> None:
+        file = self.options.weights and Path(self.options.weights).expanduser()
+        if file and not (file.is_file() and file.suffix == ".safetensors"):
+            raise DellError(f"encoder.weights must be a .safetensors file, and {file} is not one.")
+        self.model = self._create(pretrained=True, pretrained_cfg_overlay={"file": str(file)} if file else None)
+
+    def _maps(self, frames: Tensor) -> Tensor:
+        image = F.interpolate(frames.unsqueeze(1) / 255, self.size, mode="bilinear")
+        mean, deviation = self.get_buffer("mean")[:, None, None], self.get_buffer("deviation")[:, None, None]
+        return self.model.forward_features((image - mean) / deviation)  # type: ignore[operator]
+
+    def embed(self, frames: Tensor) -> Tensor:
+        return self.model.forward_head(self._maps(frames), pre_logits=True)  # type: ignore[operator]
+
+    def features(self, frames: Tensor) -> Tensor:
+        flat = self._maps(frames).flatten(1)
+        return F.adaptive_avg_pool1d(flat, MAX_FEATURES) if flat.shape[1] > MAX_FEATURES else flat
