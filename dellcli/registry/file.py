@@ -45,7 +45,7 @@ class Preset(Options):
     episodes: int = Field(16, ge=1)
     dataset_games: int = Field(47, ge=4, le=47)
     dataset_frames: int = Field(3600, ge=60)
-    encoder_steps: int = Field(9000, ge=1)
+    encoder_steps: int = Field(12_000, ge=1)
     mapper_steps: int = Field(600, ge=1)
 
 

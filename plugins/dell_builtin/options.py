@@ -39,6 +39,8 @@ class PpoOptions(Options):
     gae_lambda: float = Field(0.9, ge=0, le=1)
     clip: float = Field(0.2, gt=0)
     entropy: float = Field(0.01, ge=0)
+    noise_floor: float = Field(0.01, gt=0, description="added to the deviation that scales advantages")
+    max_gradient: float = Field(0, ge=0, description="the norm to which gradients are clipped; 0 for none")
 
 
 class LinearOptions(PpoOptions):
@@ -56,3 +58,5 @@ class EndToEndOptions(PpoOptions):
     gamma: float = Field(0.99, gt=0, le=1)
     gae_lambda: float = Field(0.95, ge=0, le=1)
     clip: float = Field(0.1, gt=0)
+    noise_floor: float = Field(1e-8, gt=0)
+    max_gradient: float = Field(0.5, ge=0)

@@ -1,0 +1,72 @@
+"""PPO on the Nature CNN (Mnih et al., 2015), from a stack of four frames."""
+
+import torch
+from torch import Tensor, nn
+
+from dell_builtin.learners.player import Player
+from dell_builtin.learners.ppo import Ppo, action_mask, holding
+from dellcli.interfaces import Actor, Learner, LearnRequest, Stream, Tensors
+
+STACK = 4
+
+
+class NatureCnn(nn.Module):
+    mask: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            *(nn.Conv2d(STACK, 32, 8, 4), nn.ReLU(), nn.Conv2d(32, 64, 4, 2), nn.ReLU()),
+            *(nn.Conv2d(64, 64, 3), nn.ReLU(), nn.Flatten(), nn.Linear(3136, 512), nn.ReLU()),
+        )
+        self.policy, self.value = nn.Linear(512, 18), nn.Linear(512, 1)
+        self.register_buffer("mask", torch.zeros(18))
+
+    def forward(self, stacks: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.body(stacks.contiguous(memory_format=torch.channels_last) / 255)
+        return self.policy(hidden) + self.mask, self.value(hidden)[:, 0]
+
+    def stored(self) -> Tensors:
+        return {name: tensor.half().cpu().contiguous() for name, tensor in self.state_dict().items()}
+
+
+def stacking(device: str) -> Stream:
+    stacks = torch.zeros(1, STACK, 84, 84, dtype=torch.uint8, device=device)
+
+    def observe(frames: Tensor, reset: Tensor) -> Tensor:
+        nonlocal stacks
+        earlier = stacks[:, 1:] * ~reset.to(device)[:, None, None, None]
+        stacks = torch.cat([earlier, frames.to(device)[:, None]], 1)
+        return stacks
+
+    return observe
+
+
+class EndToEndPpo(Learner):
+    heavy = True
+    num_envs = 8
+
+    def blank(self, seed: int) -> Tensors:
+        network, generator = NatureCnn(), torch.Generator().manual_seed(seed)
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                gain = 0.01 if layer is network.policy else 1 if layer is network.value else 2**0.5
+                nn.init.orthogonal_(layer.weight, gain, generator)  # type: ignore[arg-type]
+                nn.init.zeros_(layer.get_parameter("bias"))
+        return network.stored()
+
+    def learn(self, request: LearnRequest) -> Tensors:
+        network = self._network((request.initial or self.blank(request.seed)) | {"mask": action_mask(request.actions)})
+        optimiser = torch.optim.Adam(network.parameters(), self.options.lr, eps=1e-5)
+        ppo = Ppo(network, optimiser, stacking(self.device), self.options)
+        ppo.train(Player(request, self.options.repeat), request.progress)
+        return network.stored()
+
+    def actor(self, policy: Tensors, seed: int) -> Actor:
+        network, observe = self._network(policy), stacking(self.device)
+        return holding(lambda frames, reset: network(observe(frames, reset))[0], self.options.repeat, seed)
+
+    def _network(self, policy: Tensors) -> NatureCnn:
+        network = NatureCnn()
+        network.load_state_dict(policy)
+        return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

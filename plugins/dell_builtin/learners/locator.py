@@ -1,0 +1,55 @@
+"""Finding the player with no labels: it is the thing that moves where the stick points."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dellcli.interfaces import Tensors
+
+STEPS = 120
+BATCH = 128
+LR = 0.05
+
+
+def logits(locator: Tensors, sprites: Tensor) -> Tensor:
+    """(N, C, H, W) -> (N, H, W)."""
+    return F.conv2d(sprites, locator["kernel"], padding=1)[:, 0] + locator["rows"][:, None]
+
+
+def locate(locator: Tensors, sprites: Tensor) -> tuple[Tensor, Tensor]:
+    """The player's row and column, (N,) each, between cells."""
+    scores = logits(locator, sprites)
+    _, height, width = scores.shape
+    best = scores.flatten(1).argmax(1, keepdim=True)
+    rows, columns = torch.arange(height, device=best.device), torch.arange(width, device=best.device)
+    near = ((rows - best // width).abs() <= 1)[:, :, None] & ((columns - best % width).abs() <= 1)[:, None]
+    weights = (scores / 2).masked_fill(~near, -torch.inf).flatten(1).softmax(1).view_as(scores)
+    return weights.sum(2) @ rows.float(), weights.sum(1) @ columns.float()
+
+
+def flow(now: Tensor, before: Tensor, axis: int) -> Tensor:
+    """Reichardt's detector, (N, H, W): positive where something moved along the axis."""
+    size = now.shape[axis] - 1
+    moved = now.narrow(axis, 1, size) * before.narrow(axis, 0, size) - now.narrow(axis, 0, size) * before.narrow(axis, 1, size)
+    moved = moved.sum(1, keepdim=True)
+    edge = torch.zeros_like(moved.narrow(axis, 0, 1))
+    return (torch.cat([moved, edge], axis) + torch.cat([edge, moved], axis))[:, 0]
+
+
+@torch.enable_grad()
+def fit_locator(sprites: Tensor, stick: Tensor) -> Tensors:
+    """From (T, N, C, H, W) sprites and the (T, N, 2) stick directions that led to them."""
+    now, before, stick = sprites[1:].flatten(0, 1), sprites[:-1].flatten(0, 1), stick[1:].flatten(0, 1)
+    stick = (stick - stick.mean(0))[..., None, None]
+    flows = [flow(now, before, axis) for axis in (3, 2)]
+    size = flows[0].square().mean((1, 2)).median().sqrt() * 4 + 1e-6
+    obedience = sum(stick[:, n] * (each / size).tanh() for n, each in enumerate(flows))
+    locator = {"kernel": now.new_zeros(1, now.shape[1], 3, 3), "rows": now.new_zeros(now.shape[2])}
+    optimiser = torch.optim.Adam([each.requires_grad_() for each in locator.values()], LR)
+    for _ in range(STEPS):
+        rows = torch.randint(len(now), (BATCH,))
+        attention = logits(locator, now[rows]).flatten(1).softmax(1)
+        optimiser.zero_grad()
+        (-(attention * obedience[rows].flatten(1)).sum(1).mean()).backward()
+        optimiser.step()
+    return {name: each.detach() for name, each in locator.items()}

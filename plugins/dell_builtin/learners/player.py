@@ -1,0 +1,33 @@
+"""The environment as a learner sees it: decisions, clipped rewards, and a lost life as an end."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dellcli.interfaces import LearnRequest
+
+
+class Player:
+    """Holds each decision for `repeat` steps, and keeps count of the budget."""
+
+    def __init__(self, request: LearnRequest, repeat: int) -> None:
+        self.env, self.repeat = request.env, repeat
+        self.decisions_left = request.budget // (self.env.num_envs * repeat)
+        frames, info = self.env.reset()
+        self.frames, self.lives = torch.from_numpy(frames), info["lives"].copy()
+        self.reset = torch.ones(self.env.num_envs, dtype=torch.bool)
+
+    def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The sum of the rewards' signs, whether a life or the game was lost, and whether time ran out."""
+        gained = np.zeros(self.env.num_envs, np.float32)
+        lost, cut, over = np.zeros((3, self.env.num_envs), bool)
+        for _ in range(self.repeat):
+            frames, rewards, terminated, truncated, info = self.env.step(actions.numpy())
+            gained += np.sign(rewards) * ~over  # what follows an end belongs to the next episode
+            lost |= ~over & (terminated | (info["lives"] < self.lives) & ~truncated)
+            cut |= ~over & truncated
+            over |= terminated | truncated
+            self.lives = info["lives"].copy()
+        self.frames, self.reset = torch.from_numpy(frames), torch.from_numpy(over)
+        self.decisions_left -= 1
+        return torch.from_numpy(gained), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)
