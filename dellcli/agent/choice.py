@@ -42,13 +42,21 @@ def set_up(
     pretrained: Path | str | None = None,
     settings: Mapping[str, Any] | None = None,
     preset: str = "default",
+    **budget: Any,
+) -> Setup:
+    names = {"encoder": encoder, "mapper": mapper, "selector": selector, "learner": learner}
+    blueprint = draw_up(method or DEFAULT_METHOD, names, settings, Path(pretrained) if pretrained else None, preset)
+    return with_budget(blueprint, **budget)
+
+
+def with_budget(
+    blueprint: Blueprint,
+    *,
     learn_steps: int | None = None,
     episodes: int | None = None,
     device: str = "auto",
     threads: int | None = None,
 ) -> Setup:
-    names = {"encoder": encoder, "mapper": mapper, "selector": selector, "learner": learner}
-    blueprint = draw_up(method or DEFAULT_METHOD, names, settings, Path(pretrained) if pretrained else None, preset)
     episodes = blueprint.preset.episodes if episodes is None else episodes
     if not 1 <= episodes <= MAX_EPISODES:
         raise DellError(f"--episodes must be from 1 to {MAX_EPISODES:,}.")

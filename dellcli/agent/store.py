@@ -19,6 +19,7 @@ from dellcli.files import Json
 from dellcli.interfaces import Tensors
 
 MANIFEST = "manifest.json"
+STORED = f"*-{'[0-9a-f]' * 12}.safetensors"
 
 
 class StoredFile(BaseModel):
@@ -73,7 +74,7 @@ def save(folder: Path, kind: str, content: Json, groups: dict[str, Tensors], enc
     envelope = {"sha256": _manifest_checksum(content, listed), "tensors": listed, "content": content}
     files.write_document(folder / MANIFEST, kind, envelope)
     kept = {entry["file"] for entry in listed.values()}
-    for path in folder.glob(f"*-{'[0-9a-f]' * 12}.safetensors"):
+    for path in folder.glob(STORED):
         if path.name not in kept:
             path.unlink()
 

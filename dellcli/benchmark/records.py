@@ -103,8 +103,14 @@ class Metrics(Record):
     learn_seconds: float
 
 
+class Part(Record):
+    kind: str
+    name: str
+    options: dict[str, Any]
+
+
 class Config(Record):
-    model_config = ConfigDict(extra="allow")  # the method's components and weights
+    model_config = ConfigDict(extra="allow")
 
     method: str
     alpha: int
@@ -115,6 +121,13 @@ class Config(Record):
     episodes: int
     switch: str
     hints: bool
+    references: dict[str, Reference] | None  # None stands for the shipped ones
+    weights: dict[str, Any]
+    agent: Part
+    encoder: Part | None
+    mapper: Part | None
+    selector: Part | None
+    learner: Part | None
 
 
 class Report(Log):

@@ -78,8 +78,12 @@ def read_references(path: Path, games: list[str]) -> dict[str, Reference]:
     return {game: held[game] for game in games}
 
 
+def shipped_references() -> dict[str, Reference]:
+    return _read(SHIPPED)
+
+
 def default_references(games: list[str], threads: int) -> dict[str, Reference]:
-    shipped = _read(SHIPPED)
+    shipped = shipped_references()
     return {game: shipped.get(game) or _cached(game, threads) for game in games}
 
 

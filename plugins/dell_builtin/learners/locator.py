@@ -8,12 +8,12 @@ from dellcli.interfaces import Tensors
 
 STEPS = 120
 BATCH = 128
-LR = 0.05
+RATES = {"kernel": 0.04, "rows": 0.25, "columns": 0.04}  # most players keep to a few rows
 
 
 def logits(locator: Tensors, sprites: Tensor) -> Tensor:
     """(N, C, H, W) -> (N, H, W)."""
-    return F.conv2d(sprites, locator["kernel"], padding=1)[:, 0] + locator["rows"][:, None]
+    return F.conv2d(sprites, locator["kernel"], padding=1)[:, 0] + locator["rows"][:, None] + locator["columns"]
 
 
 def locate(locator: Tensors, sprites: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,8 +44,10 @@ def fit_locator(sprites: Tensor, stick: Tensor) -> Tensors:
     flows = [flow(now, before, axis) for axis in (3, 2)]
     size = flows[0].square().mean((1, 2)).median().sqrt() * 4 + 1e-6
     obedience = sum(stick[:, n] * (each / size).tanh() for n, each in enumerate(flows))
-    locator = {"kernel": now.new_zeros(1, now.shape[1], 3, 3), "rows": now.new_zeros(now.shape[2])}
-    optimiser = torch.optim.Adam([each.requires_grad_() for each in locator.values()], LR)
+    _, channels, height, width = now.shape
+    shapes = {"kernel": (1, channels, 3, 3), "rows": (height,), "columns": (width,)}
+    locator = {name: now.new_zeros(shape, requires_grad=True) for name, shape in shapes.items()}
+    optimiser = torch.optim.Adam([{"params": [locator[name]], "lr": lr} for name, lr in RATES.items()])
     for _ in range(STEPS):
         rows = torch.randint(len(now), (BATCH,))
         attention = logits(locator, now[rows]).flatten(1).softmax(1)

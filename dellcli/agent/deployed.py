@@ -1,0 +1,76 @@
+"""An agent in one's own loop: an observation in, an action out."""
+
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dellcli import compute
+from dellcli.agent.saved import SavedAgent
+from dellcli.atari.emulator import SIZE
+from dellcli.atari.play import Actor, random_actor
+from dellcli.atari.screen import to_frame
+from dellcli.errors import DellError
+from dellcli.seeds import derive
+
+WINDOW = 8  # frames from which the game is judged
+LOOK_EVERY = 4
+
+
+class DeployedAgent:
+    """Keeps watching the screen, and changes policy when it recognises another game."""
+
+    def __init__(self, saved: SavedAgent, seed: int = 0) -> None:
+        self._saved, self._seed, self._steps = saved, seed, 0
+        self._recent: deque[np.ndarray] = deque(maxlen=WINDOW)
+        self._actor: Actor = random_actor(seed)
+        self._fresh, self._settled = True, False
+        self.task: int | None = None  # whose policy is playing
+        self.known = False  # whether the latest frames were familiar
+        self.confidence = 0.0
+
+    @property
+    def game(self) -> str | None:
+        """The label of the task whose policy is playing."""
+        return self._saved.game_of(self.task)
+
+    def reset(self) -> None:
+        """Say that the next observation opens an episode."""
+        self._fresh = True
+
+    def __call__(self, observation: Any) -> int:
+        """One of the 18 joystick actions, for an RGB or grey screen, or a stack of 84x84 frames."""
+        frame = _frame(np.asarray(observation))
+        self._recent.append(frame)
+        if self._steps % LOOK_EVERY == 0:
+            self._look()
+        action = self._actor(frame[None], np.array([self._fresh]))
+        self._steps, self._fresh = self._steps + 1, False
+        return int(action[0])
+
+    def _look(self) -> None:
+        identity = self._saved.agent.identify(np.stack(self._recent))
+        self.known, self.confidence = identity.known, identity.confidence
+        # An unfamiliar screen is more often a new level than a new game, so a recognised policy plays on.
+        if identity.task not in (None, self.task) and (identity.known or not self._settled):
+            assert identity.task is not None
+            self.task, self._fresh = identity.task, True
+            self._actor = self._saved.agent.actor(self.task, derive(self._seed, self._steps))
+        self._settled |= identity.known
+
+
+def _frame(observation: np.ndarray) -> np.ndarray:
+    picture = observation[..., 0] if observation.shape[-1:] == (1,) else observation
+    if picture.ndim == 3 and picture.shape[1:] == (SIZE, SIZE):
+        picture = picture[-1]
+    if picture.dtype != np.uint8 or not (picture.ndim == 2 or picture.shape[2:] == (3,)):
+        raise DellError(
+            f"An observation must be one uint8 screen, (H, W) or (H, W, 3); got {observation.dtype} {observation.shape}."
+        )
+    return picture.copy() if picture.shape == (SIZE, SIZE) else to_frame(picture)
+
+
+def load_agent(folder: Path | str, *, seed: int = 0, device: str = "cpu") -> DeployedAgent:
+    """From an agent's folder, or that of a benchmark run."""
+    return DeployedAgent(SavedAgent.load(Path(folder), compute.choose_device(device, heavy=False)), seed)

@@ -1,0 +1,49 @@
+"""`dell report`: finding runs, checking them, and writing their comparison."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from dellcli import files, workfolder
+from dellcli.benchmark.records import Report, read_report
+from dellcli.errors import DellError
+from dellcli.files import Json
+from dellcli.reporting.leaderboard import full_table, ranking_tables
+from dellcli.reporting.page import comparison_page
+from dellcli.reporting.table import to_csv, to_latex, to_markdown
+from dellcli.reporting.verify import mismatches
+
+WRITERS: dict[str, Callable[[Json, Sequence[Report]], str]] = {
+    "json": lambda board, reports: files.to_json(board),
+    "csv": lambda board, reports: to_csv(full_table(board)),
+    "md": lambda board, reports: "\n".join(map(to_markdown, ranking_tables(board))),
+    "tex": lambda board, reports: "\n".join(map(to_latex, ranking_tables(board))),
+    "html": comparison_page,
+}
+
+
+def gather(paths: Sequence[Path]) -> dict[Path, Report]:
+    """The reports at or under `paths`. One whose metrics do not follow from its log is refused."""
+    reports = {}
+    for path in paths:
+        found = [path] if path.is_file() else list(_under(path))
+        if not found:
+            raise DellError(f"{path} holds no report of a finished `dell bench` run.")
+        for file in found:
+            reports[file.resolve()] = report = read_report(file)
+            if faults := list(mismatches(report)):
+                raise DellError(f"{file} is rejected: {'; '.join(faults[:5])}.")
+    return reports
+
+
+def _under(folder: Path) -> Iterator[Path]:
+    """A damaged report must be refused rather than passed over, so kinds are told by the text."""
+    for file in sorted(folder.rglob("*.json")):
+        data = file.read_bytes()
+        if b'"dell-report"' in data or (file.name == workfolder.REPORT and b'"dell-' not in data):
+            yield file
+
+
+def writer_for(path: Path) -> Callable[[Json, Sequence[Report]], str]:
+    if (kind := path.suffix.lower().lstrip(".")) not in WRITERS:
+        raise DellError(f"Cannot tell the format of {path}. End it in .{', .'.join(WRITERS)}.")
+    return WRITERS[kind]

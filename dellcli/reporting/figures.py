@@ -1,0 +1,127 @@
+"""Pictures of one run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from dellcli.benchmark.metrics import revisits, transfers, with_owners
+from dellcli.benchmark.records import CurvePoint, GameResult, Report
+
+BLUE, ORANGE, GREY, RED = "#0072b2", "#e69f00", "#777777", "#c1272d"
+WIDTH = 4.6
+MAX_NUMBERED = 12  # a larger matrix has no room for figures in its cells
+
+
+def canvas(height: float = 2.8, width: float = WIDTH) -> tuple[Figure, Axes]:
+    figure = Figure((width, height), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _by_game(names: Sequence[str]) -> tuple[Figure, Axes]:
+    figure, axes = canvas(max(2.8, 1 + 0.22 * len(names)))
+    axes.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.5, -0.5))
+    return figure, axes
+
+
+def timeline(report: Report) -> Figure:
+    names = report.config.schedule.names
+    figure, axes = _by_game(names)
+    for mode, colour in (("learn", ORANGE), ("evaluate", BLUE)):
+        shown = [(n, names.index(each.game)) for n, each in enumerate(report.sessions, 1) if each.mode == mode]
+        if shown:
+            axes.barh([row for _, row in shown], 0.9, 0.7, [n - 0.45 for n, _ in shown], color=colour, label=mode)
+    axes.set(xlabel="session", xlim=(0.4, len(report.sessions) + 0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def scores(report: Report) -> Figure:
+    games = [game for game in report.games if not game.excluded]
+    figure, axes = _by_game([game.name for game in games] or [""])
+    bars = axes.barh(range(len(games)), [game.final_normalised or 0 for game in games], 0.6, color=BLUE)
+    axes.bar_label(bars, [f"{game.final_score:,.0f}" for game in games], padding=3)
+    for level in (0, 1):
+        axes.axvline(level, color=GREY, linestyle="--", linewidth=1)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.15)
+    axes.set_xlabel("0 is random play, 1 the maximum")
+    return figure
+
+
+def growth(report: Report) -> Figure:
+    figure = Figure((WIDTH, 2.8), layout="constrained")
+    sizes = [report.initial_sizes, *(session.sizes for session in report.sessions)]
+    for axes, key, label in zip(figure.subplots(2, sharex=True), ("model_mb", "buffer_kb"), ("model, MB", "buffer, KB"), strict=True):
+        axes.step(range(len(sizes)), [getattr(each, key) for each in sizes], where="post", color=BLUE)
+        axes.set_ylabel(label)
+        axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("session")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], signed: bool) -> tuple[Figure, Axes]:
+    side = max(WIDTH, 1.5 + 0.17 * len(columns))
+    figure, axes = canvas(max(3.2, 1.5 + 0.17 * len(rows)), side)
+    top = float(np.nanmax(np.abs(values), initial=0)) or 1
+    axes.imshow(values, cmap="RdBu" if signed else "Blues", vmin=-top * signed, vmax=top, aspect="auto")
+    axes.set_yticks(range(len(rows)), rows)
+    axes.set_xticks(range(len(columns)), columns, rotation=45, ha="right", rotation_mode="anchor")
+    for (row, column), value in np.ndenumerate(values if len(rows) <= MAX_NUMBERED else np.zeros((0, 0))):
+        if np.isfinite(value) and (signed or value):
+            colour = "white" if abs(value) > 0.6 * top else "black"
+            axes.text(column, row, f"{value:+.2f}" if signed else f"{value:.0f}", ha="center", va="center", color=colour)
+    return figure, axes
+
+
+def confusion(report: Report) -> Figure:
+    names, counts = report.config.schedule.names, Counter(revisits(report))
+    values = np.array([[counts[game, taken] for taken in [*names, None]] for game in names], float)
+    figure, axes = _matrix(values, names, [*names, "unknown"], signed=False)
+    axes.set(xlabel="taken for", ylabel="game revisited")
+    return figure
+
+
+def transfer(report: Report) -> Figure:
+    """A lesson's gain stands under each game whose policy it started from."""
+    names = report.config.schedule.names
+    gains = {id(session): gain for session, gain in transfers(report, report.games)}
+    values = np.full((len(names), len(names) + 1), np.nan)
+    for session, owners in with_owners(report):
+        if id(session) in gains:
+            tasks = [task for note in session.diagnostics for task in note.get("started_from", [])]
+            sources = [names.index(owners[task]) for task in tasks if task in owners] or [-1]
+            values[names.index(session.game), sources] = gains[id(session)]
+    figure, axes = _matrix(values, names, [*names, "nothing"], signed=True)
+    axes.set(xlabel="started from", ylabel="game learned")
+    return figure
+
+
+def learning(report: Report, game: GameResult) -> Figure:
+    figure, axes = canvas(2.4)
+
+    def draw(curve: list[CurvePoint], colour: str, label: str) -> None:
+        points = [(point.steps, point.score) for point in curve if point.score is not None]
+        axes.plot([x for x, _ in points], [y for _, y in points], ".-", color=colour, label=label)
+
+    for session in report.sessions:
+        if (session.game, session.mode) == (game.name, "learn"):
+            draw(session.curve, BLUE, "learning")
+            axes.plot(session.learn_steps, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
+            if session.baseline:
+                draw(session.baseline.curve, RED, "from nothing")
+    axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")
+    axes.set(xlabel="steps", ylabel="score", xlim=(0, 1.04 * report.config.learn_steps))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    handles, labels = axes.get_legend_handles_labels()
+    once = dict(zip(labels, handles, strict=True))
+    figure.legend(once.values(), once, loc="outside upper right", ncols=4, frameon=False, fontsize=8, columnspacing=1)
+    return figure

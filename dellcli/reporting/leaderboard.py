@@ -1,0 +1,127 @@
+"""Ranking runs, but only those that met the same conditions."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from dellcli import files
+from dellcli.benchmark.records import Report
+from dellcli.files import Json
+from dellcli.registry.hooks import KINDS
+from dellcli.reporting.statistics import bootstrap, interquartile_mean
+from dellcli.reporting.table import Table, interval, text
+from dellcli.reporting.tables import MEANINGS
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+SHOWN = ("TNMR", "forgetting", "identification_accuracy", "MS", "MG", "BS", "BG", "MI", "LS", "learn_steps")
+
+
+def conditions(report: Report) -> Json:
+    config = report.config
+    return {
+        "protocol_version": report.protocol_version,
+        "sessions": config.schedule.sessions,
+        "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
+        "overlap": report.overlap,
+    } | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
+
+
+def entrant(report: Report) -> Json:
+    """All that makes one row: the components, their options and their weights."""
+    config = report.config.model_dump()
+    flat = {"method": config["method"]} | {f"{part} weights": value for part, value in config["weights"].items()}
+    for kind in KINDS:
+        if part := config[kind]:
+            flat |= {kind: part["name"]} | {f"{kind}.{key}": value for key, value in part["options"].items()}
+    return flat
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Json]) -> list[list[T]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(json.dumps(key(item), sort_keys=True), []).append(item)
+    return list(groups.values())
+
+
+def leaderboard(reports: Sequence[Report]) -> Json:
+    groups = []
+    for group in _grouped(reports, conditions):
+        entries = _grouped(group, entrant)
+        entrants = [entrant(runs[0]) for runs in entries]
+        rows = [_row(_label(mine, entrants), runs) for mine, runs in zip(entrants, entries, strict=True)]
+        rows.sort(key=lambda row: -(row["metrics"]["final_TNMR"] or {"mean": {"value": 0}})["mean"]["value"])
+        groups.append({"conditions": conditions(group[0]), "rows": rows})
+    return files.document("leaderboard", {"groups": groups})
+
+
+def _label(mine: Json, entrants: list[Json]) -> str:
+    """The method's name, and what sets this row apart from others of that name."""
+    namesakes = [other for other in entrants if other["method"] == mine["method"]]
+    apart = [key for key in mine if any(other.get(key, mine[key]) != mine[key] for other in namesakes)]
+    apart = [key for key in apart if key in KINDS or key.replace(" ", ".").split(".")[0] not in apart]
+    return mine["method"] + (f" ({', '.join(f'{key}={mine[key]}' for key in apart)})" if apart else "")
+
+
+def _row(label: str, runs: list[Report]) -> Json:
+    by_seed = {run.config.seed: run for run in runs}
+    if len(by_seed) < len(runs):
+        log.warning("Several runs of %s share a seed. Only the last of them counts.", label)
+    runs = [by_seed[seed] for seed in sorted(by_seed)]
+    names = [game.name for game in runs[0].games]
+    rewards = [dict(zip((game.name for game in run.games), run.metrics.MAR, strict=True)) for run in runs]
+    games = [{game.name: game for game in run.games} for run in runs]
+    counted = [name for name in names if not games[0][name].excluded]
+    scores = {key: [[getattr(run.metrics, key)] for run in runs] for key in MEANINGS}
+    # These two are stratified by game.
+    scores["final_TNMR"] = [[played[name].final_normalised for name in counted] for played in games]
+    scores["TNMR"] = [[games[0][name].normalise(mar[name]) for name in counted] for mar in rewards]
+    scores |= {f"MAR {name}": [[mar[name]] for mar in rewards] for name in names}
+    metrics = {key: _estimates(np.array(values, float)) for key, values in scores.items()}
+    return {"label": label, "entrant": entrant(runs[0]), "seeds": sorted(by_seed), "metrics": metrics}
+
+
+def _estimates(scores: np.ndarray) -> Json | None:
+    if not scores.size or np.isnan(scores).any():
+        return None
+    return {"mean": bootstrap(scores, np.mean), "iqm": bootstrap(scores, interquartile_mean)}
+
+
+def describe(met: Json) -> str:
+    title = f"DeLL({len(met['references'])}, {len(met['sessions'])}), {met['learn_steps']:,} steps a switch"
+    flags = [f"switch {met['switch']}", *["hints"] * met["hints"], *["overlap with pretraining"] * bool(met["overlap"])]
+    return ", ".join([title, f"{met['episodes']} episodes", *flags])
+
+
+def ranking_tables(board: Json) -> list[Table]:
+    tables = []
+    for number, group in enumerate(board["groups"], 1):
+        rows, parts = [], []
+        for row in group["rows"]:
+            metrics = {key: value or {"mean": None, "iqm": None} for key, value in row["metrics"].items()}
+            headline = [interval(metrics["final_TNMR"][statistic]) for statistic in ("mean", "iqm")]
+            rest = [text((metrics[key]["mean"] or {}).get("value")) for key in SHOWN]
+            rows.append([row["label"], len(row["seeds"]), *headline, *rest])
+            names = [row["entrant"][kind] for kind in KINDS if row["entrant"].get(kind, "modular") != "modular"]
+            parts.append(f"{row['entrant']['method']} is {' + '.join(names)}")
+        header = ["Method", "Seeds", "final_TNMR", "IQM", *(key.removesuffix("_accuracy") for key in SHOWN)]
+        note = f"Games: {', '.join(group['conditions']['references'])}. {'; '.join(dict.fromkeys(parts))}."
+        tables.append(Table(f"Group {number}: {describe(group['conditions'])}", header, rows, note))
+    return tables
+
+
+def full_table(board: Json) -> Table:
+    """Every metric of every row, with its 95% intervals."""
+    rows = [
+        [number, row["label"], len(row["seeds"]), key, *found["mean"].values(), *found["iqm"].values()]
+        for number, group in enumerate(board["groups"], 1)
+        for row in group["rows"]
+        for key, found in row["metrics"].items()
+        if found
+    ]
+    header = ["group", "method", "seeds", "metric", "mean", "mean_low", "mean_high", "iqm", "iqm_low", "iqm_high"]
+    return Table("Every metric", header, rows)

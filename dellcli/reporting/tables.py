@@ -1,0 +1,87 @@
+"""The tables that stand for each kind of report."""
+
+from dellcli.benchmark.records import Report
+from dellcli.files import Json
+from dellcli.reporting.table import Table, interval
+
+MEANINGS = {
+    "final_TNMR": "mean normalised score in the closing pass",
+    "final_TNMR_median": "its median over games",
+    "TNMR": "mean normalised score over sessions that did not learn",
+    "forgetting": "normalised drop since learning",
+    "identification_accuracy": "revisits that got the right policy",
+    "forward_transfer": "gain in area under the learning curve",
+    "MS": "model size, MB",
+    "MG": "model growth per switch, %",
+    "BS": "buffer size, KB",
+    "BG": "buffer growth per switch, %",
+    "MI": "inference time, ms",
+    "LS": "learn switches",
+    "learn_steps": "steps spent learning",
+    "learn_seconds": "time spent learning",
+}
+
+
+def run_tables(report: Report) -> list[Table]:
+    config, metrics = report.config, report.metrics
+    games = [
+        [game.name, game.min_reward, game.max_reward, mar, game.final_score, game.final_normalised]
+        for game, mar in zip(report.games, metrics.MAR, strict=True)
+    ]
+    notes = [f"{game.name} is left out of TNMR: {game.excluded}." for game in report.games if game.excluded]
+    if only_learned := [game.name for game in report.games if game.mar_from_closing]:
+        notes.append(f"MAR is the closing score for {', '.join(only_learned)}: every session there learned.")
+    if report.overlap:
+        notes.append(f"Pretraining saw {', '.join(report.overlap)}.")
+    title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"
+    return [
+        Table(title, ["Game", "Minimum", "Maximum", "MAR", "Final", "Normalised"], games, " ".join(notes)),
+        Table("Metrics", ["Metric", "Value", "Meaning"], [[key, getattr(metrics, key), MEANINGS[key]] for key in MEANINGS]),
+    ]
+
+
+def games_tables(report: Json) -> list[Table]:
+    """The paper's Table 2."""
+    config, rows, summary = report["config"], report["games"], report["normalised"]
+    columns = {"random_play": "Random play", "held_action": "Held action", "trained": config["method"]}
+    columns |= {"trained_deviation": "SD over seeds", "trained_median": "Median episode", "published": "Paper, trained"}
+
+    def table(title: str, columns: dict[str, str], note: str) -> Table:
+        body = [[row["name"], *(flat(row)[key] for key in columns)] for row in rows]
+        for statistic in ("mean", "median"):
+            body.append([f"Normalised {statistic}", *((summary.get(key) or {}).get(statistic) for key in columns)])
+        return Table(title, ["Game", *columns.values()], body, note)
+
+    def flat(row: Json) -> Json:
+        return row | row["accuracy"] | {f"paper.{key}": (row["paper"] or {}).get(key) for key in ("random_encoder", "net_mean")}
+
+    left_out = "".join(f" {row['name']} is not in the normalised rows." for row in rows if row["excluded"])
+    budget = f"{config['learn_steps']:,} steps, {config['episodes']} episodes, seeds {', '.join(map(str, config['seeds']))}"
+    tables = [table(f"Each game learned alone: {budget}", columns, f"The paper used other environment settings, so its scores compare only roughly.{left_out}")]
+    if config["baselines"]:
+        columns = {"paper_method": "Method paper", "random_encoder": "Method random", "paper.random_encoder": "Paper, random"}
+        columns |= {"meta": "Meta accuracy", "cec": "CEC accuracy", "net_mean": "Net mean", "paper.net_mean": "Paper, net mean"}
+        note = f"Accuracy is on single frames of trained play. Net mean is the score of {config['method']} times CEC's accuracy."
+        tables.append(table(f"Baselines and mappers: seed {config['seeds'][0]}", columns, note))
+    return tables
+
+
+def mapper_tables(report: Json) -> list[Table]:
+    """The paper's Table 1, and what a deployed agent needs beyond it."""
+    config, rows = report["config"], report["rows"]
+    name = " + ".join(config[kind]["name"] for kind in ("encoder", "mapper", "selector"))
+    shots = list(rows[0]["frames"]) if rows else []
+    rates = ("accuracy", "missed_new", "false_unknown")
+    return [
+        Table(
+            f"Single-frame accuracy of {name}, on {len(config['games'])} games",
+            ["Ways", *(f"{count}-shot" for count in shots)],
+            [[row["ways"], *(interval(row["frames"][count]) for count in shots)] for row in rows],
+            "Brackets hold 95% intervals over games.",
+        ),
+        Table(
+            "At 5 shots",
+            ["Ways", "Frames of trained play", "Sessions named right", "New games missed", "Known games called unknown"],
+            [[row["ways"], interval(row["trained_play"]), *(interval(row["sessions"][key]) for key in rates)] for row in rows],
+        ),
+    ]
