@@ -1,22 +1,11 @@
-"""Devices and threads."""
+"""torch's devices, threads and seeds."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from dellcli.errors import DellError
-
-MAX_DEFAULT_THREADS = 8
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def choose_threads(threads: int | None) -> int:
-    return threads or min(usable_cores(), MAX_DEFAULT_THREADS)
 
 
 def choose_device(device: str, *, heavy: bool) -> str:

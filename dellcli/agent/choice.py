@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dellcli import compute
+from dellcli import compute, cores
 from dellcli.agent.blueprint import Blueprint, draw_up
 from dellcli.agent.system import DEFAULT_METHOD
 from dellcli.errors import DellError
@@ -45,7 +45,9 @@ def set_up(
     **budget: Any,
 ) -> Setup:
     names = {"encoder": encoder, "mapper": mapper, "selector": selector, "learner": learner}
-    blueprint = draw_up(method or DEFAULT_METHOD, names, settings, Path(pretrained) if pretrained else None, preset)
+    blueprint = draw_up(
+        method or DEFAULT_METHOD, names, settings, Path(pretrained) if pretrained else None, preset
+    )
     return with_budget(blueprint, **budget)
 
 
@@ -65,5 +67,5 @@ def with_budget(
         blueprint.preset.learn_steps if learn_steps is None else learn_steps,
         episodes,
         compute.choose_device(device, heavy=blueprint.heavy),
-        compute.choose_threads(threads),
+        cores.choose_threads(threads),
     )

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from dellcli import compute, files
+from dellcli import compute, cores, files
 from dellcli.agent.deployed import DeployedAgent
 from dellcli.agent.film import Film
 from dellcli.agent.saved import SavedAgent
@@ -25,7 +25,13 @@ log = logging.getLogger(__name__)
 
 
 def play_game(
-    folder: Path, game: str, *, episodes: int = 3, seed: int = 0, video: Path | None = None, device: str = "cpu"
+    folder: Path,
+    game: str,
+    *,
+    episodes: int = 3,
+    seed: int = 0,
+    video: Path | None = None,
+    device: str = "cpu",
 ) -> Json:
     """Identify and score as the benchmark does. A video shows one more episode, with its own score."""
     game, saved = find_game(game).name, SavedAgent.load(folder, compute.choose_device(device, heavy=False))
@@ -39,7 +45,7 @@ def play_game(
         if not identity.known:
             log.warning("The agent does not know this game, and plays the nearest that it does.")
         actor = saved.agent.actor(identity.task, derive(seed, "actor"))
-        scores = play(game, actor, episodes, derive(seed, "score"), compute.choose_threads(None))
+        scores = play(game, actor, episodes, derive(seed, "score"), cores.choose_threads(None))
         filmed = _film(DeployedAgent(saved, seed), game, derive(seed, "video"), film) if film else None
     verdict = {"task": identity.task, "label": saved.game_of(identity.task), "known": identity.known}
     return files.document(

@@ -60,12 +60,17 @@ def _manifest_checksum(content: Json, listed: Json) -> str:
     return checksum(json.dumps([content, listed], sort_keys=True).encode())
 
 
-def save(folder: Path, kind: str, content: Json, groups: dict[str, Tensors], encoder_hash: str | None) -> None:
+def save(
+    folder: Path, kind: str, content: Json, groups: dict[str, Tensors], encoder_hash: str | None
+) -> None:
     """Every file is tagged with its group's name and the encoder that it belongs to."""
     listed = {}
     for group, tensors in groups.items():
         data = serialise(tensors, {"group": group, "encoder": encoder_hash})
-        label, digest = "".join(c if c.isalnum() else "-" for c in group).strip("-") or "group", checksum(data)
+        label, digest = (
+            "".join(c if c.isalnum() else "-" for c in group).strip("-") or "group",
+            checksum(data),
+        )
         listed[group] = {"file": f"{label}-{digest[:12]}.safetensors", "sha256": digest}
         path = folder / listed[group]["file"]
         if not path.exists() or path.read_bytes() != data:

@@ -38,7 +38,12 @@ def calibrate(
     if not names:
         raise DellError("Name the games to calibrate, or a --dataset that holds some of the emulator's.")
     setup = set_up(
-        method="e2e", preset=preset, learn_steps=learn_steps, episodes=episodes, device=device, threads=threads
+        method="e2e",
+        preset=preset,
+        learn_steps=learn_steps,
+        episodes=episodes,
+        device=device,
+        threads=threads,
     )
     setup.blueprint.check_room(1, setup.learn_steps)
     config = {
@@ -48,7 +53,9 @@ def calibrate(
     }
     folder = out or workfolder.default_folder("calibrate", config)
     with workfolder.claim(folder, "calibrate", config):
-        found = {game: workfolder.once(folder, game, partial(_measure, game, setup, config)) for game in names}
+        found = {
+            game: workfolder.once(folder, game, partial(_measure, game, setup, config)) for game in names
+        }
         content = {"games": found, "config": config, "provenance": provenance(device=setup.device)}
         report = files.write_document(folder / workfolder.REPORT, "references", content)
     if dataset:

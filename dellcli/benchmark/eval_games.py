@@ -40,19 +40,32 @@ def eval_games(
     names, setup = find_games(games) or list(PAPER_GAMES), set_up(**choices)
     overlap = check_overlap(setup.blueprint.exposure, names, allow_overlap)
     budget = {"learn_steps": setup.learn_steps, "episodes": setup.episodes, "threads": setup.threads}
-    setups = {"trained": setup} | {key: set_up(method=name, **budget) for key, name in BASELINES.items() if baselines}
+    setups = {"trained": setup} | {
+        key: set_up(method=name, **budget) for key, name in BASELINES.items() if baselines
+    }
     for each in setups.values():
         each.blueprint.check_room(1, each.learn_steps)
-    config = setup.describe() | {"games": names, "seeds": list(range(seed, seed + seeds)), "baselines": baselines}
+    config = setup.describe() | {
+        "games": names,
+        "seeds": list(range(seed, seed + seeds)),
+        "baselines": baselines,
+    }
     folder = out or workfolder.default_folder("eval-games", config)
     with workfolder.claim(folder, "eval games", config):
         if not (folder / workfolder.REPORT).exists():
             references = default_references(names, setup.threads)
             lessons = _learn_all(setups, names, config["seeds"], folder)
             agents = [folder / "agents" / game for game in names]
-            accuracy = {name: trained_play_accuracy(name, agents, setup.threads) for name in MAPPERS if baselines}
+            accuracy = {
+                name: trained_play_accuracy(name, agents, setup.threads) for name in MAPPERS if baselines
+            }
             rows = [_row(game, references[game], lessons, accuracy, setup.threads) for game in names]
-            content = {"games": rows, "normalised": _summary(rows, references), "overlap": overlap, "config": config}
+            content = {
+                "games": rows,
+                "normalised": _summary(rows, references),
+                "overlap": overlap,
+                "config": config,
+            }
             origin = provenance(setup.blueprint.system.components(), setup.device)
             files.write_document(folder / workfolder.REPORT, "eval-games", content | {"provenance": origin})
         return files.read_document(folder / workfolder.REPORT, "eval-games"), folder
@@ -64,8 +77,16 @@ def _learn_all(setups: dict[str, Setup], games: list[str], seeds: list[int], fol
         for seed in seeds if column == "trained" else seeds[:1]:
             for game in games:
                 keep = folder / "agents" / game if (column, seed) == ("trained", seeds[0]) else None
-                lesson = workfolder.once(folder, f"{column}-{game}-{seed}", partial(learn_alone, game, setup, seed, keep))
-                log.info("%s, %s, seed %d: %.0f", game, setup.blueprint.system.method, seed, fmean(lesson["scores"]))
+                lesson = workfolder.once(
+                    folder, f"{column}-{game}-{seed}", partial(learn_alone, game, setup, seed, keep)
+                )
+                log.info(
+                    "%s, %s, seed %d: %.0f",
+                    game,
+                    setup.blueprint.system.method,
+                    seed,
+                    fmean(lesson["scores"]),
+                )
                 kept = {key: lesson[key] for key in ("scores", "learn_steps", "learn_seconds", "curve")}
                 lessons.setdefault(game, {}).setdefault(column, []).append({"seed": seed} | kept)
     return lessons
@@ -97,8 +118,12 @@ def _summary(rows: list[Json], references: dict[str, Reference]) -> Json:
     """A column has a summary only if it covers every game that counts."""
     counted, summary = [row for row in rows if not row["excluded"]], {}
     for column in SCORES:
-        values: list[Any] = [None if row[column] is None else references[row["name"]].normalise(row[column]) for row in counted]
-        summary[column] = {"mean": fmean(values), "median": median(values)} if values and None not in values else None
+        values: list[Any] = [
+            None if row[column] is None else references[row["name"]].normalise(row[column]) for row in counted
+        ]
+        summary[column] = (
+            {"mean": fmean(values), "median": median(values)} if values and None not in values else None
+        )
     return summary
 
 

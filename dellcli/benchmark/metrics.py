@@ -86,7 +86,10 @@ def revisits(log: Log) -> Iterator[tuple[str, str | None]]:
     for session, owners in with_owners(log):
         if session.game in seen:
             identity = session.identity
-            yield session.game, owners.get(identity.task) if identity.known and identity.task is not None else None
+            yield (
+                session.game,
+                owners.get(identity.task) if identity.known and identity.task is not None else None,
+            )
         seen.add(session.game)
 
 

@@ -27,6 +27,8 @@ class ClipEntry(BaseModel):
     source: str
     has_rewards: bool
     has_actions: bool
+    video: str | None = None  # a checksum of the file that it was imported from,
+    start: float | None = None  # and the second in it at which it begins
 
 
 class GameEntry(BaseModel):

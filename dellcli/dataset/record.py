@@ -37,7 +37,9 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
             advance(1)
 
 
-def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int) -> list[ClipEntry]:
+def _record_game(
+    out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int
+) -> list[ClipEntry]:
     rng, choices = np.random.default_rng(seed), np.array(game_actions(game.name), np.uint8)
     steps, actions = [], rng.choice(choices, ENVS)
     with closing(Emulator(game.name, ENVS, threads)) as env:
@@ -58,7 +60,12 @@ def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int,
                     write_array(array_path(out, game, name, part), array[n, span].astype(np.uint8))
                 clips.append(
                     ClipEntry(
-                        name=name, frames=len(span), fps=FPS, source="emulator", has_rewards=True, has_actions=True
+                        name=name,
+                        frames=len(span),
+                        fps=FPS,
+                        source="emulator",
+                        has_rewards=True,
+                        has_actions=True,
                     )
                 )
     return clips

@@ -111,7 +111,9 @@ def _fit_threshold(mapper: Mapper, embedded: Embedded) -> Json:
         taught = torch.randperm(count)[: min(count // 2, mapper.max_tasks or count)]
         mapper.adapt(_support(embedded, taught, trial % OPENINGS))
         for game in range(count):
-            (known if game in taught else new).append(mapper.judge(embedded.openings[game, trial % OPENINGS])[1])
+            (known if game in taught else new).append(
+                mapper.judge(embedded.openings[game, trial % OPENINGS])[1]
+            )
     familiar, strange = np.array(known), np.array(new)
     cuts = np.linspace(min(known + new), max(known + new), 400)
     false, missed = (familiar < cuts[:, None]).mean(1), (strange >= cuts[:, None]).mean(1)
@@ -120,4 +122,8 @@ def _fit_threshold(mapper: Mapper, embedded: Embedded) -> Json:
     chosen = best[len(best) // 2]
     mapper.threshold.fill_(cuts[chosen])
     mapper.margin.fill_(max(float(np.median(familiar) - np.median(strange)) / 8, 1e-6))
-    return {"threshold": float(cuts[chosen]), "false_unknown": float(false[chosen]), "missed_new": float(missed[chosen])}
+    return {
+        "threshold": float(cuts[chosen]),
+        "false_unknown": float(false[chosen]),
+        "missed_new": float(missed[chosen]),
+    }

@@ -34,9 +34,13 @@ def timeline(report: Report) -> Figure:
     names = report.config.schedule.names
     figure, axes = _by_game(names)
     for mode, colour in (("learn", ORANGE), ("evaluate", BLUE)):
-        shown = [(n, names.index(each.game)) for n, each in enumerate(report.sessions, 1) if each.mode == mode]
+        shown = [
+            (n, names.index(each.game)) for n, each in enumerate(report.sessions, 1) if each.mode == mode
+        ]
         if shown:
-            axes.barh([row for _, row in shown], 0.9, 0.7, [n - 0.45 for n, _ in shown], color=colour, label=mode)
+            axes.barh(
+                [row for _, row in shown], 0.9, 0.7, [n - 0.45 for n, _ in shown], color=colour, label=mode
+            )
     axes.set(xlabel="session", xlim=(0.4, len(report.sessions) + 0.6))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
@@ -59,7 +63,9 @@ def scores(report: Report) -> Figure:
 def growth(report: Report) -> Figure:
     figure = Figure((WIDTH, 2.8), layout="constrained")
     sizes = [report.initial_sizes, *(session.sizes for session in report.sessions)]
-    for axes, key, label in zip(figure.subplots(2, sharex=True), ("model_mb", "buffer_kb"), ("model, MB", "buffer, KB"), strict=True):
+    for axes, key, label in zip(
+        figure.subplots(2, sharex=True), ("model_mb", "buffer_kb"), ("model, MB", "buffer, KB"), strict=True
+    ):
         axes.step(range(len(sizes)), [getattr(each, key) for each in sizes], where="post", color=BLUE)
         axes.set_ylabel(label)
         axes.spines[["top", "right"]].set_visible(False)
@@ -68,7 +74,9 @@ def growth(report: Report) -> Figure:
     return figure
 
 
-def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], signed: bool) -> tuple[Figure, Axes]:
+def _matrix(
+    values: np.ndarray, rows: Sequence[str], columns: Sequence[str], signed: bool
+) -> tuple[Figure, Axes]:
     side = max(WIDTH, 1.5 + 0.17 * len(columns))
     figure, axes = canvas(max(3.2, 1.5 + 0.17 * len(rows)), side)
     top = float(np.nanmax(np.abs(values), initial=0)) or 1
@@ -78,7 +86,14 @@ def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], sig
     for (row, column), value in np.ndenumerate(values if len(rows) <= MAX_NUMBERED else np.zeros((0, 0))):
         if np.isfinite(value) and (signed or value):
             colour = "white" if abs(value) > 0.6 * top else "black"
-            axes.text(column, row, f"{value:+.2f}" if signed else f"{value:.0f}", ha="center", va="center", color=colour)
+            axes.text(
+                column,
+                row,
+                f"{value:+.2f}" if signed else f"{value:.0f}",
+                ha="center",
+                va="center",
+                color=colour,
+            )
     return figure, axes
 
 
@@ -115,7 +130,9 @@ def learning(report: Report, game: GameResult) -> Figure:
     for session in report.sessions:
         if (session.game, session.mode) == (game.name, "learn"):
             draw(session.curve, BLUE, "learning")
-            axes.plot(session.learn_steps, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
+            axes.plot(
+                session.learn_steps, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored"
+            )
             if session.baseline:
                 draw(session.baseline.curve, RED, "from nothing")
     axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")
@@ -123,5 +140,7 @@ def learning(report: Report, game: GameResult) -> Figure:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     handles, labels = axes.get_legend_handles_labels()
     once = dict(zip(labels, handles, strict=True))
-    figure.legend(once.values(), once, loc="outside upper right", ncols=4, frameon=False, fontsize=8, columnspacing=1)
+    figure.legend(
+        once.values(), once, loc="outside upper right", ncols=4, frameon=False, fontsize=8, columnspacing=1
+    )
     return figure

@@ -34,7 +34,9 @@ def conditions(report: Report) -> Json:
 def entrant(report: Report) -> Json:
     """All that makes one row: the components, their options and their weights."""
     config = report.config.model_dump()
-    flat = {"method": config["method"]} | {f"{part} weights": value for part, value in config["weights"].items()}
+    flat = {"method": config["method"]} | {
+        f"{part} weights": value for part, value in config["weights"].items()
+    }
     for kind in KINDS:
         if part := config[kind]:
             flat |= {kind: part["name"]} | {f"{kind}.{key}": value for key, value in part["options"].items()}
@@ -93,7 +95,11 @@ def _estimates(scores: np.ndarray) -> Json | None:
 
 def describe(met: Json) -> str:
     title = f"DeLL({len(met['references'])}, {len(met['sessions'])}), {met['learn_steps']:,} steps a switch"
-    flags = [f"switch {met['switch']}", *["hints"] * met["hints"], *["overlap with pretraining"] * bool(met["overlap"])]
+    flags = [
+        f"switch {met['switch']}",
+        *["hints"] * met["hints"],
+        *["overlap with pretraining"] * bool(met["overlap"]),
+    ]
     return ", ".join([title, f"{met['episodes']} episodes", *flags])
 
 
@@ -106,7 +112,9 @@ def ranking_tables(board: Json) -> list[Table]:
             headline = [interval(metrics["final_TNMR"][statistic]) for statistic in ("mean", "iqm")]
             rest = [text((metrics[key]["mean"] or {}).get("value")) for key in SHOWN]
             rows.append([row["label"], len(row["seeds"]), *headline, *rest])
-            names = [row["entrant"][kind] for kind in KINDS if row["entrant"].get(kind, "modular") != "modular"]
+            names = [
+                row["entrant"][kind] for kind in KINDS if row["entrant"].get(kind, "modular") != "modular"
+            ]
             parts.append(f"{row['entrant']['method']} is {' + '.join(names)}")
         header = ["Method", "Seeds", "final_TNMR", "IQM", *(key.removesuffix("_accuracy") for key in SHOWN)]
         note = f"Games: {', '.join(group['conditions']['references'])}. {'; '.join(dict.fromkeys(parts))}."
@@ -123,5 +131,16 @@ def full_table(board: Json) -> Table:
         for key, found in row["metrics"].items()
         if found
     ]
-    header = ["group", "method", "seeds", "metric", "mean", "mean_low", "mean_high", "iqm", "iqm_low", "iqm_high"]
+    header = [
+        "group",
+        "method",
+        "seeds",
+        "metric",
+        "mean",
+        "mean_low",
+        "mean_high",
+        "iqm",
+        "iqm_low",
+        "iqm_high",
+    ]
     return Table("Every metric", header, rows)

@@ -6,7 +6,7 @@ from importlib import metadata
 
 import torch
 
-from dellcli import compute
+from dellcli import cores
 from dellcli.agent.system import Component
 from dellcli.files import Json
 
@@ -24,7 +24,7 @@ def provenance(components: Iterable[Component] = (), device: str = "cpu") -> Jso
             "system": platform.system(),
             "machine": platform.machine(),
             "instructions": torch.backends.cpu.get_cpu_capability(),
-            "cores": compute.usable_cores(),
+            "cores": cores.usable_cores(),
             "gpu": torch.cuda.get_device_name() if device == "cuda" else None,
         },
     }

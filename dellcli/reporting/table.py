@@ -9,7 +9,13 @@ from typing import Any
 
 from dellcli.files import Json
 
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "]": "{]}"}
+LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "[": "{[}",
+    "]": "{]}",
+}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "*": "{*}", "±": r"$\pm$"}
 LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
@@ -31,7 +37,11 @@ def text(value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 or value.is_integer() else f"{value:.{1 if abs(value) >= 10 else 3}f}"
+        return (
+            f"{value:,.0f}"
+            if abs(value) >= 100 or value.is_integer()
+            else f"{value:.{1 if abs(value) >= 10 else 3}f}"
+        )
     if isinstance(value, int):
         return f"{value:,}"
     return "".join(character if character.isprintable() else " " for character in str(value))
@@ -47,7 +57,11 @@ def to_markdown(table: Table) -> str:
     def escape(words: str) -> str:
         return re.sub(r"([\\`*\[\]<>|&~$]|(?<![a-zA-Z])_|_(?![a-zA-Z]))", r"\\\1", text(words))
 
-    lines = [map(escape, table.header), ["---"] * len(table.header), *(map(escape, row) for row in table.cells)]
+    lines = [
+        map(escape, table.header),
+        ["---"] * len(table.header),
+        *(map(escape, row) for row in table.cells),
+    ]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return f"**{escape(table.title)}**\n\n{body}\n" + (f"\n{escape(table.note)}\n" if table.note else "")
 
@@ -58,8 +72,14 @@ def to_latex(table: Table) -> str:
 
     head, *rows = (" & ".join(map(escape, row)) + r" \\" for row in [table.header, *table.cells])
     caption = escape(f"{table.title}. {table.note}".strip())
-    lines = [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"]
-    return "\n".join([*lines, r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""])
+    lines = [
+        r"\begin{table}",
+        rf"\caption{{{caption}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+    ]
+    return "\n".join(
+        [*lines, r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""]
+    )
 
 
 def to_csv(table: Table) -> str:

@@ -36,7 +36,11 @@ def run_tables(report: Report) -> list[Table]:
     title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"
     return [
         Table(title, ["Game", "Minimum", "Maximum", "MAR", "Final", "Normalised"], games, " ".join(notes)),
-        Table("Metrics", ["Metric", "Value", "Meaning"], [[key, getattr(metrics, key), MEANINGS[key]] for key in MEANINGS]),
+        Table(
+            "Metrics",
+            ["Metric", "Value", "Meaning"],
+            [[key, getattr(metrics, key), MEANINGS[key]] for key in MEANINGS],
+        ),
     ]
 
 
@@ -44,23 +48,48 @@ def games_tables(report: Json) -> list[Table]:
     """The paper's Table 2."""
     config, rows, summary = report["config"], report["games"], report["normalised"]
     columns = {"random_play": "Random play", "held_action": "Held action", "trained": config["method"]}
-    columns |= {"trained_deviation": "SD over seeds", "trained_median": "Median episode", "published": "Paper, trained"}
+    columns |= {
+        "trained_deviation": "SD over seeds",
+        "trained_median": "Median episode",
+        "published": "Paper, trained",
+    }
 
     def table(title: str, columns: dict[str, str], note: str) -> Table:
         body = [[row["name"], *(flat(row)[key] for key in columns)] for row in rows]
         for statistic in ("mean", "median"):
-            body.append([f"Normalised {statistic}", *((summary.get(key) or {}).get(statistic) for key in columns)])
+            body.append(
+                [f"Normalised {statistic}", *((summary.get(key) or {}).get(statistic) for key in columns)]
+            )
         return Table(title, ["Game", *columns.values()], body, note)
 
     def flat(row: Json) -> Json:
-        return row | row["accuracy"] | {f"paper.{key}": (row["paper"] or {}).get(key) for key in ("random_encoder", "net_mean")}
+        return (
+            row
+            | row["accuracy"]
+            | {f"paper.{key}": (row["paper"] or {}).get(key) for key in ("random_encoder", "net_mean")}
+        )
 
     left_out = "".join(f" {row['name']} is not in the normalised rows." for row in rows if row["excluded"])
     budget = f"{config['learn_steps']:,} steps, {config['episodes']} episodes, seeds {', '.join(map(str, config['seeds']))}"
-    tables = [table(f"Each game learned alone: {budget}", columns, f"The paper used other environment settings, so its scores compare only roughly.{left_out}")]
+    tables = [
+        table(
+            f"Each game learned alone: {budget}",
+            columns,
+            f"The paper used other environment settings, so its scores compare only roughly.{left_out}",
+        )
+    ]
     if config["baselines"]:
-        columns = {"paper_method": "Method paper", "random_encoder": "Method random", "paper.random_encoder": "Paper, random"}
-        columns |= {"meta": "Meta accuracy", "cec": "CEC accuracy", "net_mean": "Net mean", "paper.net_mean": "Paper, net mean"}
+        columns = {
+            "paper_method": "Method paper",
+            "random_encoder": "Method random",
+            "paper.random_encoder": "Paper, random",
+        }
+        columns |= {
+            "meta": "Meta accuracy",
+            "cec": "CEC accuracy",
+            "net_mean": "Net mean",
+            "paper.net_mean": "Paper, net mean",
+        }
         note = f"Accuracy is on single frames of trained play. Net mean is the score of {config['method']} times CEC's accuracy."
         tables.append(table(f"Baselines and mappers: seed {config['seeds'][0]}", columns, note))
     return tables
@@ -81,7 +110,20 @@ def mapper_tables(report: Json) -> list[Table]:
         ),
         Table(
             "At 5 shots",
-            ["Ways", "Frames of trained play", "Sessions named right", "New games missed", "Known games called unknown"],
-            [[row["ways"], interval(row["trained_play"]), *(interval(row["sessions"][key]) for key in rates)] for row in rows],
+            [
+                "Ways",
+                "Frames of trained play",
+                "Sessions named right",
+                "New games missed",
+                "Known games called unknown",
+            ],
+            [
+                [
+                    row["ways"],
+                    interval(row["trained_play"]),
+                    *(interval(row["sessions"][key]) for key in rates),
+                ]
+                for row in rows
+            ],
         ),
     ]

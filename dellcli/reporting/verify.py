@@ -33,8 +33,12 @@ def mismatches(report: Report) -> Iterator[str]:
     for stated, found in zip(report.games, games, strict=True):
         yield from _compare(stated.model_dump(), found.model_dump(), f"{stated.name}'s ", "its log gives")
         if stated.name in shipped:
-            yield from _compare(stated.model_dump(), shipped[stated.name].model_dump(), f"{stated.name}'s ", "DeLL ships")
-    yield from _compare(report.metrics.model_dump(), compute_metrics(report, games).model_dump(), "", "its log gives")
+            yield from _compare(
+                stated.model_dump(), shipped[stated.name].model_dump(), f"{stated.name}'s ", "DeLL ships"
+            )
+    yield from _compare(
+        report.metrics.model_dump(), compute_metrics(report, games).model_dump(), "", "its log gives"
+    )
 
 
 def _compare(stated: dict[str, Any], found: dict[str, Any], owner: str, source: str) -> Iterator[str]:

@@ -22,7 +22,9 @@ def bins(offsets: Tensor, centres: Tensor) -> Tensor:
     shares = -torch.cat([edge, past, 0 * edge], 1).diff(dim=1)
     return shares / torch.gradient(centres)[0][:, None] ** POW
 
+
 POW = 0.5
+
 
 def sprites(fitted: Tensors, grid: Tensor) -> Tensor:
     """What departs from the background, and in a last channel how much."""
@@ -45,13 +47,23 @@ class EgocentricPpo(LinearPpo):
         rows, columns = torch.arange(height, device=now.device), torch.arange(width, device=now.device)
         down, across = bins(rows - row[:, None], DOWN), bins(columns - column[:, None], ACROSS)
         from dell_builtin.learners.locator import flow
-        m = {"e": lambda: 2 * seen[:, -1:], "c": lambda: seen[:, :-1], "d": lambda: 2*(seen - earlier)[:, -1:], "D": lambda: (seen - earlier)[:, :-1], "m": lambda: 2*(seen - earlier)[:, :-1].square().mean(1, keepdim=True).sqrt(),
-             "r": lambda: torch.cat([seen[:, :-1].relu(), (-seen[:, :-1]).relu()], 1),
-             "f": lambda: torch.stack([flow(seen, earlier, a).tanh() for a in (2, 3)], 1)}
+
+        m = {
+            "e": lambda: 2 * seen[:, -1:],
+            "c": lambda: seen[:, :-1],
+            "d": lambda: 2 * (seen - earlier)[:, -1:],
+            "D": lambda: (seen - earlier)[:, :-1],
+            "m": lambda: 2 * (seen - earlier)[:, :-1].square().mean(1, keepdim=True).sqrt(),
+            "r": lambda: torch.cat([seen[:, :-1].relu(), (-seen[:, :-1]).relu()], 1),
+            "f": lambda: torch.stack([flow(seen, earlier, a).tanh() for a in (2, 3)], 1),
+        }
         maps = torch.cat([m[k]() for k in FEAT if k in m], 1)
         out = [(down[:, None] @ maps @ across[:, None].mT).flatten(1)]
         if "p" in FEAT:
-            out += [(1 - (columns[::2] - column[:, None]).abs() / 2).relu() * 2, (1 - (rows[::2] - row[:, None]).abs() / 2).relu() * 2]
+            out += [
+                (1 - (columns[::2] - column[:, None]).abs() / 2).relu() * 2,
+                (1 - (rows[::2] - row[:, None]).abs() / 2).relu() * 2,
+            ]
         if "a" in FEAT:
-            out += [torch.nn.functional.avg_pool2d(seen, 3).flatten(1)*2]
+            out += [torch.nn.functional.avg_pool2d(seen, 3).flatten(1) * 2]
         return torch.cat(out, 1)

@@ -1,0 +1,3 @@
+from dellcli.cli.main import main
+
+main(prog_name="dell")

@@ -1,0 +1,105 @@
+"""`dell agent`."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import click
+
+from dellcli.cli import flags
+from dellcli.cli.output import show
+from dellcli.reporting.table import Table
+
+folder = click.argument("folder", type=flags.PATH)
+OUTCOMES = {
+    "new": "learned as task",
+    "replaced": "has a new policy in task",
+    "kept": "keeps its better, earlier policy in task",
+}
+
+
+@click.group()
+def agent() -> None:
+    """Teach, play and inspect an agent that lives in a folder."""
+
+
+@agent.command()
+@folder
+@click.argument("game")
+@flags.together(
+    flags.method,
+    flags.components,
+    flags.budget,
+    flags.seed,
+    flags.allow_overlap,
+    flags.machine,
+    flags.as_json,
+)
+def learn(as_json: bool, **arguments: Any) -> None:
+    """Create the agent, teach it a new game, or improve one that it knows."""
+    from dellcli.agent.lessons import learn_game
+
+    lesson = learn_game(**arguments)
+    scores = f"It scores {fmean(lesson['scores']):,.1f} over {len(lesson['scores'])} episodes."
+    show(
+        lesson, as_json, closing=f"{lesson['game']} {OUTCOMES[lesson['outcome']]} {lesson['task']}. {scores}"
+    )
+
+
+@agent.command()
+@folder
+@click.argument("game")
+@click.option("--episodes", type=click.IntRange(1, 10_000), default=3, show_default=True)
+@click.option("--video", type=flags.PATH, help="Also film an episode, as .mp4 or .gif.")
+@flags.together(flags.seed, flags.device, flags.registry, flags.as_json)
+def play(as_json: bool, **arguments: Any) -> None:
+    """Recognise GAME from its pixels, and play it."""
+    from dellcli.agent.showing import play_game
+
+    result = play_game(**arguments)
+    table = Table(
+        f"Playing task {result['task']} ({result['label']})",
+        ["Episode", "Score"],
+        list(enumerate(result["scores"], 1)),
+    )
+    filmed = (
+        f"\n{arguments['video']} shows one more, which scored {result['video_score']:,.0f}."
+        if arguments["video"]
+        else ""
+    )
+    show(result, as_json, [table], f"Mean: {result['mean']:,.1f}{filmed}")
+
+
+@agent.command()
+@folder
+@click.argument("images", type=flags.PATH, nargs=-1, required=True)
+@flags.together(flags.registry, flags.as_json)
+def identify(folder: Path, images: tuple[Path, ...], as_json: bool) -> None:
+    """Name the game in each screenshot, or say "unknown"."""
+    from dellcli.agent.showing import identify_images
+
+    result = identify_images(folder, images)
+    rows = [[each["image"], each["game"], each["nearest"], each["confidence"]] for each in result["images"]]
+    show(
+        result,
+        as_json,
+        [Table("Screenshots", ["Image", "Game", "Nearest", "Confidence that it is known"], rows)],
+    )
+
+
+@agent.command()
+@folder
+@flags.together(flags.registry, flags.as_json)
+def info(folder: Path, as_json: bool) -> None:
+    """Show the agent's tasks, sizes and scores."""
+    from dellcli.agent.showing import describe_agent
+
+    result = describe_agent(folder)
+    header, rows = (
+        ["Task", "Game", "Score", "Episodes", "Steps in its last lesson"],
+        [list(task.values()) for task in result["tasks"]],
+    )
+    sizes = f"Model {result['model_mb']:.2f} MB, buffer {result['buffer_kb']:.1f} KB."
+    show(
+        result, as_json, [Table(f"An agent of the method {result['system']['method']}", header, rows)], sizes
+    )

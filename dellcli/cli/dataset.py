@@ -1,0 +1,128 @@
+"""`dell dataset`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dellcli.cli import flags
+from dellcli.cli.output import show
+from dellcli.files import Json
+from dellcli.reporting.table import Table
+
+destination = click.option("--out", type=flags.PATH, required=True, help="The dataset to start or add to.")
+
+
+@click.group()
+def dataset() -> None:
+    """Build and inspect pretraining datasets."""
+
+
+def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
+    keys = ("name", "type", "clips", "frames", "reward_events", "min_reward", "max_reward")
+    header = ["Game", "Type", "Clips", "Frames", "Reward events", "Minimum", "Maximum"]
+    overlap = ", ".join(result["overlap"])
+    note = (
+        f"Benchmark games, which weights trained on this cannot be scored on: {overlap}."
+        if overlap
+        else "It holds no benchmark game."
+    )
+    title = f"{len(result['games'])} games, {result['frames']:,} frames"
+    show(
+        result,
+        as_json,
+        [Table(title, header, [list(map(game.get, keys)) for game in result["games"]], note)],
+        closing,
+    )
+
+
+@dataset.command()
+@click.argument("games", nargs=-1)
+@destination
+@click.option(
+    "--frames", type=click.IntRange(6, 200_000), default=3600, show_default=True, help="For each game."
+)
+@flags.together(flags.seed, flags.threads, flags.as_json)
+def record(
+    games: tuple[str, ...], out: Path, frames: int, seed: int, threads: int | None, as_json: bool
+) -> None:
+    """Record random play of GAMES. By default they are the 47 pretraining games."""
+    from dellcli.atari.games import find_games
+    from dellcli.cores import choose_threads
+    from dellcli.dataset import record
+    from dellcli.dataset.info import describe_dataset
+
+    record.record(out, find_games(games or ["pretraining"]), frames, seed, choose_threads(threads))
+    _show_info(describe_dataset(out), as_json)
+
+
+@dataset.command()
+@click.argument("folder", type=flags.PATH)
+@click.option("--sheet", type=flags.PATH, help="Draw a contact sheet into this PNG file.")
+@flags.as_json
+def info(folder: Path, sheet: Path | None, as_json: bool) -> None:
+    """Validate a dataset, and say what it holds."""
+    from dellcli.dataset.info import describe_dataset, draw_sheet
+
+    result = describe_dataset(folder)
+    if sheet:
+        draw_sheet(folder, sheet)
+    _show_info(result, as_json, f"Wrote {sheet}" if sheet else "")
+
+
+@dataset.command("import-video")
+@click.argument("video", type=flags.PATH, required=False)
+@click.option("--game", help="Any name: the game need not be one of the emulator's.")
+@click.option(
+    "--score-box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Round the score, in the video's own pixels."
+)
+@click.option(
+    "--crop", metavar="LEFT,TOP,RIGHT,BOTTOM", help="The game's picture. By default, all but black bars."
+)
+@click.option("--start", help="Seconds, or M:SS.")
+@click.option("--end", help="Seconds, or M:SS.")
+@click.option("--type", help="The game's genre.")
+@click.option("--description")
+@click.option("--out", type=flags.PATH, help="The dataset to start or add to.")
+@click.option("--preview", type=flags.PATH, help="Draw sample frames and readings into this PNG file.")
+@click.option("--manifest", type=flags.PATH, help="A YAML list of videos, in place of VIDEO.")
+@click.option(
+    "--jobs", type=flags.COUNT, help="A manifest's videos at a time. By default, one for each core."
+)
+@flags.as_json
+def import_video(
+    out: Path | None,
+    preview: Path | None,
+    manifest: Path | None,
+    jobs: int | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Add a gameplay video to a dataset, with rewards read off the screen. --preview alone imports nothing."""
+    from dellcli.errors import validate
+    from dellcli.video import importing, request
+    from dellcli.video.manifest import import_manifest
+    from dellcli.video.preview import draw_preview
+
+    given = {key: value for key, value in given.items() if value is not None}
+    if manifest:
+        if given or preview or not out:
+            raise click.UsageError("--manifest takes --out and --jobs. Each video's settings go in the file.")
+        result = import_manifest(manifest, out, jobs)
+        rows = [
+            [each["video"], each["status"], each.get("frames"), each.get("error")]
+            for each in result["videos"]
+        ]
+        show(result, as_json, [Table("Videos", ["Video", "Status", "Frames", "Error"], rows)])
+        raise SystemExit(any(each["status"] == "failed" for each in result["videos"]))
+    if "video" not in given or not (out or preview) or (out and "game" not in given):
+        raise click.UsageError("Give a VIDEO with --game and --out, or with --preview; or give a --manifest.")
+    job = validate(request.VideoRequest, {"game": "unnamed"} | given, "import-video")
+    result, said = (draw_preview(job, preview), [f"Wrote {preview}"]) if preview else ({}, [])
+    if out:
+        result = importing.import_video(job, out)
+        rewards = (
+            "no rewards" if result["reward_events"] is None else f"{result['reward_events']:,} reward events"
+        )
+        said.append(f"{result['game']}: {result['frames']:,} frames and {rewards}, {result['status']}.")
+    show(result, as_json, closing="\n".join(said))

@@ -1,0 +1,74 @@
+"""`dell calibrate` and `dell eval`."""
+
+from typing import Any
+
+import click
+
+from dellcli.cli import flags
+from dellcli.cli.output import show
+from dellcli.reporting.table import Table
+
+games = click.argument("games", nargs=-1)
+
+
+@click.command()
+@games
+@click.option("--min-only", is_flag=True, help="Measure only the minimum, and keep the published maximum.")
+@click.option("--dataset", type=flags.PATH, help="Also write the results into this dataset's meta file.")
+@flags.together(flags.budget, flags.registry, flags.seed, flags.machine, flags.out, flags.as_json)
+def calibrate(as_json: bool, **arguments: Any) -> None:
+    """Measure minimum rewards by random play, and maximum rewards with ppo-e2e.
+
+    GAMES may include the sets `paper`, `benchmark` and `pretraining`.
+    """
+    from dellcli.benchmark import calibrate
+
+    report, folder = calibrate.calibrate(**arguments)
+    keys = ("min_reward", "min_deviation", "max_reward", "max_source")
+    rows = [[game, *map(found.get, keys)] for game, found in report["games"].items()]
+    table = Table("References", ["Game", "Minimum", "Its deviation", "Maximum", "Its source"], rows)
+    show(report, as_json, [table], f"Use them with `dell bench --references {folder / 'report.json'}`.")
+
+
+@click.group("eval")
+def evaluate() -> None:
+    """Measure a mapper or a learner on its own."""
+
+
+@evaluate.command("games")
+@games
+@click.option(
+    "--seeds", type=flags.COUNT, default=1, show_default=True, help="How many, counting up from --seed."
+)
+@click.option(
+    "--baselines/--no-baselines", default=True, help="Add the methods `paper` and `random`, and the mappers."
+)
+@flags.together(flags.seed, flags.method, flags.components, flags.budget, flags.allow_overlap, flags.machine)
+@flags.together(flags.out, flags.as_json)
+def evaluate_games(as_json: bool, **arguments: Any) -> None:
+    """The paper's Table 2: learn each of GAMES alone. By default they are the paper's eleven."""
+    from dellcli.benchmark.eval_games import eval_games
+    from dellcli.reporting.tables import games_tables
+
+    report, folder = eval_games(**arguments)
+    show(report, as_json, games_tables(report), f"Report: {folder / 'report.json'}")
+
+
+@evaluate.command("mapper")
+@games
+@click.option(
+    "--agent",
+    "agents",
+    type=flags.PATH,
+    multiple=True,
+    help="An agent, or the output of `dell eval games`, to play for queries.",
+)
+@flags.together(flags.seed, flags.method, flags.components, flags.preset, flags.allow_overlap, flags.machine)
+@flags.together(flags.out, flags.as_json)
+def evaluate_mapper(as_json: bool, **arguments: Any) -> None:
+    """The paper's Table 1: N-way K-shot accuracy on GAMES. By default they are the 57 unseen ones."""
+    from dellcli.benchmark.eval_mapper import eval_mapper
+    from dellcli.reporting.tables import mapper_tables
+
+    report, folder = eval_mapper(**arguments)
+    show(report, as_json, mapper_tables(report), f"Report: {folder / 'report.json'}")

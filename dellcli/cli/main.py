@@ -1,0 +1,52 @@
+"""The `dell` command. Commands import the library when they run, so that `--help` does not wait for torch."""
+
+import logging
+import sys
+from typing import Any
+
+import click
+
+from dellcli.cli import agent, bench, dataset, evaluate, listing, plugins, pretrain, report
+from dellcli.cli.flags import registry
+from dellcli.errors import DellError
+
+
+class Stderr(logging.Handler):
+    """Finds stderr anew each time, as a progress bar swaps it to keep lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+class Dell(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, handler = logging.getLogger("dellcli"), Stderr()
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (DellError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Finished work is saved: repeat the same command to go on.", err=True)
+            ctx.exit(130)
+        finally:
+            logger.removeHandler(handler)
+
+
+@click.group(cls=Dell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="dellcli")
+@registry
+def main() -> None:
+    """DeLL: deployable lifelong reinforcement learning on Atari. Start with `dell bench`."""
+
+
+for command in (
+    *(bench.bench, bench.sweep, pretrain.pretrain, dataset.dataset, evaluate.calibrate, evaluate.evaluate),
+    *(agent.agent, report.report, listing.games, plugins.plugins),
+):
+    main.add_command(command)

@@ -1,0 +1,48 @@
+"""Writing a new plugin package that already works."""
+
+import re
+from pathlib import Path
+from string import Template
+
+from dellcli import files
+from dellcli.errors import DellError
+from dellcli.registry.catalogue import catalogue
+
+TEMPLATES = Path(__file__).parent / "templates"
+SUMMARIES = {
+    "encoder": "The screen, shrunk by averaging",
+    "mapper": "The nearest class mean",
+    "selector": "The latest of embeddings taken at intervals",
+    "learner": "A bandit that learns which action pays most",
+}
+
+
+def new_plugin(folder: Path, kind: str) -> None:
+    """The folder's name is the component's."""
+    name = folder.name
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
+        raise DellError(f"A plugin's name is a letter, then letters, digits, - and _, unlike '{name}'.")
+    if taken := catalogue().offers[kind].get(name):
+        raise DellError(f"{taken.package} already has a {kind} called '{name}'. Choose another name.")
+    if files.contents(folder):
+        raise DellError(f"{folder} already exists and is not empty.")
+    module = "dell_" + name.lower().replace("-", "_")
+    if module == "dell_builtin":
+        raise DellError("The name 'builtin' is taken by DeLL's own plugins.")
+    words = {"name": name, "kind": kind, "module": module, "summary": SUMMARIES[kind]}
+    words["Class"] = "".join(part.capitalize() for part in re.split("[-_]", name)) + (
+        "" if name.lower().endswith(kind) else kind.capitalize()
+    )
+    if words["Class"] == kind.capitalize():
+        words["Class"] = f"My{words['Class']}"
+    layout = {
+        "pyproject.toml": "pyproject",
+        "README.md": "readme",
+        f"src/{module}/__init__.py": "hook",
+        f"src/{module}/{kind}.py": kind,
+        f"tests/test_{module}.py": "test",
+    }
+    for path, template in layout.items():
+        text = Template((TEMPLATES / f"{template}.txt").read_text(encoding="utf-8")).substitute(words)
+        files.write_bytes(folder / path, text.encode())
+    files.write_bytes(folder / "src" / module / "py.typed", b"")

@@ -1,0 +1,1 @@
+"""From gameplay videos to datasets, with rewards read off the screen."""

@@ -1,0 +1,107 @@
+"""From a score box, frame by frame, to scores and rewards."""
+
+from collections import Counter
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from dellcli.video.glyphs import Alphabet, Word
+from dellcli.video.tesseract import votes
+
+MOST_READ = 48  # kinds of glyph that Tesseract is asked about
+UNCHANGED = 12  # the most by which a pixel of an unchanged box varies
+LEAST_VOTES = 0.15
+DOUBT = 0.05  # the share of votes that every digit is granted
+FALL_COST = 1.5
+FLICKER = 5  # frames
+
+
+class ScoreReader:
+    """Sees every frame first, and reads after: the whole video then helps to tell which glyph is which digit."""
+
+    def __init__(self) -> None:
+        self.alphabet = Alphabet()
+        self.last: np.ndarray | None = None
+        self.words: list[Word] = []
+
+    def see(self, box: np.ndarray) -> None:
+        if self.last is not None and np.abs(box - self.last).max() <= UNCHANGED:
+            self.words.append(self.words[-1])
+        else:
+            self.last = box.astype(np.int16)
+            self.words.append(self.alphabet.spell(box))
+
+    def scores(self) -> list[int | None]:
+        """For each frame, the score, or None where none can be read."""
+        digits = self._digits()
+        values = {word: _value(word, digits) for word in set(self.words)}
+        return [values[word] for word in self.words]
+
+    def _digits(self) -> dict[int, int]:
+        counts, kinds = Counter(kind for word in self.words for kind in word), self.alphabet.kinds
+        if not counts:
+            return {}
+        sizes = np.repeat(
+            [kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0
+        )
+        width, height = np.quantile(sizes[:, 0], 0.7), np.median(sizes[:, 1])
+        asked = [
+            n
+            for n, _ in counts.most_common()
+            if abs(kinds[n].size[1] - height) <= max(1, 0.2 * height) and kinds[n].size[0] <= 1.5 * width
+        ][:MOST_READ]
+        if not asked:
+            return {}
+        shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True))
+        shares = {
+            kind: row
+            for kind, row in shares.items()
+            if row.sum() >= LEAST_VOTES or counts[kind] > len(self.words) / 50
+        }
+        readable = (word for word in self.words if word and shares.keys() >= set(word))
+        changes = Counter(pairwise(word for word, _ in groupby(readable)))
+        digits = _reconcile(shares, changes)
+        return digits if any(row.sum() >= LEAST_VOTES for row in shares.values()) else {}
+
+
+def _value(word: Word, digits: dict[int, int]) -> int | None:
+    return int("".join(str(digits[kind]) for kind in word)) if word and digits.keys() >= set(word) else None
+
+
+def _reconcile(shares: dict[int, np.ndarray], changes: Counter[tuple[Word, Word]]) -> dict[int, int]:
+    """Start from Tesseract's votes, and overrule a doubtful one where it would make the score fall."""
+    digits = {kind: int(row.argmax()) for kind, row in shares.items()}
+    for _ in range(3):
+        for kind, row in sorted(shares.items(), key=lambda item: item[1].max()):
+            involved = [change for change in changes if kind in change[0] + change[1]]
+            costs = -np.log(row + DOUBT)
+            for digit in range(10):
+                trial = digits | {kind: digit}
+                costs[digit] += FALL_COST * sum(
+                    (_value(new, trial) or 0) < (_value(old, trial) or 0) for old, new in involved
+                )
+            digits[kind] = int(costs.argmin())
+    return digits
+
+
+def rewards(scores: list[int | None]) -> np.ndarray:
+    """uint8 (frames,): 1 where the score is first seen to have risen. A fall or a brief misreading gives none."""
+    seen = [(frame, score) for frame, score in enumerate(scores) if score is not None]
+    runs = [(score, [frame for frame, _ in run]) for score, run in groupby(seen, lambda each: each[1])]
+    result, trusted = np.zeros(len(scores), np.uint8), None
+    for index, (score, frames) in enumerate(runs):
+        later = [value for value, _ in runs[index + 1 : index + 3]]
+        if len(frames) <= FLICKER and _misread(trusted, score, later, len(frames)):
+            continue
+        result[frames[0]] = trusted is not None and score > trusted
+        trusted = score
+    return result
+
+
+def _misread(trusted: int | None, score: int, later: list[int], frames: int) -> bool:
+    """Whether a brief reading is out of line with those round it."""
+    if trusted is None:
+        return frames == 1 and bool(later)
+    if score < trusted:
+        return any(value >= trusted for value in later)
+    return any(trusted <= value < score for value in later)
