@@ -126,9 +126,7 @@ class Mapper(nn.Module):
     def judge(self, embeddings: Tensor) -> tuple[int, float]:
         """The most likely task and its familiarity. Some frames may show a title or a flash, so few decide."""
         votes = F.one_hot(self.scores(embeddings).argmax(1)).sum(0)
-        candidates = votes.argsort(descending=True, stable=True)[
-            : min(3, int(votes.count_nonzero()))
-        ].tolist()
+        candidates = votes.argsort(descending=True, stable=True)[: min(3, int(votes.count_nonzero()))].tolist()
         familiar = [float(self.familiarity(embeddings, task).quantile(0.75)) for task in candidates]
         return candidates[int(np.argmax(familiar))], max(familiar)
 
@@ -157,9 +155,7 @@ class Selector:
 class LearnRequest:
     """One learn switch. Later versions may add fields."""
 
-    env: (
-        VectorEnv  # already seeded. Raw rewards, `lives` in info, and resets in the step that ends an episode
-    )
+    env: VectorEnv  # already seeded. Raw rewards, `lives` in info, and resets in the step that ends an episode
     budget: int  # steps, summed over environments. Going past it is an error
     seed: int
     actions: tuple[int, ...]  # those of the 18 that the game uses

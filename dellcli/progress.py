@@ -28,9 +28,7 @@ def progress_bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
         share, now = bar.tasks[0].percentage / 100, time.monotonic()
         if not drawn and now - said > SECONDS_BETWEEN_LINES and 0 < share < 1:
             said = now
-            log.info(
-                "%s: %.0f%%, about %.1f min left", title, 100 * share, (now - started) * (1 / share - 1) / 60
-            )
+            log.info("%s: %.0f%%, about %.1f min left", title, 100 * share, (now - started) * (1 / share - 1) / 60)
 
     if drawn:
         with bar:

@@ -34,9 +34,7 @@ def check(folder: Path, command: str, config: Json) -> None:
     if (folder / CONFIG).exists():
         held = files.read_document(folder / CONFIG, "config")
         if held.get("command") != command:
-            raise DellError(
-                f"{folder} holds the output of `dell {held.get('command')}`. Choose another --out."
-            )
+            raise DellError(f"{folder} holds the output of `dell {held.get('command')}`. Choose another --out.")
         if found := list(differences(held.get("config"), json.loads(json.dumps(config)))):
             raise DellError(f"{folder} holds another run: {'; '.join(found[:6])}. Choose another --out.")
     elif files.contents(folder):

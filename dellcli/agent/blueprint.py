@@ -76,18 +76,14 @@ class Blueprint:
         states: dict[str, Tensors] = {}
         if self.system.encoder:
             encoder = new_encoder(self.system.encoder, derive(seed, "encoder"), fetch=self.weights is None)
-            states["encoder"] = (
-                self.weights.groups["encoder"] if self.weights else store.stored_state(encoder)
-            )
+            states["encoder"] = self.weights.groups["encoder"] if self.weights else store.stored_state(encoder)
             freeze(encoder, states["encoder"], device)
             if self.system.mapper:
                 states["mapper"] = self.mapper_state or self._fit_mapper(self.system.mapper, encoder, threads)
         return states
 
     def _fit_mapper(self, mapper: Component, encoder: Encoder, threads: int) -> Tensors:
-        log.info(
-            "Fitting the mapper '%s' to this encoder. `dell pretrain` can do that once for all.", mapper.name
-        )
+        log.info("Fitting the mapper '%s' to this encoder. `dell pretrain` can do that once for all.", mapper.name)
         dataset = default_dataset(
             min(SPOT_GAMES, self.preset.dataset_games), min(SPOT_FRAMES, self.preset.dataset_frames), threads
         )
@@ -130,9 +126,7 @@ def draw_up(
             weights = Weights.load(pretrained)
         elif trainable(system.encoder):
             name = system.encoder.name
-            raise DellError(
-                f"The encoder '{name}' has no weights. Run `dell pretrain --encoder {name}` first."
-            )
+            raise DellError(f"The encoder '{name}' has no weights. Run `dell pretrain --encoder {name}` first.")
     if weights:
         system = _adopt_options(system, weights, options_by_kind(settings))
     blueprint = Blueprint(system, weights, catalogue().preset(preset))
@@ -140,9 +134,7 @@ def draw_up(
         assert system.encoder is not None
         source = ["--pretrained", str(pretrained)] if weights else ["--encoder", system.encoder.name]
         changed = ("mapper.",) if weights else ("mapper.", "encoder.")
-        options = [
-            f"--set={key}={value}" for key, value in (settings or {}).items() if key.startswith(changed)
-        ]
+        options = [f"--set={key}={value}" for key, value in (settings or {}).items() if key.startswith(changed)]
         command = shlex.join(["dell", "pretrain", *source, "--mapper", system.mapper.name, *options])
         raise DellError(f"The mapper '{system.mapper.name}' was not fitted to this encoder. Run `{command}`.")
     return blueprint

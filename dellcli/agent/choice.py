@@ -45,9 +45,7 @@ def set_up(
     **budget: Any,
 ) -> Setup:
     names = {"encoder": encoder, "mapper": mapper, "selector": selector, "learner": learner}
-    blueprint = draw_up(
-        method or DEFAULT_METHOD, names, settings, Path(pretrained) if pretrained else None, preset
-    )
+    blueprint = draw_up(method or DEFAULT_METHOD, names, settings, Path(pretrained) if pretrained else None, preset)
     return with_budget(blueprint, **budget)
 
 

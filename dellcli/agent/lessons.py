@@ -40,15 +40,11 @@ def give_lesson(saved: SavedAgent, game: str, setup: Setup, seed: int) -> Json:
         with compute.seeded(seed):
             actor = saved.agent.actor(learned.task, derive(seed, "actor"))
             scores = play(game, actor, setup.episodes, derive(seed, "score"), setup.threads)
-    saved.label(
-        learned, Label(game=game, score=fmean(scores), episodes=len(scores), learn_steps=course.budget)
-    )
+    saved.label(learned, Label(game=game, score=fmean(scores), episodes=len(scores), learn_steps=course.budget))
     return lesson | {"game": game, "task": learned.task, "scores": scores}
 
 
-def learn_game(
-    folder: Path, game: str, *, seed: int = 0, allow_overlap: bool = False, **choices: Any
-) -> Json:
+def learn_game(folder: Path, game: str, *, seed: int = 0, allow_overlap: bool = False, **choices: Any) -> Json:
     """Create the agent in `folder`, or teach the one there. `choices` are those of `set_up`."""
     game, folder = find_game(game).name, agent_folder(folder)
     exists = (folder / store.MANIFEST).exists()
@@ -84,13 +80,7 @@ def _setup_of(folder: Path, choices: Json) -> Setup:
         raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
     budget = {name: choices[name] for name in BUDGET if name in choices}
     if any(value for name, value in choices.items() if name not in (*BUDGET, "preset")):
-        asked = set_up(
-            **choices | {"method": choices.get("method") or manifest.system.method}
-        ).blueprint.system
+        asked = set_up(**choices | {"method": choices.get("method") or manifest.system.method}).blueprint.system
         if found := list(workfolder.differences(manifest.system.model_dump(), asked.model_dump())):
-            raise DellError(
-                f"The agent in {folder} keeps the components it was made with: {'; '.join(found[:3])}."
-            )
-    return with_budget(
-        Blueprint(manifest.system, None, catalogue().preset(choices.get("preset", "default"))), **budget
-    )
+            raise DellError(f"The agent in {folder} keeps the components it was made with: {'; '.join(found[:3])}.")
+    return with_budget(Blueprint(manifest.system, None, catalogue().preset(choices.get("preset", "default"))), **budget)

@@ -80,6 +80,4 @@ def identify_images(folder: Path, images: Sequence[Path]) -> Json:
 def describe_agent(folder: Path) -> Json:
     saved = SavedAgent.load(folder)
     tasks = [{"task": task} | label.model_dump() for task, label in saved.manifest.tasks.items()]
-    return files.document(
-        "agent-info", {"system": saved.manifest.system.model_dump(), "tasks": tasks} | saved.sizes()
-    )
+    return files.document("agent-info", {"system": saved.manifest.system.model_dump(), "tasks": tasks} | saved.sizes())

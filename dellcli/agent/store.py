@@ -60,9 +60,7 @@ def _manifest_checksum(content: Json, listed: Json) -> str:
     return checksum(json.dumps([content, listed], sort_keys=True).encode())
 
 
-def save(
-    folder: Path, kind: str, content: Json, groups: dict[str, Tensors], encoder_hash: str | None
-) -> None:
+def save(folder: Path, kind: str, content: Json, groups: dict[str, Tensors], encoder_hash: str | None) -> None:
     """Every file is tagged with its group's name and the encoder that it belongs to."""
     listed = {}
     for group, tensors in groups.items():

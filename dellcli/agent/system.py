@@ -60,9 +60,7 @@ def options_by_kind(settings: Mapping[str, Any] | None) -> dict[str, Json]:
     return grouped
 
 
-def choose_system(
-    method: str, names: Mapping[str, str | None], settings: Mapping[str, Any] | None = None
-) -> System:
+def choose_system(method: str, names: Mapping[str, str | None], settings: Mapping[str, Any] | None = None) -> System:
     """`names` replaces the method's components, by kind."""
     recipe, options = catalogue().method(method), options_by_kind(settings)
     chosen = {kind: names.get(kind) or getattr(recipe, kind) for kind in KINDS}

@@ -95,9 +95,7 @@ def teach(agent: Agent, course: Course, advance: Callable[[float], None] = ignor
         )
         started = time.perf_counter()
         with compute.seeded(request.seed):
-            learned = agent.learn(
-                Lesson(request=request, opening=course.opening, revise=course.revise, probe=probe)
-            )
+            learned = agent.learn(Lesson(request=request, opening=course.opening, revise=course.revise, probe=probe))
         seconds = time.perf_counter() - started - probing
     env.mark()
     advance(course.budget - env.steps)

@@ -50,12 +50,7 @@ def game_actions(game: str) -> tuple[int, ...]:
 def checked_actions(actions: Any, count: int) -> np.ndarray:
     """The emulator hangs on an action that it does not have."""
     actions = np.asarray(actions)
-    if (
-        actions.shape != (count,)
-        or actions.dtype.kind not in "iu"
-        or actions.min() < 0
-        or actions.max() >= ACTIONS
-    ):
+    if actions.shape != (count,) or actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= ACTIONS:
         raise DellError(f"Expected {count} whole-number actions from 0 to 17, got {actions}.")
     return actions
 

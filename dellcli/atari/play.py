@@ -55,9 +55,7 @@ def play(
     return [score for done in scores for score in done]
 
 
-def watch(
-    game: str, steps: int, seed: int, actor: Actor | None = None, envs: int = 1, threads: int = 1
-) -> np.ndarray:
+def watch(game: str, steps: int, seed: int, actor: Actor | None = None, envs: int = 1, threads: int = 1) -> np.ndarray:
     """The frames of a new game's first steps, uint8 (envs, steps, 84, 84). Play is random by default."""
     actor = actor or random_actor(derive(seed, "actions"))
     seen, reset = [], np.ones(envs, bool)

@@ -53,9 +53,7 @@ def calibrate(
     }
     folder = out or workfolder.default_folder("calibrate", config)
     with workfolder.claim(folder, "calibrate", config):
-        found = {
-            game: workfolder.once(folder, game, partial(_measure, game, setup, config)) for game in names
-        }
+        found = {game: workfolder.once(folder, game, partial(_measure, game, setup, config)) for game in names}
         content = {"games": found, "config": config, "provenance": provenance(device=setup.device)}
         report = files.write_document(folder / workfolder.REPORT, "references", content)
     if dataset:

@@ -27,9 +27,7 @@ def on_cluster(runs: list[Run], address: str, gpus: float) -> Outcomes:
     try:
         remote = ray.remote(max_retries=RETRIES, max_calls=1)(_work)
         waiting = {
-            remote.options(num_cpus=run.arguments["threads"], num_gpus=gpus).remote(
-                *_pack(run.arguments)
-            ): run
+            remote.options(num_cpus=run.arguments["threads"], num_gpus=gpus).remote(*_pack(run.arguments)): run
             for run in runs
         }
         while waiting:
@@ -55,8 +53,7 @@ def _pack(arguments: Json) -> tuple[Json, dict[str, str], Parcel]:
     if registry := os.environ.get(USER_REGISTRY):
         places["registry"] = f"registry/{Path(registry).name}"
         parcel |= {
-            f"registry/{each.name}": each.read_bytes()
-            for each in [Path(registry), *Path(registry).parent.glob("*.py")]
+            f"registry/{each.name}": each.read_bytes() for each in [Path(registry), *Path(registry).parent.glob("*.py")]
         }
     return arguments, places, parcel
 

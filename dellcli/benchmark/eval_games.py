@@ -40,9 +40,7 @@ def eval_games(
     names, setup = find_games(games) or list(PAPER_GAMES), set_up(**choices)
     overlap = check_overlap(setup.blueprint.exposure, names, allow_overlap)
     budget = {"learn_steps": setup.learn_steps, "episodes": setup.episodes, "threads": setup.threads}
-    setups = {"trained": setup} | {
-        key: set_up(method=name, **budget) for key, name in BASELINES.items() if baselines
-    }
+    setups = {"trained": setup} | {key: set_up(method=name, **budget) for key, name in BASELINES.items() if baselines}
     for each in setups.values():
         each.blueprint.check_room(1, each.learn_steps)
     config = setup.describe() | {
@@ -56,9 +54,7 @@ def eval_games(
             references = default_references(names, setup.threads)
             lessons = _learn_all(setups, names, config["seeds"], folder)
             agents = [folder / "agents" / game for game in names]
-            accuracy = {
-                name: trained_play_accuracy(name, agents, setup.threads) for name in MAPPERS if baselines
-            }
+            accuracy = {name: trained_play_accuracy(name, agents, setup.threads) for name in MAPPERS if baselines}
             rows = [_row(game, references[game], lessons, accuracy, setup.threads) for game in names]
             content = {
                 "games": rows,
@@ -121,9 +117,7 @@ def _summary(rows: list[Json], references: dict[str, Reference]) -> Json:
         values: list[Any] = [
             None if row[column] is None else references[row["name"]].normalise(row[column]) for row in counted
         ]
-        summary[column] = (
-            {"mean": fmean(values), "median": median(values)} if values and None not in values else None
-        )
+        summary[column] = {"mean": fmean(values), "median": median(values)} if values and None not in values else None
     return summary
 
 

@@ -39,9 +39,7 @@ class Examination:
     chosen: dict[tuple[str, int, int], Tensor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        parts = SavedAgent.create(
-            self.setup.blueprint, self.seed, self.setup.device, self.setup.threads
-        ).agent.parts
+        parts = SavedAgent.create(self.setup.blueprint, self.seed, self.setup.device, self.setup.threads).agent.parts
         assert parts.encoder and parts.mapper and parts.selector
         self.encoder, self.mapper, self.selector = parts.encoder, parts.mapper, parts.selector
 
@@ -50,9 +48,7 @@ class Examination:
 
     def add(self, game: str) -> None:
         self.pools[game] = self.embed(footage.support_frames(game, self.setup.threads))
-        self.sessions[game] = torch.stack(
-            [*map(self.embed, footage.session_frames(game, self.setup.threads))]
-        )
+        self.sessions[game] = torch.stack([*map(self.embed, footage.session_frames(game, self.setup.threads))])
 
     def episodes(self, ways: int, shots: int) -> Iterator[list[str]]:
         """Adapts the mapper to one set of games after another."""
@@ -142,9 +138,7 @@ def _examine(exam: Examination, games: list[str], played: dict[str, np.ndarray])
         for ways in sizes:
             frames = {str(shots): _rate(exam.frame_accuracy(ways, shots, exam.sessions)) for shots in SHOTS}
             harder = _rate(exam.frame_accuracy(ways, DEPLOYED_SHOTS, trained))
-            rows.append(
-                {"ways": ways, "frames": frames, "trained_play": harder, "sessions": exam.session_rates(ways)}
-            )
+            rows.append({"ways": ways, "frames": frames, "trained_play": harder, "sessions": exam.session_rates(ways)})
             advance(3)
     return {"rows": rows}
 

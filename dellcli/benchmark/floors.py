@@ -21,9 +21,7 @@ def best_held_action(game: str, threads: int) -> Json:
     def measure() -> Json:
         log.info("Finding the best held action in %s, once.", game)
         seed = derive(0, "held", game)
-        best = max(
-            game_actions(game), key=lambda action: play(game, holding_actor(action), 1, seed, 1, IDLE_FRAMES)
-        )
+        best = max(game_actions(game), key=lambda action: play(game, holding_actor(action), 1, seed, 1, IDLE_FRAMES))
         scores = play(game, holding_actor(best), EPISODES, derive(seed, "fresh"), threads)
         return {"action": best, "score": fmean(scores), "episodes": EPISODES}
 

@@ -47,9 +47,7 @@ def trained_frames(folders: Sequence[Path], threads: int) -> Iterator[tuple[str,
             for task, label in saved.manifest.tasks.items():
                 seed = derive(0, "trained", label.game)
                 with compute.seeded(seed), compute.torch_threads(1):
-                    seen = watch(
-                        label.game, TRAINED_STEPS, seed, saved.agent.actor(task, seed), TRAINED_ENVS, threads
-                    )
+                    seen = watch(label.game, TRAINED_STEPS, seed, saved.agent.actor(task, seed), TRAINED_ENVS, threads)
                 yield label.game, _exactly(np.concatenate(seen), TRAINED_FRAMES)
 
 

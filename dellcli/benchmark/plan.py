@@ -102,9 +102,7 @@ def plan_bench(
     if switch not in get_args(Switch):
         raise DellError(f"Unknown switch rule '{switch}'.{suggest(switch, get_args(Switch))}")
     overlap = check_overlap(exposure, schedule.names, allow_overlap)
-    setup.blueprint.check_room(
-        len(schedule.games if switch == "first" else schedule.sessions), setup.learn_steps
-    )
+    setup.blueprint.check_room(len(schedule.games if switch == "first" else schedule.sessions), setup.learn_steps)
     if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
         log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
     return Plan(

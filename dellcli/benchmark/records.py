@@ -149,6 +149,4 @@ def read_report(path: Path) -> Report:
 
 
 def report_schema() -> Json:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Report.model_json_schema(
-        mode="serialization"
-    )
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Report.model_json_schema(mode="serialization")

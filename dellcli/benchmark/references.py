@@ -91,7 +91,5 @@ def _cached(game: str, threads: int) -> Reference:
     path = files.cache_folder() / "references" / f"{game}.json"
     if not path.exists():
         log.info("Measuring the minimum reward of %s, once.", game)
-        files.write_document(
-            path, "references", {"games": {game: measure_minimum(game, threads).model_dump()}}
-        )
+        files.write_document(path, "references", {"games": {game: measure_minimum(game, threads).model_dump()}})
     return _read(path)[game]

@@ -38,9 +38,7 @@ def run_plan(plan: Plan) -> Report:
                 _release(folder / "agent")
             report = _report(plan, Log.model_validate(history), references)
             files.write_bytes(folder / PAGE, run_page(report).encode())
-            files.write_bytes(
-                folder / workfolder.REPORT, files.to_json(report.model_dump(mode="json")).encode()
-            )
+            files.write_bytes(folder / workfolder.REPORT, files.to_json(report.model_dump(mode="json")).encode())
         return read_report(folder)
 
 

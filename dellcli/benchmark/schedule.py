@@ -56,20 +56,12 @@ class Spec(Options):
 
 
 def draw_schedule(alpha: int, beta: int, seed: int) -> Schedule:
-    pool = (
-        benchmark_games()
-        if alpha > len(PAPER_GAMES)
-        else list(PAPER_GAMES[: max(alpha, len(PAPER_GAMES) - 1)])
-    )
+    pool = benchmark_games() if alpha > len(PAPER_GAMES) else list(PAPER_GAMES[: max(alpha, len(PAPER_GAMES) - 1)])
     if not 1 <= alpha <= len(pool):
-        raise DellError(
-            f"--alpha must be from 1 to {len(benchmark_games())}, the games with references; got {alpha}."
-        )
+        raise DellError(f"--alpha must be from 1 to {len(benchmark_games())}, the games with references; got {alpha}.")
     chosen = np.random.default_rng(derive(seed, "games")).permutation(len(pool))[:alpha]
     names = [pool[index] for index in sorted(chosen)]
-    return Schedule(
-        games=[SpecGame(name=name).complete() for name in names], sessions=_draw_order(names, beta, seed)
-    )
+    return Schedule(games=[SpecGame(name=name).complete() for name in names], sessions=_draw_order(names, beta, seed))
 
 
 def _draw_order(names: list[str], beta: int, seed: int) -> list[str]:
@@ -91,9 +83,7 @@ def spec_path(spec: Path | str) -> Path:
     """A file, or else the name of a built-in spec."""
     built_in = {path.stem: path for path in (DATA / "specs").glob("*.yaml")}
     if not Path(spec).exists() and str(spec) not in built_in:
-        raise DellError(
-            f"There is no spec file {spec}. The built-in specs are {', '.join(sorted(built_in))}."
-        )
+        raise DellError(f"There is no spec file {spec}. The built-in specs are {', '.join(sorted(built_in))}.")
     return Path(spec) if Path(spec).is_file() else built_in.get(str(spec), Path(spec))
 
 

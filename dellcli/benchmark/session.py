@@ -107,9 +107,7 @@ class Harness:
 
     def _score(self, agent: Agent, game: str, task: int | None, seed: int, episodes: int = 0) -> list[float]:
         if task is None:
-            raise DellError(
-                "The agent names no task although it has learned one. `identify` must give the nearest."
-            )
+            raise DellError("The agent names no task although it has learned one. `identify` must give the nearest.")
         setup = self.plan.setup
         with compute.seeded(seed):
             actor = agent.actor(task, derive(seed, "actor"))

@@ -41,9 +41,7 @@ def learn(as_json: bool, **arguments: Any) -> None:
 
     lesson = learn_game(**arguments)
     scores = f"It scores {fmean(lesson['scores']):,.1f} over {len(lesson['scores'])} episodes."
-    show(
-        lesson, as_json, closing=f"{lesson['game']} {OUTCOMES[lesson['outcome']]} {lesson['task']}. {scores}"
-    )
+    show(lesson, as_json, closing=f"{lesson['game']} {OUTCOMES[lesson['outcome']]} {lesson['task']}. {scores}")
 
 
 @agent.command()
@@ -100,6 +98,4 @@ def info(folder: Path, as_json: bool) -> None:
         [list(task.values()) for task in result["tasks"]],
     )
     sizes = f"Model {result['model_mb']:.2f} MB, buffer {result['buffer_kb']:.1f} KB."
-    show(
-        result, as_json, [Table(f"An agent of the method {result['system']['method']}", header, rows)], sizes
-    )
+    show(result, as_json, [Table(f"An agent of the method {result['system']['method']}", header, rows)], sizes)

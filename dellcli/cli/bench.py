@@ -23,9 +23,7 @@ protocol = flags.together(
         default=None,
         help="Also learn each game from nothing, to measure forward transfer.  [default: with --transfer]",
     ),
-    click.option(
-        "--hints", is_flag=True, help="In learn mode, tell the agent the game's type and description."
-    ),
+    click.option("--hints", is_flag=True, help="In learn mode, tell the agent the game's type and description."),
     flags.allow_overlap,
 )
 
@@ -56,25 +54,21 @@ def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     from dellcli.reporting.tables import run_tables
 
     report = run_plan(plan)
-    closing = f"Report: {plan.folder / workfolder.REPORT}\nPage:   {plan.folder / PAGE}\nAgent:  {plan.folder / 'agent'}"
+    closing = (
+        f"Report: {plan.folder / workfolder.REPORT}\nPage:   {plan.folder / PAGE}\nAgent:  {plan.folder / 'agent'}"
+    )
     show(report.model_dump(mode="json"), as_json, run_tables(report), closing)
 
 
 def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[Any]:
     items = [item.strip() for each in given for item in each.split(",") if item.strip()]
-    return (
-        [click.IntRange(0, 2**31 - 1)(item, param, ctx) for item in items] if param.name == "seeds" else items
-    )
+    return [click.IntRange(0, 2**31 - 1)(item, param, ctx) for item in items] if param.name == "seeds" else items
 
 
 @click.command()
-@click.option(
-    "--method", "--methods", "methods", multiple=True, callback=_listed, help="Repeat it, or use commas."
-)
+@click.option("--method", "--methods", "methods", multiple=True, callback=_listed, help="Repeat it, or use commas.")
 @click.option("--spec", "specs", multiple=True, help="A YAML file or built-in spec. Repeat it for more.")
-@click.option(
-    "--seed", "--seeds", "seeds", multiple=True, default=["0,1,2"], callback=_listed, help="[default: 0,1,2]"
-)
+@click.option("--seed", "--seeds", "seeds", multiple=True, default=["0,1,2"], callback=_listed, help="[default: 0,1,2]")
 @flags.together(protocol, flags.components, flags.budget, flags.device)
 @click.option("--threads", "--cpus", "threads", type=flags.COUNT, help="Cores for each run.  [default: 1]")
 @click.option("--jobs", type=flags.COUNT, help="Local runs at a time. By default, as many as the cores hold.")

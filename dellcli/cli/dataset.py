@@ -39,13 +39,9 @@ def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
 @dataset.command()
 @click.argument("games", nargs=-1)
 @destination
-@click.option(
-    "--frames", type=click.IntRange(6, 200_000), default=3600, show_default=True, help="For each game."
-)
+@click.option("--frames", type=click.IntRange(6, 200_000), default=3600, show_default=True, help="For each game.")
 @flags.together(flags.seed, flags.threads, flags.as_json)
-def record(
-    games: tuple[str, ...], out: Path, frames: int, seed: int, threads: int | None, as_json: bool
-) -> None:
+def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: int | None, as_json: bool) -> None:
     """Record random play of GAMES. By default they are the 47 pretraining games."""
     from dellcli.atari.games import find_games
     from dellcli.cores import choose_threads
@@ -73,12 +69,8 @@ def info(folder: Path, sheet: Path | None, as_json: bool) -> None:
 @dataset.command("import-video")
 @click.argument("video", type=flags.PATH, required=False)
 @click.option("--game", help="Any name: the game need not be one of the emulator's.")
-@click.option(
-    "--score-box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Round the score, in the video's own pixels."
-)
-@click.option(
-    "--crop", metavar="LEFT,TOP,RIGHT,BOTTOM", help="The game's picture. By default, all but black bars."
-)
+@click.option("--score-box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Round the score, in the video's own pixels.")
+@click.option("--crop", metavar="LEFT,TOP,RIGHT,BOTTOM", help="The game's picture. By default, all but black bars.")
 @click.option("--start", help="Seconds, or M:SS.")
 @click.option("--end", help="Seconds, or M:SS.")
 @click.option("--type", help="The game's genre.")
@@ -86,9 +78,7 @@ def info(folder: Path, sheet: Path | None, as_json: bool) -> None:
 @click.option("--out", type=flags.PATH, help="The dataset to start or add to.")
 @click.option("--preview", type=flags.PATH, help="Draw sample frames and readings into this PNG file.")
 @click.option("--manifest", type=flags.PATH, help="A YAML list of videos, in place of VIDEO.")
-@click.option(
-    "--jobs", type=flags.COUNT, help="A manifest's videos at a time. By default, one for each core."
-)
+@click.option("--jobs", type=flags.COUNT, help="A manifest's videos at a time. By default, one for each core.")
 @flags.as_json
 def import_video(
     out: Path | None,
@@ -109,10 +99,7 @@ def import_video(
         if given or preview or not out:
             raise click.UsageError("--manifest takes --out and --jobs. Each video's settings go in the file.")
         result = import_manifest(manifest, out, jobs)
-        rows = [
-            [each["video"], each["status"], each.get("frames"), each.get("error")]
-            for each in result["videos"]
-        ]
+        rows = [[each["video"], each["status"], each.get("frames"), each.get("error")] for each in result["videos"]]
         show(result, as_json, [Table("Videos", ["Video", "Status", "Frames", "Error"], rows)])
         raise SystemExit(any(each["status"] == "failed" for each in result["videos"]))
     if "video" not in given or not (out or preview) or (out and "game" not in given):
@@ -121,8 +108,6 @@ def import_video(
     result, said = (draw_preview(job, preview), [f"Wrote {preview}"]) if preview else ({}, [])
     if out:
         result = importing.import_video(job, out)
-        rewards = (
-            "no rewards" if result["reward_events"] is None else f"{result['reward_events']:,} reward events"
-        )
+        rewards = "no rewards" if result["reward_events"] is None else f"{result['reward_events']:,} reward events"
         said.append(f"{result['game']}: {result['frames']:,} frames and {rewards}, {result['status']}.")
     show(result, as_json, closing="\n".join(said))

@@ -37,12 +37,8 @@ def evaluate() -> None:
 
 @evaluate.command("games")
 @games
-@click.option(
-    "--seeds", type=flags.COUNT, default=1, show_default=True, help="How many, counting up from --seed."
-)
-@click.option(
-    "--baselines/--no-baselines", default=True, help="Add the methods `paper` and `random`, and the mappers."
-)
+@click.option("--seeds", type=flags.COUNT, default=1, show_default=True, help="How many, counting up from --seed.")
+@click.option("--baselines/--no-baselines", default=True, help="Add the methods `paper` and `random`, and the mappers.")
 @flags.together(flags.seed, flags.method, flags.components, flags.budget, flags.allow_overlap, flags.machine)
 @flags.together(flags.out, flags.as_json)
 def evaluate_games(as_json: bool, **arguments: Any) -> None:

@@ -34,9 +34,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 def _use_registry(ctx: click.Context, param: click.Parameter, path: Path | None) -> None:
     if path:
-        os.environ[USER_REGISTRY] = str(
-            path.resolve()
-        )  # in the environment, so that a sweep's processes get it
+        os.environ[USER_REGISTRY] = str(path.resolve())  # in the environment, so that a sweep's processes get it
 
 
 def _settings(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -61,9 +59,7 @@ settings = click.option(
     metavar="KIND.OPTION=VALUE",
     help="A component's option.",
 )
-device = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False), default="auto"
-)
+device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False), default="auto")
 threads = click.option("--threads", type=click.IntRange(1, 1024), help="By default the cores, up to 8.")
 allow_overlap = click.option("--allow-overlap", is_flag=True, help="Accept games that pretraining saw.")
 method = click.option("--method", help="A named set of components. `dell plugins` lists them.")
@@ -73,9 +69,7 @@ components = together(
         click.option(f"--{kind}", help=f"Replaces the method's {kind}.")
         for kind in ("encoder", "mapper", "selector", "learner")
     ),
-    click.option(
-        "--pretrained", type=PATH, help="Weights from `dell pretrain`, in place of the shipped ones."
-    ),
+    click.option("--pretrained", type=PATH, help="Weights from `dell pretrain`, in place of the shipped ones."),
     settings,
     registry,
 )

@@ -12,9 +12,7 @@ from dellcli.reporting.table import Table
 
 
 def _use(game: Game) -> str:
-    return (
-        "paper" if game.name in PAPER_GAMES else "pretraining" if game.published_max is None else "benchmark"
-    )
+    return "paper" if game.name in PAPER_GAMES else "pretraining" if game.published_max is None else "benchmark"
 
 
 @click.command()

@@ -31,7 +31,9 @@ def _print(table: Table) -> None:
     width = sum(max(map(len, column)) + 3 for column in zip(header, *rows, strict=True))
     if console.is_terminal and width > Console().width and len(rows) + 1 < len(header):
         header, *rows = map(list, zip(header, *rows, strict=True))
-    grid = rich.table.Table(*map(Text, header), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)  # type: ignore[arg-type]
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        grid.add_column(Text(name))
     for row in rows:
         grid.add_row(*map(Text, row))
     console.print(Text(table.title, "bold"))

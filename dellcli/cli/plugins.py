@@ -92,9 +92,7 @@ def list_plugins(as_json: bool) -> None:
 def new(name: Path, kind: str) -> None:
     """Write a working package into the folder NAME."""
     new_plugin(name, kind)
-    click.echo(
-        f"Wrote {name}. Next:\ndell plugins install -e {shlex.quote(str(name))}\ndell plugins check {name.name}"
-    )
+    click.echo(f"Wrote {name}. Next:\ndell plugins install -e {shlex.quote(str(name))}\ndell plugins check {name.name}")
 
 
 @plugins.command()

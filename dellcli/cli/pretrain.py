@@ -12,17 +12,11 @@ from dellcli.reporting.table import Table
 
 @click.command()
 @click.option("--encoder", help="[default: resnet-vae]")
-@click.option(
-    "--mapper", "mappers", multiple=True, default=["cec"], show_default=True, help="Repeat it for more."
-)
-@click.option(
-    "--dataset", "datasets", type=flags.PATH, multiple=True, help="Repeat it to use several together."
-)
+@click.option("--mapper", "mappers", multiple=True, default=["cec"], show_default=True, help="Repeat it for more.")
+@click.option("--dataset", "datasets", type=flags.PATH, multiple=True, help="Repeat it to use several together.")
 @click.option("--pretrained", type=flags.PATH, help="Keep this folder's encoder, and fit only mappers.")
 @click.option("--steps", type=flags.COUNT, help="The encoder's training steps.")
-@flags.together(
-    flags.preset, flags.settings, flags.registry, flags.seed, flags.machine, flags.out, flags.as_json
-)
+@flags.together(flags.preset, flags.settings, flags.registry, flags.seed, flags.machine, flags.out, flags.as_json)
 def pretrain(as_json: bool, **arguments: Any) -> None:
     """Train an encoder, then task mappers on its frozen embeddings."""
     from dellcli.pretraining import run
@@ -30,13 +24,9 @@ def pretrain(as_json: bool, **arguments: Any) -> None:
     report = run.pretrain(**arguments)
     losses, keys = report["encoder"], ("held_out_accuracy", "missed_new", "false_unknown")
     mappers = [[name, *map(figures.get, keys)] for name, figures in report["mappers"].items()]
-    tables = [
-        Table("Mappers", ["Name", "Held-out accuracy", "New games missed", "Known called unknown"], mappers)
-    ]
+    tables = [Table("Mappers", ["Name", "Held-out accuracy", "New games missed", "Known called unknown"], mappers)]
     if isinstance(losses.get("train"), dict) and isinstance(losses.get("held_out"), dict):
         rows = [[name, value, losses["held_out"].get(name)] for name, value in losses["train"].items()]
         tables.insert(0, Table("Encoder", ["Loss", "Training games", "Held-out games"], rows))
-    command = shlex.join(
-        ["dell", "bench", "--pretrained", report["weights"], "--mapper", arguments["mappers"][0]]
-    )
+    command = shlex.join(["dell", "bench", "--pretrained", report["weights"], "--mapper", arguments["mappers"][0]])
     show(report, as_json, tables, f"Use these weights with:\n{command}")

@@ -12,9 +12,7 @@ from dellcli.errors import DellError
 
 @click.command()
 @click.argument("paths", type=flags.PATH, nargs=-1, required=True)
-@click.option(
-    "--out", "outs", type=flags.PATH, multiple=True, help="A .json, .csv, .md, .tex or .html file to write."
-)
+@click.option("--out", "outs", type=flags.PATH, multiple=True, help="A .json, .csv, .md, .tex or .html file to write.")
 @click.option("--verify", is_flag=True, help="Only check that each report's metrics follow from its log.")
 @flags.as_json
 def report(paths: tuple[Path, ...], outs: tuple[Path, ...], verify: bool, as_json: bool) -> None:
@@ -25,9 +23,7 @@ def report(paths: tuple[Path, ...], outs: tuple[Path, ...], verify: bool, as_jso
     writers, reports = {path: writer_for(path) for path in outs}, gather(paths)
     if verify:
         result = files.document("verification", {"verified": list(map(str, reports))})
-        return show(
-            result, as_json, closing=f"Reports that agree with their logs: {len(reports)} of {len(reports)}."
-        )
+        return show(result, as_json, closing=f"Reports that agree with their logs: {len(reports)} of {len(reports)}.")
     if clash := [path for path in outs if path.resolve() in reports]:
         raise DellError(f"{clash[0]} is one of the reports to compare. Choose another --out.")
     board = leaderboard(list(reports.values()))

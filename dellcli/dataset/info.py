@@ -17,9 +17,7 @@ SAMPLES, COLUMNS, LABEL, GAP = 4, 4, 14, 8
 
 def describe_dataset(root: Path) -> Json:
     dataset = Dataset.open(root)
-    overlap = [
-        name for name in dataset.games if (game := known_game(name)) and game.published_max is not None
-    ]
+    overlap = [name for name in dataset.games if (game := known_game(name)) and game.published_max is not None]
     games = [_describe_game(clips) for clips in dataset.clips.values()]
     return files.document("dataset-info", {"games": games, "frames": len(dataset), "overlap": overlap})
 
@@ -29,9 +27,7 @@ def _describe_game(clips: list[Clip]) -> Json:
     for clip in clips:
         rewards, actions = clip.rewards(), clip.actions()
         if (rewards is not None and rewards.max() > 1) or (actions is not None and actions.max() >= ACTIONS):
-            raise DellError(
-                f"The clip {clip.entry.name} of {clip.game.name} has rewards or actions out of range."
-            )
+            raise DellError(f"The clip {clip.entry.name} of {clip.game.name} has rewards or actions out of range.")
         events += [] if rewards is None else [int(rewards.sum())]
     counts = {
         "clips": len(clips),

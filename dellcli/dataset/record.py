@@ -37,9 +37,7 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
             advance(1)
 
 
-def _record_game(
-    out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int
-) -> list[ClipEntry]:
+def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int) -> list[ClipEntry]:
     rng, choices = np.random.default_rng(seed), np.array(game_actions(game.name), np.uint8)
     steps, actions = [], rng.choice(choices, ENVS)
     with closing(Emulator(game.name, ENVS, threads)) as env:

@@ -111,9 +111,7 @@ def _fit_threshold(mapper: Mapper, embedded: Embedded) -> Json:
         taught = torch.randperm(count)[: min(count // 2, mapper.max_tasks or count)]
         mapper.adapt(_support(embedded, taught, trial % OPENINGS))
         for game in range(count):
-            (known if game in taught else new).append(
-                mapper.judge(embedded.openings[game, trial % OPENINGS])[1]
-            )
+            (known if game in taught else new).append(mapper.judge(embedded.openings[game, trial % OPENINGS])[1])
     familiar, strange = np.array(known), np.array(new)
     cuts = np.linspace(min(known + new), max(known + new), 400)
     false, missed = (familiar < cuts[:, None]).mean(1), (strange >= cuts[:, None]).mean(1)

@@ -66,16 +66,12 @@ def pretrain(
     recipe = Recipe(chosen, heads, base, steps or budgets.encoder_steps, budgets.mapper_steps, seed, device)
     given = Dataset.open(*map(Path, datasets)) if datasets else None
     if given is not None and len(given.games) < MIN_GAMES:
-        raise DellError(
-            f"Pretraining needs at least {MIN_GAMES} games, as one is held out; got {len(given.games)}."
-        )
+        raise DellError(f"Pretraining needs at least {MIN_GAMES} games, as one is held out; got {len(given.games)}.")
     config = {
         "encoder": chosen.model_dump(),
         "mappers": [head.model_dump() for head in heads],
         "kept_encoder": base.encoder_hash() if base else None,
-        "dataset": given.fingerprint()
-        if given
-        else f"default-{budgets.dataset_games}x{budgets.dataset_frames}",
+        "dataset": given.fingerprint() if given else f"default-{budgets.dataset_games}x{budgets.dataset_frames}",
         "encoder_steps": recipe.encoder_steps if trainable(chosen) and not base else 0,
         "mapper_steps": recipe.mapper_steps,
         "seed": seed,
@@ -160,9 +156,7 @@ def _components(
             raise DellError(f"This run trains no {kind}, so its options cannot be set.")
     if base and encoder not in (None, base.manifest.encoder.name):
         raise DellError(f"--pretrained holds the encoder '{base.manifest.encoder.name}', not '{encoder}'.")
-    chosen = (
-        base.manifest.encoder if base else component("encoder", encoder or "resnet-vae", options["encoder"])
-    )
+    chosen = base.manifest.encoder if base else component("encoder", encoder or "resnet-vae", options["encoder"])
     heads = [component("mapper", name, options["mapper"]) for name in dict.fromkeys(mappers)]
     for part in [chosen, *heads]:
         part.offer().load()

@@ -121,9 +121,7 @@ class Catalogue:
 
 def _look_up(table: dict[str, T], what: str, name: str) -> T:
     if name not in table:
-        raise DellError(
-            f"Unknown {what} '{name}'.{suggest(name, table)} `dell plugins` lists what is installed."
-        )
+        raise DellError(f"Unknown {what} '{name}'.{suggest(name, table)} `dell plugins` lists what is installed.")
     return table[name]
 
 

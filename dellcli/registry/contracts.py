@@ -38,16 +38,12 @@ GAME = "Galaxian"  # a pretraining game
 STEPS_PER_ENV = 48
 
 
-def check_component(
-    name: str, kind: str | None = None, options: Mapping[str, Any] | None = None
-) -> list[str]:
+def check_component(name: str, kind: str | None = None, options: Mapping[str, Any] | None = None) -> list[str]:
     """What is wrong with the installed components of that name. An empty list is a pass."""
     offers = catalogue().offers
     kinds = [kind] if kind else [each for each in offers if name in offers[each]]
     if not kinds:
-        raise DellError(
-            f"Unknown component '{name}'.{suggest(name, (n for each in offers.values() for n in each))}"
-        )
+        raise DellError(f"Unknown component '{name}'.{suggest(name, (n for each in offers.values() for n in each))}")
     faults = []
     for each in kinds:
         base, check = CHECKS[each]
@@ -113,10 +109,7 @@ def _encoder(choice: Component) -> Faults:
     if not _equal(before, encoder.state_dict()):
         yield "it does not stay frozen: encoding changed its weights or statistics"
     twin = _frozen(choice, 1, _through_disk(store.stored_state(encoder)))
-    if not (
-        torch.allclose(embeddings, twin.embed(frames))
-        and torch.allclose(features, twin.stream()(frames, fresh))
-    ):
+    if not (torch.allclose(embeddings, twin.embed(frames)) and torch.allclose(features, twin.stream()(frames, fresh))):
         yield "saving and loading changes its output: keep all state in parameters and buffers"
 
 
@@ -149,9 +142,7 @@ def _held(value: Any) -> int:
     """Roughly how many numbers an object holds."""
     if isinstance(value, Tensor | np.ndarray):
         return int(np.prod(value.shape))
-    inner = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple | set) else ()
-    )
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple | set) else ()
     return 1 + sum(map(_held, inner))
 
 

@@ -15,9 +15,7 @@ Switch = Literal["auto", "score", "first"]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the file inside the package; an editable install reads the checkout's.
-BUILT_IN = (
-    _PACKAGE / "registry.toml" if (_PACKAGE / "registry.toml").exists() else _PACKAGE.parent / "registry.toml"
-)
+BUILT_IN = _PACKAGE / "registry.toml" if (_PACKAGE / "registry.toml").exists() else _PACKAGE.parent / "registry.toml"
 
 
 class Listing(Options):

@@ -34,13 +34,9 @@ def timeline(report: Report) -> Figure:
     names = report.config.schedule.names
     figure, axes = _by_game(names)
     for mode, colour in (("learn", ORANGE), ("evaluate", BLUE)):
-        shown = [
-            (n, names.index(each.game)) for n, each in enumerate(report.sessions, 1) if each.mode == mode
-        ]
+        shown = [(n, names.index(each.game)) for n, each in enumerate(report.sessions, 1) if each.mode == mode]
         if shown:
-            axes.barh(
-                [row for _, row in shown], 0.9, 0.7, [n - 0.45 for n, _ in shown], color=colour, label=mode
-            )
+            axes.barh([row for _, row in shown], 0.9, 0.7, [n - 0.45 for n, _ in shown], color=colour, label=mode)
     axes.set(xlabel="session", xlim=(0.4, len(report.sessions) + 0.6))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
@@ -74,9 +70,7 @@ def growth(report: Report) -> Figure:
     return figure
 
 
-def _matrix(
-    values: np.ndarray, rows: Sequence[str], columns: Sequence[str], signed: bool
-) -> tuple[Figure, Axes]:
+def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], signed: bool) -> tuple[Figure, Axes]:
     side = max(WIDTH, 1.5 + 0.17 * len(columns))
     figure, axes = canvas(max(3.2, 1.5 + 0.17 * len(rows)), side)
     top = float(np.nanmax(np.abs(values), initial=0)) or 1
@@ -130,9 +124,7 @@ def learning(report: Report, game: GameResult) -> Figure:
     for session in report.sessions:
         if (session.game, session.mode) == (game.name, "learn"):
             draw(session.curve, BLUE, "learning")
-            axes.plot(
-                session.learn_steps, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored"
-            )
+            axes.plot(session.learn_steps, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
             if session.baseline:
                 draw(session.baseline.curve, RED, "from nothing")
     axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")
@@ -140,7 +132,5 @@ def learning(report: Report, game: GameResult) -> Figure:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     handles, labels = axes.get_legend_handles_labels()
     once = dict(zip(labels, handles, strict=True))
-    figure.legend(
-        once.values(), once, loc="outside upper right", ncols=4, frameon=False, fontsize=8, columnspacing=1
-    )
+    figure.legend(once.values(), once, loc="outside upper right", ncols=4, frameon=False, fontsize=8, columnspacing=1)
     return figure

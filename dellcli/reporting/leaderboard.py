@@ -34,9 +34,7 @@ def conditions(report: Report) -> Json:
 def entrant(report: Report) -> Json:
     """All that makes one row: the components, their options and their weights."""
     config = report.config.model_dump()
-    flat = {"method": config["method"]} | {
-        f"{part} weights": value for part, value in config["weights"].items()
-    }
+    flat = {"method": config["method"]} | {f"{part} weights": value for part, value in config["weights"].items()}
     for kind in KINDS:
         if part := config[kind]:
             flat |= {kind: part["name"]} | {f"{kind}.{key}": value for key, value in part["options"].items()}
@@ -112,9 +110,7 @@ def ranking_tables(board: Json) -> list[Table]:
             headline = [interval(metrics["final_TNMR"][statistic]) for statistic in ("mean", "iqm")]
             rest = [text((metrics[key]["mean"] or {}).get("value")) for key in SHOWN]
             rows.append([row["label"], len(row["seeds"]), *headline, *rest])
-            names = [
-                row["entrant"][kind] for kind in KINDS if row["entrant"].get(kind, "modular") != "modular"
-            ]
+            names = [row["entrant"][kind] for kind in KINDS if row["entrant"].get(kind, "modular") != "modular"]
             parts.append(f"{row['entrant']['method']} is {' + '.join(names)}")
         header = ["Method", "Seeds", "final_TNMR", "IQM", *(key.removesuffix("_accuracy") for key in SHOWN)]
         note = f"Games: {', '.join(group['conditions']['references'])}. {'; '.join(dict.fromkeys(parts))}."

@@ -28,13 +28,9 @@ def comparison_page(board: Json, reports: Sequence[Report]) -> str:
     for group in board["groups"]:
         for row in group["rows"]:
             wanted = (group["conditions"], row["entrant"], row["seeds"][0])
-            shown = [
-                each for each in reports if (conditions(each), entrant(each), each.config.seed) == wanted
-            ]
+            shown = [each for each in reports if (conditions(each), entrant(each), each.config.seed) == wanted]
             runs.append(_section(shown[-1]) | {"label": row["label"]})
-    return _render(
-        title="DeLL leaderboard", rankings=ranking_tables(board), details=full_table(board), runs=runs
-    )
+    return _render(title="DeLL leaderboard", rankings=ranking_tables(board), details=full_table(board), runs=runs)
 
 
 def _section(report: Report) -> Json:

@@ -38,9 +38,7 @@ def text(value: Any) -> str:
         return "-"
     if isinstance(value, float):
         return (
-            f"{value:,.0f}"
-            if abs(value) >= 100 or value.is_integer()
-            else f"{value:.{1 if abs(value) >= 10 else 3}f}"
+            f"{value:,.0f}" if abs(value) >= 100 or value.is_integer() else f"{value:.{1 if abs(value) >= 10 else 3}f}"
         )
     if isinstance(value, int):
         return f"{value:,}"
@@ -77,9 +75,7 @@ def to_latex(table: Table) -> str:
         rf"\caption{{{caption}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
     ]
-    return "\n".join(
-        [*lines, r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""]
-    )
+    return "\n".join([*lines, r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 
 def to_csv(table: Table) -> str:

@@ -57,9 +57,7 @@ def games_tables(report: Json) -> list[Table]:
     def table(title: str, columns: dict[str, str], note: str) -> Table:
         body = [[row["name"], *(flat(row)[key] for key in columns)] for row in rows]
         for statistic in ("mean", "median"):
-            body.append(
-                [f"Normalised {statistic}", *((summary.get(key) or {}).get(statistic) for key in columns)]
-            )
+            body.append([f"Normalised {statistic}", *((summary.get(key) or {}).get(statistic) for key in columns)])
         return Table(title, ["Game", *columns.values()], body, note)
 
     def flat(row: Json) -> Json:
@@ -70,7 +68,9 @@ def games_tables(report: Json) -> list[Table]:
         )
 
     left_out = "".join(f" {row['name']} is not in the normalised rows." for row in rows if row["excluded"])
-    budget = f"{config['learn_steps']:,} steps, {config['episodes']} episodes, seeds {', '.join(map(str, config['seeds']))}"
+    budget = (
+        f"{config['learn_steps']:,} steps, {config['episodes']} episodes, seeds {', '.join(map(str, config['seeds']))}"
+    )
     tables = [
         table(
             f"Each game learned alone: {budget}",

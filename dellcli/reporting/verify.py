@@ -36,9 +36,7 @@ def mismatches(report: Report) -> Iterator[str]:
             yield from _compare(
                 stated.model_dump(), shipped[stated.name].model_dump(), f"{stated.name}'s ", "DeLL ships"
             )
-    yield from _compare(
-        report.metrics.model_dump(), compute_metrics(report, games).model_dump(), "", "its log gives"
-    )
+    yield from _compare(report.metrics.model_dump(), compute_metrics(report, games).model_dump(), "", "its log gives")
 
 
 def _compare(stated: dict[str, Any], found: dict[str, Any], owner: str, source: str) -> Iterator[str]:

@@ -31,9 +31,7 @@ def _opened(path: Path) -> Iterator[Any]:
             av.open(file, "r", metadata_errors="ignore", options={"protocol_whitelist": "none"}) as container,
         ):
             streams = [
-                each
-                for each in container.streams.video
-                if not each.disposition & av.stream.Disposition.attached_pic
+                each for each in container.streams.video if not each.disposition & av.stream.Disposition.attached_pic
             ]
             if not streams or streams[0].codec_context is None:
                 raise DellError(f"{path} holds no video.")
@@ -92,9 +90,7 @@ def samples(request: VideoRequest, count: int = SAMPLES) -> dict[float, np.ndarr
     if length is not None and request.start >= length:
         raise DellError(f"{request.video} lasts {length:.1f} s, so it cannot start at {request.start:g} s.")
     last, found = min(request.end or np.inf, length or request.start), {}
-    for time in np.unique(
-        np.linspace(request.start, last, count, endpoint=False).round(1).clip(request.start)
-    ):
+    for time in np.unique(np.linspace(request.start, last, count, endpoint=False).round(1).clip(request.start)):
         try:
             with closing(pictures(request.video, time)) as stream:  # type: ignore[type-var]
                 found[float(time)] = next(stream)

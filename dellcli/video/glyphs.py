@@ -12,9 +12,7 @@ ALIKE = 0.5  # the most by which any patch of two glyphs of one kind differs
 MAX_KINDS = 400
 MAX_DIGITS = 12
 
-Word = tuple[
-    int, ...
-]  # kinds of glyph, left to right. Empty where the box shows nothing that could be a score
+Word = tuple[int, ...]  # kinds of glyph, left to right. Empty where the box shows nothing that could be a score
 
 
 @dataclass
@@ -80,11 +78,7 @@ class Alphabet:
     def _sort(self, glyph: np.ndarray) -> int:
         shape = np.asarray(Image.fromarray(glyph).resize(SHAPE, Image.Resampling.BILINEAR))
         size = np.array(glyph.shape[::-1])
-        near = [
-            n
-            for n, kind in enumerate(self.kinds)
-            if (abs(kind.size - size) <= np.maximum(1, size * 0.15)).all()
-        ]
+        near = [n for n, kind in enumerate(self.kinds) if (abs(kind.size - size) <= np.maximum(1, size * 0.15)).all()]
         if near:
             distances = _patches(np.stack([self.kinds[n].shape for n in near]) - shape)
             if distances.min() < ALIKE:

@@ -98,9 +98,7 @@ def _convert(
     scores = reader.scores()
     events = rewards(scores)
     for number, clip in enumerate(clips):
-        write_array(
-            array_path(root, game, clip.name, "rewards"), events[number * CLIP_FRAMES :][: clip.frames]
-        )
+        write_array(array_path(root, game, clip.name, "rewards"), events[number * CLIP_FRAMES :][: clip.frames])
     return report | {"reward_events": int(events.sum()), "warnings": doubts(scores), "scores": scores}, clips
 
 
@@ -123,14 +121,10 @@ def _stretches(request: VideoRequest, crop: Box, reader: ScoreReader) -> Iterato
 def doubts(scores: list[int | None]) -> list[str]:
     read = [score for score in scores if score is not None]
     if len(read) < SELDOM_READ * len(scores):
-        return [
-            f"The box seems to hold no score: one was read in {len(read)} of {len(scores)} frames. Try --preview."
-        ]
+        return [f"The box seems to hold no score: one was read in {len(read)} of {len(scores)} frames. Try --preview."]
     rises, falls = (int((sign * np.diff(read) > 0).sum()) for sign in (1, -1))
     if not rises or falls > max(rises / 2, 2):
-        return [
-            f"The box may hold no score: what was read rises {rises} times and falls {falls}. Try --preview."
-        ]
+        return [f"The box may hold no score: what was read rises {rises} times and falls {falls}. Try --preview."]
     return []
 
 

@@ -37,9 +37,7 @@ def import_manifest(path: Path, root: Path, jobs: int | None = None) -> Json:
         pass  # refuses a folder that is no dataset
     pool = ThreadPoolExecutor(cores.choose_threads(jobs))
     try:
-        return files.document(
-            "imports", {"videos": list(pool.map(lambda each: _attempt(each, root), requests))}
-        )
+        return files.document("imports", {"videos": list(pool.map(lambda each: _attempt(each, root), requests))})
     finally:
         pool.shutdown(cancel_futures=True)
 

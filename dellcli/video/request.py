@@ -33,9 +33,7 @@ class VideoRequest(Options):
     @classmethod
     def _check_box(cls, box: Box | None) -> Box | None:
         if box and not (0 <= box[0] < box[2] and 0 <= box[1] < box[3]):
-            raise ValueError(
-                "LEFT,TOP,RIGHT,BOTTOM are edges, so RIGHT must exceed LEFT, and BOTTOM must exceed TOP"
-            )
+            raise ValueError("LEFT,TOP,RIGHT,BOTTOM are edges, so RIGHT must exceed LEFT, and BOTTOM must exceed TOP")
         return box
 
     @field_validator("start", "end", mode="before")

@@ -11,13 +11,14 @@ from dellcli.video.tesseract import votes
 MOST_READ = 48  # kinds of glyph that Tesseract is asked about
 UNCHANGED = 12  # the most by which a pixel of an unchanged box varies
 LEAST_VOTES = 0.15
+NARROW = 0.45  # of the usual width
 DOUBT = 0.05  # the share of votes that every digit is granted
 FALL_COST = 1.5
 FLICKER = 5  # frames
 
 
 class ScoreReader:
-    """Sees every frame first, and reads after: the whole video then helps to tell which glyph is which digit."""
+    """Sees every frame first and reads after, so the whole video helps to tell which glyph is which digit."""
 
     def __init__(self) -> None:
         self.alphabet = Alphabet()
@@ -41,27 +42,22 @@ class ScoreReader:
         counts, kinds = Counter(kind for word in self.words for kind in word), self.alphabet.kinds
         if not counts:
             return {}
-        sizes = np.repeat(
-            [kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0
-        )
+        sizes = np.repeat([kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0)
         width, height = np.quantile(sizes[:, 0], 0.7), np.median(sizes[:, 1])
-        asked = [
-            n
-            for n, _ in counts.most_common()
-            if abs(kinds[n].size[1] - height) <= max(1, 0.2 * height) and kinds[n].size[0] <= 1.5 * width
-        ][:MOST_READ]
-        if not asked:
-            return {}
-        shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True))
-        shares = {
-            kind: row
-            for kind, row in shares.items()
-            if row.sum() >= LEAST_VOTES or counts[kind] > len(self.words) / 50
-        }
+        asked = [n for n, _ in counts.most_common() if _could_be_a_digit(kinds[n], width, height)][:MOST_READ]
+        shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True)) if asked else {}
+        shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
+        if shares:  # among digits, a bar is a 1, though Tesseract often passes over it
+            shares |= {n: np.eye(10)[1] for n in asked if kinds[n].size[0] < NARROW * width}
         readable = (word for word in self.words if word and shares.keys() >= set(word))
-        changes = Counter(pairwise(word for word, _ in groupby(readable)))
-        digits = _reconcile(shares, changes)
-        return digits if any(row.sum() >= LEAST_VOTES for row in shares.values()) else {}
+        return _reconcile(shares, Counter(pairwise(word for word, _ in groupby(readable))))
+
+
+def _could_be_a_digit(kind: Kind, width: float, height: float) -> bool:
+    """Sprites that cross the box differ in size, or are solid where a digit has hollows."""
+    hollow = (kind.shape[3:-3, 3:-3] < 0.35).mean() > 0.06
+    fits = abs(kind.size[1] - height) <= max(1, 0.15 * height) and kind.size[0] <= 1.5 * width
+    return bool(fits and (hollow or 0.15 * width < kind.size[0] < NARROW * width))
 
 
 def _value(word: Word, digits: dict[int, int]) -> int | None:

@@ -24,9 +24,7 @@ class TimmEncoder(Encoder):
         super().__init__(options)
         # Only timm's own names: a prefixed one would fetch a configuration from wherever it points.
         if ":" in options.model or not timm.is_model(options.model):
-            raise DellError(
-                f"timm has no model '{options.model}'.{suggest(options.model, timm.list_models())}"
-            )
+            raise DellError(f"timm has no model '{options.model}'.{suggest(options.model, timm.list_models())}")
         self.model = self._create(pretrained=False)
         config = self.model.pretrained_cfg
         self.size = config["input_size"][1:] if config.get("fixed_input_size") else (84, 84)
@@ -50,9 +48,7 @@ class TimmEncoder(Encoder):
         file = self.options.weights and Path(self.options.weights).expanduser()
         if file and not (file.is_file() and file.suffix == ".safetensors"):
             raise DellError(f"encoder.weights must be a .safetensors file, and {file} is not one.")
-        self.model = self._create(
-            pretrained=True, pretrained_cfg_overlay={"file": str(file)} if file else None
-        )
+        self.model = self._create(pretrained=True, pretrained_cfg_overlay={"file": str(file)} if file else None)
 
     def _maps(self, frames: Tensor) -> Tensor:
         image = F.interpolate(frames.unsqueeze(1) / 255, self.size, mode="bilinear")

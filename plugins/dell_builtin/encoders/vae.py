@@ -67,8 +67,6 @@ def vary(frames: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
 def picture(vae: Vae, unseen: Dataset) -> np.ndarray:
     """A frame of each held-out game, above its reconstruction."""
     rng = np.random.default_rng(0)
-    frames = torch.from_numpy(
-        np.stack([unseen.only([game]).sample(1, rng)[0, 0] for game in unseen.games[:10]])
-    )
+    frames = torch.from_numpy(np.stack([unseen.only([game]).sample(1, rng)[0, 0] for game in unseen.games[:10]]))
     rebuilt = vae.reconstruct(frames.to(vae.log_variance.device)).cpu()
     return np.vstack([np.hstack(list(frames.numpy())), np.hstack(list(rebuilt.numpy()))])

@@ -59,24 +59,18 @@ class LinearPpo(Learner):
         policy = {name: tensor.float().to(self.device) for name, tensor in policy.items()}
         observe, weight = self._observer(policy), policy["weight"].T
         parts, bias = PARTS.T.to(self.device), policy["bias"] + policy["mask"]
-        return holding(
-            lambda frames, reset: observe(frames, reset) @ weight @ parts + bias, self.options.repeat, seed
-        )
+        return holding(lambda frames, reset: observe(frames, reset) @ weight @ parts + bias, self.options.repeat, seed)
 
     @torch.no_grad()
     def blank(self, seed: int) -> Tensors:
         frames = torch.zeros(2, 84, 84, dtype=torch.uint8)
-        encoded = self._encoder()(frames, torch.ones(2, dtype=torch.bool)).expand(
-            2, *[-1] * 1, *self._shape()
-        )
+        encoded = self._encoder()(frames, torch.ones(2, dtype=torch.bool)).expand(2, *[-1] * 1, *self._shape())
         fitted = self._fit(encoded, torch.zeros(2, 2, dtype=torch.long))
         head = Head(len(fitted["mean"]), tuple(range(18)), torch.zeros(0), torch.zeros(0))
         return {name: tensor.half().cpu() for name, tensor in (fitted | head.stored()).items()}
 
     def _shape(self) -> tuple[int, ...]:
-        return (
-            (self.frozen.embedding_size,) if self.options.input == "embedding" else self.frozen.feature_shape
-        )
+        return (self.frozen.embedding_size,) if self.options.input == "embedding" else self.frozen.feature_shape
 
     def _head(self, inputs: int, request: LearnRequest) -> Head:
         known = [policy["weight"].float() for policy in request.known.values()]

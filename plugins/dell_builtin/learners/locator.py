@@ -13,9 +13,7 @@ RATES = {"kernel": 0.04, "rows": 0.25, "columns": 0.04}  # most players keep to 
 
 def logits(locator: Tensors, sprites: Tensor) -> Tensor:
     """(N, C, H, W) -> (N, H, W)."""
-    return (
-        F.conv2d(sprites, locator["kernel"], padding=1)[:, 0] + locator["rows"][:, None] + locator["columns"]
-    )
+    return F.conv2d(sprites, locator["kernel"], padding=1)[:, 0] + locator["rows"][:, None] + locator["columns"]
 
 
 def locate(locator: Tensors, sprites: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,9 +30,9 @@ def locate(locator: Tensors, sprites: Tensor) -> tuple[Tensor, Tensor]:
 def flow(now: Tensor, before: Tensor, axis: int) -> Tensor:
     """Reichardt's detector, (N, H, W): positive where something moved along the axis."""
     size = now.shape[axis] - 1
-    moved = now.narrow(axis, 1, size) * before.narrow(axis, 0, size) - now.narrow(
-        axis, 0, size
-    ) * before.narrow(axis, 1, size)
+    moved = now.narrow(axis, 1, size) * before.narrow(axis, 0, size) - now.narrow(axis, 0, size) * before.narrow(
+        axis, 1, size
+    )
     moved = moved.sum(1, keepdim=True)
     edge = torch.zeros_like(moved.narrow(axis, 0, 1))
     return (torch.cat([moved, edge], axis) + torch.cat([edge, moved], axis))[:, 0]

@@ -99,28 +99,20 @@ class Ppo:
             self.options.gae_lambda,
         )
         log_probs = logits.log_softmax(2).gather(2, actions[..., None])[..., 0]
-        return Rollout(
-            *(each.flatten(0, 1) for each in (inputs, actions, log_probs, advantages, advantages + values))
-        )
+        return Rollout(*(each.flatten(0, 1) for each in (inputs, actions, log_probs, advantages, advantages + values)))
 
     def _update(self, rollout: Rollout) -> None:
         options, count = self.options, len(rollout.actions)
-        advantages = (rollout.advantages - rollout.advantages.mean()) / (
-            rollout.advantages.std() + options.noise_floor
-        )
+        advantages = (rollout.advantages - rollout.advantages.mean()) / (rollout.advantages.std() + options.noise_floor)
         for _ in range(options.epochs):
             for rows in torch.randperm(count).tensor_split(max(count // options.minibatch, 1)):
                 logits, values = self.network(rollout.inputs[rows])
                 log_probs = logits.log_softmax(1)
-                ratio = (
-                    log_probs.gather(1, rollout.actions[rows, None])[:, 0] - rollout.log_probs[rows]
-                ).exp()
+                ratio = (log_probs.gather(1, rollout.actions[rows, None])[:, 0] - rollout.log_probs[rows]).exp()
                 clipped = ratio.clamp(1 - options.clip, 1 + options.clip)
                 gain = torch.minimum(ratio * advantages[rows], clipped * advantages[rows]).mean()
                 entropy = -(log_probs.exp() * log_probs).sum(1).mean()
-                loss = (
-                    -gain - options.entropy * entropy + (values - rollout.returns[rows]).square().mean() / 2
-                )
+                loss = -gain - options.entropy * entropy + (values - rollout.returns[rows]).square().mean() / 2
                 if not loss.isfinite():
                     raise DellError("The learner's loss is no longer finite. Try a lower learner.lr.")
                 self.optimiser.zero_grad()

@@ -61,9 +61,7 @@ class Cec(Mapper):
         losses = []
         for _ in range(request.steps):
             old = torch.randperm(len(games))[:WAYS]
-            support, queries, labels = split(
-                torch.cat([games[old, 0], games[old, torch.randint(1, 4, old.shape)]])
-            )
+            support, queries, labels = split(torch.cat([games[old, 0], games[old, torch.randint(1, 4, old.shape)]]))
             self.adapt(support)
             loss = F.cross_entropy(self.scores(queries), labels)
             optimiser.zero_grad()

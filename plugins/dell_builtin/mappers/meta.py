@@ -24,23 +24,17 @@ class Meta(Mapper):
         self.heads = nn.ParameterList(torch.zeros(HIDDEN, ways) for ways in range(1, MAX_TASKS + 1))
 
     def _hidden(self, embeddings: Tensor, body: Tensor) -> Tensor:
-        return F.layer_norm(
-            (F.normalize(embeddings - self.get_buffer("centre"), dim=-1) @ body).relu(), [HIDDEN]
-        )
+        return F.layer_norm((F.normalize(embeddings - self.get_buffer("centre"), dim=-1) @ body).relu(), [HIDDEN])
 
     def adapt(self, support: Tensor) -> None:
         ways, shots, _ = support.shape
         labels = torch.arange(ways).repeat_interleave(shots)
         self.support = support
-        self.adapted = [
-            weight.detach().clone().requires_grad_() for weight in (self.body, self.heads[ways - 1])
-        ]
+        self.adapted = [weight.detach().clone().requires_grad_() for weight in (self.body, self.heads[ways - 1])]
         with torch.enable_grad():
             for _ in range(self.options.inner_steps):
                 loss = F.cross_entropy(self.scores(support.flatten(0, 1)), labels)
-                for weight, gradient in zip(
-                    self.adapted, torch.autograd.grad(loss, self.adapted), strict=True
-                ):
+                for weight, gradient in zip(self.adapted, torch.autograd.grad(loss, self.adapted), strict=True):
                     weight.data -= self.options.inner_lr * gradient
 
     def scores(self, embeddings: Tensor) -> Tensor:
@@ -48,9 +42,7 @@ class Meta(Mapper):
         return self._hidden(embeddings, body) @ head
 
     def familiarity(self, embeddings: Tensor, task: int) -> Tensor:
-        return (self._hidden(embeddings, self.body) @ self._hidden(self.support[task], self.body).T).amax(
-            1
-        ) / HIDDEN
+        return (self._hidden(embeddings, self.body) @ self._hidden(self.support[task], self.body).T).amax(1) / HIDDEN
 
     def pretrain(self, request: MapperTraining) -> Json:
         classes = request.embeddings.flatten(0, 1)  # a turned game counts as another
@@ -64,9 +56,7 @@ class Meta(Mapper):
                 self.adapt(support)
                 loss = F.cross_entropy(self.scores(queries), labels)
                 # First order: the gradient at the adapted weights stands for that at the initial ones.
-                torch.autograd.backward(
-                    [self.body, self.heads[ways - 1]], torch.autograd.grad(loss, self.adapted)
-                )
+                torch.autograd.backward([self.body, self.heads[ways - 1]], torch.autograd.grad(loss, self.adapted))
                 losses.append(loss.item())
             optimiser.step()
             request.progress(1)
