@@ -169,16 +169,20 @@ class Dataset:
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
 
     def sample(self, count: int, rng: np.random.Generator, length: int = 1) -> np.ndarray:
-        """Runs of consecutive frames, uint8 (count, length, 84, 84), with every game equally likely."""
+        """Runs of consecutive frames, uint8 (count, length, 84, 84)."""
         runs = np.empty((count, length, *FRAME_SHAPE), np.uint8)
+        for rows, clip, steps in self.stretches(count, rng, length):
+            runs[rows] = clip.frames()[steps]
+        return runs
+
+    def stretches(self, count: int, rng: np.random.Generator, length: int) -> Iterator[tuple[np.ndarray, Clip, np.ndarray]]:
+        """`count` runs, with every game equally likely: n of their numbers, a clip, and (n, length) steps in it."""
         owners = rng.integers(len(self.clips), size=count)
         for index, clips in enumerate(self.clips.values()):
-            rows = np.flatnonzero(owners == index)
             sizes = np.array([len(clip) for clip in clips])
+            rows = np.flatnonzero(owners == index)
             chosen = rng.choice(len(clips), len(rows), p=sizes / sizes.sum())
             for which in np.unique(chosen):
                 mine = rows[chosen == which]
                 starts = rng.integers(max(sizes[which] - length, 0) + 1, size=len(mine))
-                steps = np.minimum(starts[:, None] + np.arange(length), sizes[which] - 1)
-                runs[mine] = clips[which].frames()[steps]
-        return runs
+                yield mine, clips[which], np.minimum(starts[:, None] + np.arange(length), sizes[which] - 1)

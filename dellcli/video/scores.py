@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from dellcli.video.glyphs import Alphabet, Word
+from dellcli.video.glyphs import Alphabet, Kind, Word
 from dellcli.video.tesseract import votes
 
 MOST_READ = 48  # kinds of glyph that Tesseract is asked about
@@ -13,7 +13,8 @@ UNCHANGED = 12  # the most by which a pixel of an unchanged box varies
 LEAST_VOTES = 0.15
 NARROW = 0.45  # of the usual width
 DOUBT = 0.05  # the share of votes that every digit is granted
-FALL_COST = 1.5
+FALL_COST = 1.0
+STALL_COST = 0.3
 FLICKER = 5  # frames
 
 
@@ -44,38 +45,41 @@ class ScoreReader:
             return {}
         sizes = np.repeat([kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0)
         width, height = np.quantile(sizes[:, 0], 0.7), np.median(sizes[:, 1])
-        asked = [n for n, _ in counts.most_common() if _could_be_a_digit(kinds[n], width, height)][:MOST_READ]
+        likely = (n for n, frames in counts.most_common() if _could_be_a_digit(kinds[n], frames, width, height))
+        asked = list(likely)[:MOST_READ]
         shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True)) if asked else {}
         shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
         if shares:  # among digits, a bar is a 1, though Tesseract often passes over it
             shares |= {n: np.eye(10)[1] for n in asked if kinds[n].size[0] < NARROW * width}
         readable = (word for word in self.words if word and shares.keys() >= set(word))
-        return _reconcile(shares, Counter(pairwise(word for word, _ in groupby(readable))))
+        return _reconcile(shares, set(pairwise(word for word, _ in groupby(readable))))
 
 
-def _could_be_a_digit(kind: Kind, width: float, height: float) -> bool:
+def _could_be_a_digit(kind: Kind, frames: int, width: float, height: float) -> bool:
     """Sprites that cross the box differ in size, or are solid where a digit has hollows."""
     hollow = (kind.shape[3:-3, 3:-3] < 0.35).mean() > 0.06
     fits = abs(kind.size[1] - height) <= max(1, 0.15 * height) and kind.size[0] <= 1.5 * width
-    return bool(fits and (hollow or 0.15 * width < kind.size[0] < NARROW * width))
+    bar = 0.15 * width < kind.size[0] < NARROW * width and frames > 2 * FLICKER
+    return bool(fits and (hollow or bar))
 
 
 def _value(word: Word, digits: dict[int, int]) -> int | None:
     return int("".join(str(digits[kind]) for kind in word)) if word and digits.keys() >= set(word) else None
 
 
-def _reconcile(shares: dict[int, np.ndarray], changes: Counter[tuple[Word, Word]]) -> dict[int, int]:
-    """Start from Tesseract's votes, and overrule a doubtful one where it would make the score fall."""
+def _reconcile(shares: dict[int, np.ndarray], changes: set[tuple[Word, Word]]) -> dict[int, int]:
+    """Start from Tesseract's votes, and overrule a doubtful one where it would keep the score from rising."""
     digits = {kind: int(row.argmax()) for kind, row in shares.items()}
+    changes = {(old, new) for old, new in changes if len(old) == len(new) and _value(new, digits)}  # not resets
     for _ in range(3):
         for kind, row in sorted(shares.items(), key=lambda item: item[1].max()):
             involved = [change for change in changes if kind in change[0] + change[1]]
             costs = -np.log(row + DOUBT)
             for digit in range(10):
                 trial = digits | {kind: digit}
-                costs[digit] += FALL_COST * sum(
-                    (_value(new, trial) or 0) < (_value(old, trial) or 0) for old, new in involved
-                )
+                for old, new in involved:
+                    before, after = ([trial[each] for each in word] for word in (old, new))
+                    costs[digit] += FALL_COST * (after < before) + STALL_COST * (after == before)
             digits[kind] = int(costs.argmin())
     return digits
 
