@@ -46,7 +46,8 @@ class ScoreReader:
         sizes = np.repeat([kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0)
         width, height = np.quantile(sizes[:, 0], 0.7), np.median(sizes[:, 1])
         likely = (n for n, frames in counts.most_common() if _could_be_a_digit(kinds[n], frames, width, height))
-        asked = list(likely)[:MOST_READ]
+        # In a video, a shape seen once is a blend of two digits.
+        asked = [n for n in likely if counts[n] > 1 or len(self.words) < 100][:MOST_READ]
         shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True)) if asked else {}
         shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
         if shares:  # among digits, a bar is a 1, though Tesseract often passes over it

@@ -7,6 +7,9 @@ from torch import Tensor
 from dellcli.interfaces import LearnRequest
 
 
+DEATH = 0.0
+
+
 class Player:
     """Holds each decision for `repeat` steps, and keeps count of the budget."""
 
@@ -30,4 +33,4 @@ class Player:
             self.lives = info["lives"].copy()
         self.frames, self.reset = torch.from_numpy(frames), torch.from_numpy(over)
         self.decisions_left -= 1
-        return torch.from_numpy(gained), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)
+        return torch.from_numpy(gained - np.float32(DEATH) * lost), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)

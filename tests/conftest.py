@@ -1,0 +1,94 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+from hypothesis import settings
+
+from dellcli.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+DELL = [sys.executable, "-m", "dellcli"]
+# Two games whose episodes are short whatever the policy does.
+SPEC = "games: [Assault, SpaceInvaders]\nsessions: [SpaceInvaders, Assault, SpaceInvaders]\n"
+TINY = ["--preset", "smoke", "--learn-steps", "512", "--episodes", "1", "--threads", "1"]
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+class Dell:
+    """Runs the command in this process."""
+
+    def run(self, *arguments):
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+    def __call__(self, *arguments):
+        result = self.run(*arguments)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def refuses(self, *arguments):
+        result = self.run(*arguments)
+        assert result.exit_code == 2, result.output
+        assert result.stdout == ""
+        return result.stderr
+
+
+def in_a_process(*arguments, **options):
+    return subprocess.run([*DELL, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def scores_of(report):
+    return [each["scores"] for each in report["sessions"] + report["closing"]]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ |= {"DELL_CACHE": str(tmp_path_factory.mktemp("cache")), "OMP_NUM_THREADS": "1"}
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DELL_REGISTRY", "")  # --registry sets it for the whole process
+
+
+@pytest.fixture(scope="session")
+def dell():
+    return Dell()
+
+
+@pytest.fixture(scope="session")
+def spec(tmp_path_factory):
+    path = tmp_path_factory.mktemp("spec") / "two.yaml"
+    path.write_text(SPEC)
+    return path
+
+
+@pytest.fixture(scope="session")
+def finished_run(dell, spec, own_cache, tmp_path_factory):
+    """Read it, and change only copies."""
+    folder = tmp_path_factory.mktemp("run") / "run"
+    dell("bench", "--spec", spec, *TINY, "--out", folder)
+    return folder
+
+
+@pytest.fixture
+def report(finished_run):
+    return json.loads((finished_run / "report.json").read_text())
+
+
+@pytest.fixture
+def agent(finished_run, tmp_path):
+    """A copy of an agent that knows SpaceInvaders as task 0 and Assault as task 1."""
+    return shutil.copytree(finished_run / "agent", tmp_path / "agent")

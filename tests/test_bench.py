@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import fmean
+
+import jsonschema
+import pytest
+from conftest import TINY, scores_of
+from safetensors.torch import load_file
+
+import dellcli
+from dellcli.atari.games import DATA, benchmark_games
+from dellcli.benchmark.records import report_schema
+from dellcli.benchmark.references import measure_minimum, shipped_references
+
+
+def references_with(path, minimum):
+    games = {game: shipped_references()[game].model_dump() | {"min_reward": minimum} for game in ("Assault", "SpaceInvaders")}
+    Path(path).write_text(json.dumps({"format": "dell-references", "format_version": 1, "games": games}))
+    return path
+
+
+def test_the_report_follows_its_schema(report):
+    schema = json.loads((DATA / "report.schema.json").read_text())
+    assert schema == report_schema()
+    jsonschema.validate(report, schema)
+
+
+def test_new_games_are_learned_and_old_ones_recognised(report):
+    first, second, third = report["sessions"]
+    assert (first["reason"], second["reason"]) == ("no policy", "unknown")
+    assert third["identity"]["task"] == 0 and len(third["probe_scores"]) == 3
+    assert report["metrics"]["identification_accuracy"] == 1
+
+
+def test_sizes_are_those_of_the_stored_tensors(report, finished_run):
+    sizes = {path.name: sum(each.nbytes for each in load_file(path).values()) for path in finished_run.glob("agent/*.safetensors")}
+    buffer = sum(size for name, size in sizes.items() if name.startswith("buffer"))
+    assert report["metrics"]["BS"] == buffer / 1e3 == 2 * 5 * 512 * 2 / 1e3
+    assert report["metrics"]["MS"] == (sum(sizes.values()) - buffer) / 1e6 < 8
+    assert all(size < 400_000 for name, size in sizes.items() if name.startswith("policy"))
+
+
+def test_a_finished_run_is_printed_again_and_never_overwritten(dell, spec, report, finished_run):
+    assert dell.json("bench", "--spec", spec, *TINY, "--out", finished_run) == report
+    assert "seed is 0 there and 1 here" in dell.refuses("bench", "--spec", spec, *TINY, "--out", finished_run, "--seed", 1)
+    Path("mine").mkdir()
+    Path("mine/notes.txt").touch()
+    assert "not empty" in dell.refuses("bench", "--out", "mine")
+
+
+def test_under_first_each_game_is_learned_once_and_nothing_is_forgotten(spec, report):
+    found = dellcli.bench(spec=spec, preset="smoke", learn_steps=512, episodes=1, threads=1, switch="first", seed=1)
+    assert [each["reason"] for each in found["sessions"]] == ["first visit", "first visit", "revisit"]
+    assert (found["metrics"]["learn_steps"], found["metrics"]["forgetting"]) == (1024, 0)
+    assert scores_of(found) != scores_of(report)
+
+
+@pytest.mark.parametrize(
+    ("switch", "minimum", "outcomes"),
+    [("score", -1, {None}), ("score", 1e6, {"new"}), ("auto", 1e6, {"kept", "replaced"})],
+)
+def test_what_a_revisit_does_under_each_rule(dell, switch, minimum, outcomes):
+    Path("spec.yaml").write_text("games: [SpaceInvaders]\nbeta: 2")
+    found = dell.json("bench", "--spec", "spec.yaml", *TINY, "--switch", switch, "--references", references_with("r.json", minimum))
+    assert found["sessions"][1]["outcome"] in outcomes
+    assert found["games"][0]["mar_from_closing"] == (minimum > 0)
+
+
+@pytest.mark.parametrize("method", ["random", "e2e"])
+def test_single_policy_methods_do_not_grow(dell, spec, method):
+    found = dell.json("bench", "--spec", spec, *TINY, "--switch", "first", "--method", method)
+    assert [found["metrics"][key] for key in ("MG", "BS", "BG", "identification_accuracy")] == [0, 0, 0, None]
+    assert found["sessions"][1]["overwrote"] == "SpaceInvaders"
+
+
+def test_transfer_is_measured_against_the_same_lesson_from_nothing(dell, spec):
+    flags = ["bench", "--spec", spec, *TINY, "--switch", "first"]
+    plain, reusing = dell.json(*flags), dell.json(*flags, "--transfer", "--hints")
+    assert reusing["sessions"][1]["baseline"]["scores"] == plain["sessions"][1]["scores"]
+    assert any("started_from" in note for note in reusing["sessions"][1]["diagnostics"])
+    assert reusing["config"]["hints"] and reusing["metrics"]["learn_steps"] == 1024
+    assert reusing["metrics"]["forgetting"] == 0 and plain["metrics"]["forward_transfer"] is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--alpha 5 --beta 5", "more sessions"),
+        ("--alpha 58 --beta 200", "from 1 to 57"),
+        ("--mapper nearst", "Did you mean nearest"),
+        ("--method cek", "Did you mean cec"),
+        ("--set learner.epoch=1", "Did you mean epochs"),
+        ("--set learner.lr=nan", "lr"),
+        ("--set lr=1", "KIND.OPTION"),
+        ("--pretrained nowhere", "no manifest.json"),
+        ("--learn-steps 10", "at least"),
+        ("--method meta --alpha 40 --beta 80", "at most 32"),
+        ("--encoder random --mapper meta", "dell pretrain --encoder random --mapper meta"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(dell, flags, message):
+    assert message in dell.refuses("bench", *flags.split())
+    assert not Path("runs").exists()
+
+
+def test_a_game_that_pretraining_saw_needs_a_flag_and_is_reported(dell):
+    Path("spec.yaml").write_text("games: [Kaboom]\nbeta: 2")
+    assert "--allow-overlap" in dell.refuses("bench", "--spec", "spec.yaml")
+    found = dell.json("bench", "--spec", "spec.yaml", *TINY, "--allow-overlap", "--switch", "first")
+    assert found["overlap"] == ["Kaboom"] and found["metrics"]["final_TNMR"] is None
+
+
+def test_the_shipped_references_are_complete_and_can_be_measured_again():
+    shipped = shipped_references()
+    assert sorted(shipped) == sorted(benchmark_games())
+    assert measure_minimum("Breakout", 1) == shipped["Breakout"]
+    assert all(shipped[game].flaw() for game in ("Solaris", "Skiing", "Tennis")) and not shipped["Pong"].flaw()
+
+
+def test_calibrated_references_replace_the_published_ones(dell):
+    measured = dell.json("calibrate", "breakout", *TINY, "--out", "measured")["games"]["Breakout"]
+    assert measured["max_source"] == "ppo-e2e, 512 steps"
+    Path("spec.yaml").write_text("games: [Breakout]\nbeta: 2")
+    found = dell.json("bench", "--spec", "spec.yaml", *TINY, "--references", "measured", "--switch", "first")
+    assert found["games"][0]["max_reward"] == measured["max_reward"]
+    assert found["metrics"]["MAR"] == [fmean(found["sessions"][1]["scores"])]
+    assert "no references for" in dell.refuses("bench", "--references", "measured")
+
+
+@pytest.mark.parametrize("command", ["--help", "games", "plugins"])
+def test_listing_does_not_import_torch(command):
+    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "dellcli", command], capture_output=True, text=True)
+    assert result.returncode == 0 and "click" in result.stderr and "torch" not in result.stderr

@@ -1,0 +1,116 @@
+from contextlib import closing
+from statistics import fmean
+
+import numpy as np
+import pytest
+import torch
+from conftest import TINY
+
+from dell_builtin.learners.player import Player
+from dell_builtin.learners.ppo import estimate_advantages
+from dellcli import DellError
+from dellcli.agent.choice import set_up
+from dellcli.agent.saved import SavedAgent
+from dellcli.agent.teaching import Metered
+from dellcli.atari.emulator import Emulator
+from dellcli.benchmark.alone import learn_alone
+from dellcli.compute import seeded
+from dellcli.interfaces import LearnRequest, ignore
+
+
+class Sides:
+    """A block stands left or right, and the stick must point to it. No fixed action earns over a half."""
+
+    def __init__(self, num_envs, mirrored=False):
+        self.num_envs, self.rng, self.steps, self.mirrored = num_envs, np.random.default_rng(0), 0, mirrored
+
+    def reset(self, **_):
+        self.right = self.rng.random(self.num_envs) < 0.5
+        return self.frames(), {"lives": np.ones(self.num_envs)}
+
+    def frames(self):
+        frames = np.zeros((self.num_envs, 84, 84), np.uint8)
+        frames[self.right, 30:50, 55:75] = frames[~self.right, 30:50, 10:30] = 220
+        return frames
+
+    def step(self, actions):
+        rewards, self.steps = actions == np.where(self.right ^ self.mirrored, 3, 4), self.steps + 1
+        ended = np.full(self.num_envs, self.steps % 12 == 0)
+        frames, info = self.reset() if ended.all() else (self.frames(), {"lives": np.ones(self.num_envs)})
+        return frames, rewards.astype(float), ended, np.zeros_like(ended), info
+
+
+def learner_of(**choices):
+    return SavedAgent.create(set_up(**choices).blueprint, 0, "cpu", 1).agent.parts.learner
+
+
+def learn_sides(learner, budget, mirrored=False, **more):
+    with seeded(0):
+        return learner.learn(LearnRequest(env=Sides(learner.num_envs, mirrored), budget=budget, seed=0, actions=(0, 3, 4), **more))
+
+
+def success(learner, policy):
+    env, actor = Sides(64), learner.actor(policy, 0)
+    actions = actor(env.reset()[0], np.ones(64, bool))
+    assert set(actions) <= {0, 3, 4}
+    return env.step(actions)[1].mean()
+
+
+@pytest.mark.parametrize(
+    ("choices", "budget"),
+    [
+        ({"learner": "ppo"}, 16_000),
+        ({"method": "paper"}, 16_000),
+        ({"learner": "ppo-ego"}, 16_000),
+        ({"method": "e2e", "settings": {"learner.rollout": 24, "learner.minibatch": 48, "learner.epochs": 2}}, 2400),
+    ],
+    ids=["grid", "latent", "ego", "e2e"],
+)
+def test_each_learner_learns_to_look_at_the_screen(choices, budget):
+    learner = learner_of(**choices)
+    policy = learn_sides(learner, budget)
+    assert success(learner, policy) > 0.85
+    assert {tensor.dtype for tensor in policy.values()} == {torch.float16}
+
+
+def test_the_default_learner_learns_a_real_game():
+    """Random play scores 0 in Freeway."""
+    assert fmean(learn_alone("Freeway", set_up(learn_steps=12_000, episodes=1, threads=1), 0)["scores"]) > 15
+
+
+def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
+    learner, notes = learner_of(learner="ppo"), []
+    known = {0: learn_sides(learner, 16_000, mirrored=True), 1: learn_sides(learner, 16_000)}
+    assert success(learner, learn_sides(learner, 4000, known=known, progress=notes.append)) > 0.85
+    learn_sides(learner, 4000, known={0: known[0]}, progress=notes.append)
+    assert [note["started_from"] for note in notes if "started_from" in note] == [[1], []]
+
+
+def test_an_end_stops_the_return_and_a_time_limit_does_not():
+    rewards, values = torch.ones(2, 3), torch.full((2, 3), 10.0)
+    lost, cut = torch.tensor([[[0, 1, 0], [0, 0, 0]], [[0, 0, 1], [0, 0, 0]]]).bool()
+    found = estimate_advantages(rewards, values, torch.full((3,), 20.0), lost, cut, gamma=0.5, decay=1)
+    assert found[0].tolist() == [-3.5, -9, -4]
+
+
+def test_a_lost_life_is_an_end_but_not_a_reset():
+    with closing(Emulator("Breakout", 1)) as env:
+        env.reset(seed=0)
+        player, ends = Player(LearnRequest(env=env, budget=10_000, seed=0, actions=(1,)), repeat=2), 0
+        for _ in range(player.decisions_left):
+            ends += int(player.step(torch.tensor([1]))[1])
+            if player.reset:
+                break
+    assert ends == 5
+
+
+def test_a_learner_cannot_overspend():
+    with closing(Emulator("Pong", 2)) as emulator, pytest.raises(DellError, match="past its budget"):
+        env = Metered(emulator, 3, ignore)
+        env.reset()
+        env.step([0, 0])
+        env.step([0, 0])
+
+
+def test_a_diverging_learner_stops_with_a_message_and_harms_no_agent(dell, spec):
+    assert "lower learner.lr" in dell.refuses("bench", "--spec", spec, *TINY, "--set", "learner.lr=1e30")

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dellcli.benchmark.metrics import compute_metrics, curve_area, game_results
+from dellcli.benchmark.records import CurvePoint, Log
+from dellcli.benchmark.references import Reference
+from dellcli.benchmark.schedule import Schedule
+from dellcli.reporting.statistics import bootstrap, interquartile_mean
+
+
+def session(game, scores, seen_as, learned=None, mb=0, kb=0):
+    return {
+        "game": game,
+        "mode": "evaluate" if learned is None else "learn",
+        "reason": "revisit",
+        "identity": {"task": seen_as, "known": seen_as is not None, "confidence": 1},
+        "task": seen_as if learned is None else learned,
+        "outcome": None if learned is None else "new",
+        "probe_scores": [1e6],
+        "scores": scores,
+        "learn_steps": 0 if learned is None else 100,
+        "seconds": 1,
+        "inference_ms": 2,
+        "sizes": {"model_mb": mb, "buffer_kb": kb},
+    }
+
+
+def test_every_metric_against_a_log_worked_by_hand():
+    identity = {"task": 0, "known": True, "confidence": 1}
+    log = Log(
+        identifies=True,
+        initial_sizes={"model_mb": 10, "buffer_kb": 0},
+        sessions=[
+            session("A", [90], None, learned=0, mb=11, kb=1),
+            session("B", [60], 0, learned=1, mb=13.2, kb=2),
+            session("C", [5], None, learned=2, mb=13.2, kb=3),
+            session("A", [20, 40], 0),
+            session("A", [50], 1, mb=13.2, kb=3),
+        ],
+        closing=[{"game": game, "identity": identity, "scores": [score]} for game, score in zip("ABC", (70, -40, 9), strict=True)],
+    )
+    schedule = Schedule(games=[{"name": name, "type": "", "description": ""} for name in "ABC"], sessions=list("ABCAA"))
+    usual = Reference(min_reward=10, min_deviation=1, min_episodes=30, idle_reward=0, max_reward=110, max_source="")
+    references = {"A": usual, "B": usual, "C": usual.model_copy(update={"min_deviation": 60})}
+    metrics = compute_metrics(log, game_results(log, schedule, references)).model_dump()
+    assert metrics.pop("MAR") == [40, -40, 9]
+    assert metrics == pytest.approx(
+        {"MS": 13.2, "MI": 2, "LS": 3, "MG": 10, "BS": 3, "BG": 75, "TNMR": -0.1, "final_TNMR": 0.05}
+        | {"final_TNMR_median": 0.05, "forgetting": 0.6, "identification_accuracy": 0.5, "forward_transfer": None}
+        | {"learn_steps": 300, "learn_seconds": 0}
+    )
+
+
+def test_a_curve_keeps_its_height_where_no_episode_ended():
+    curve = [CurvePoint(steps=steps, episodes=1, score=score) for steps, score in ((10, None), (20, 6), (40, None))]
+    assert curve_area(curve, start=2) == 5
+
+
+def test_the_interquartile_mean_drops_both_tails():
+    assert interquartile_mean(np.array([1000, 1, 2, 3, 4, -50, 0, 9])) == 2.5
+
+
+def test_differences_between_games_do_not_widen_an_interval():
+    assert bootstrap(np.array([[0.0, 10.0]] * 3), np.mean) == {"value": 5, "low": 5, "high": 5}
+    assert bootstrap(np.array([[0.0, 10.0]]), np.mean)["low"] is None
+
+
+@given(st.lists(st.integers(-100, 100), min_size=2, max_size=8))
+def test_an_interval_holds_the_mean_and_stays_within_the_data(values):
+    found = bootstrap(np.array(values, float)[:, None], np.mean)
+    assert min(values) <= found["low"] <= found["value"] <= found["high"] <= max(values)
