@@ -1,0 +1,133 @@
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from conftest import TINY
+from PIL import Image
+
+import dellcli
+from dellcli.agent.choice import set_up
+from dellcli.agent.saved import SavedAgent
+from dellcli.atari.console import Console
+from dellcli.atari.play import watch
+
+
+def screens(game, steps):
+    with closing(Console(game, 1)) as console:
+        for step in range(steps):
+            console.step(step % 6)
+            yield console.screen
+
+
+def screenshot(game):
+    return Image.fromarray(list(screens(game, 60))[-1])
+
+
+def policies(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("policy-*")}
+
+
+def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
+    before = policies(agent)
+    assert dell.json("agent", "learn", agent, "qbert", *TINY)["outcome"] == "new"
+    assert before.items() < policies(agent).items()
+    again = dell.json("agent", "learn", agent, "Qbert", *TINY)
+    assert again["outcome"] in ("kept", "replaced") and before.items() < policies(agent).items()
+    assert [task["game"] for task in dell.json("agent", "info", agent)["tasks"]] == ["SpaceInvaders", "Assault", "Qbert"]
+
+
+def test_learn_creates_an_agent_which_keeps_its_components(dell):
+    dell("agent", "learn", "new", "Assault", *TINY, "--mapper", "nearest")
+    assert "keeps the components" in dell.refuses("agent", "learn", "new", "Qbert", *TINY, "--mapper", "cec")
+    assert "Pretraining saw" in dell.refuses("agent", "learn", "new", "Kaboom", *TINY)
+    assert "holds no agent" in dell.refuses("agent", "learn", ".", "Qbert", *TINY)
+
+
+@pytest.mark.parametrize("video", ["film.mp4", "film.GIF"])
+def test_play_recognises_the_game_and_films_it(dell, agent, video):
+    result = dell.json("agent", "play", agent, "SpaceInvaders", "--episodes", 1, "--video", video)
+    assert (result["label"], result["known"]) == ("SpaceInvaders", True)
+    with av.open(video) as container:
+        assert sum(1 for _ in container.decode(video=0)) > 200
+
+
+def test_identify_takes_ordinary_screenshots(dell, agent):
+    shot = screenshot("Assault")
+    shot.save("native.png")
+    shot.resize((801, 603)).save("large.jpg", quality=80)
+    shot.convert("RGBA").resize((320, 420)).save("alpha.png")
+    Image.fromarray(np.asarray(shot.convert("L")).astype(np.uint16) * 257).save("deep.png")
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    shot.rotate(90, expand=True).save("turned.jpg", exif=turned, quality=95)
+    screenshot("Boxing").save("other.png")
+    names = ["native.png", "large.jpg", "alpha.png", "deep.png", "turned.jpg", "other.png"]
+    found = dell.json("agent", "identify", agent, *names)["images"]
+    assert [each["game"] for each in found] == ["Assault"] * 5 + ["unknown"]
+
+
+def test_identify_refuses_what_is_no_picture_or_too_large(dell, agent):
+    Path("text.png").write_text("no picture")
+    Image.new("1", (7000, 7000)).save("huge.png")
+    assert "text.png" in dell.refuses("agent", "identify", agent, "text.png")
+    assert "over the limit" in dell.refuses("agent", "identify", agent, "huge.png")
+
+
+def test_a_deployed_agent_changes_policy_when_the_game_changes(agent):
+    player = dellcli.load_agent(agent)
+    for game in ("Assault", "SpaceInvaders", "Assault"):
+        playing = [(player(screen), player.game) for screen in screens(game, 60)]
+        assert {name for _, name in playing[20:]} == {game}
+        assert all(action in range(18) for action, _ in playing)
+    for frame in watch("Boxing", 20, 0)[0]:
+        player(frame)
+    assert not player.known
+    with pytest.raises(dellcli.DellError, match="uint8"):
+        player(np.zeros((84, 84)))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-100], lambda data: data[:-1] + bytes([data[-1] ^ 1]), lambda data: b""]
+)
+def test_a_damaged_file_is_named(dell, agent, damage):
+    path = next(agent.glob("policy-1*"))
+    path.write_bytes(damage(path.read_bytes()))
+    assert f"{path.name} is damaged" in dell.refuses("agent", "info", agent)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda manifest: manifest.update(format_version=2), "Upgrade DeLL"),
+        (lambda manifest: manifest["content"].update(seed=9), "checksum"),
+        (lambda manifest: manifest["tensors"]["buffer"].update(file="../buffer.safetensors"), "tensors.buffer.file"),
+    ],
+)
+def test_an_altered_manifest_is_refused(dell, agent, change, message):
+    manifest = json.loads((agent / "manifest.json").read_text())
+    change(manifest)
+    (agent / "manifest.json").write_text(json.dumps(manifest))
+    assert message in dell.refuses("agent", "info", agent)
+
+
+def test_a_link_out_of_the_folder_is_not_followed(dell, agent, tmp_path):
+    path = next(agent.glob("buffer*"))
+    path.symlink_to(shutil.move(path, tmp_path / "outside"))
+    assert "leads out of its folder" in dell.refuses("agent", "info", agent)
+
+
+def test_a_folder_cannot_name_code_to_run(dell, agent):
+    saved = SavedAgent.load(agent)
+    saved.manifest.system.learner.name = "os:system"
+    saved.save(agent)
+    assert "Unknown learner" in dell.refuses("agent", "info", agent)
+
+
+def test_a_policy_of_another_encoder_is_refused(dell, agent):
+    SavedAgent.create(set_up(method="random").blueprint, 0, "cpu", 1).save(Path("other"))
+    shutil.copy(next(Path("other").glob("blank*")), next(agent.glob("policy-0*")))
+    assert "another encoder" in dell.refuses("agent", "info", agent)

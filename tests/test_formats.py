@@ -1,0 +1,37 @@
+"""What format version 1 stored must open in every later DeLL. Never regenerate these samples: add new ones."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import TINY
+
+from dellcli.dataset.folder import Dataset
+
+SAMPLES = Path(__file__).parent / "formats" / "v1"
+
+
+def test_an_agent_plays_and_goes_on_learning(dell):
+    shutil.copytree(SAMPLES / "agent", "agent")
+    assert [task["game"] for task in dell.json("agent", "info", "agent")["tasks"]] == ["SpaceInvaders", "Assault"]
+    assert dell.json("agent", "play", "agent", "Assault", "--episodes", 1)["label"] == "Assault"
+    assert dell.json("agent", "learn", "agent", "Qbert", *TINY)["task"] == 2
+
+
+def test_weights_a_spec_and_references_plan_a_run(dell):
+    flags = ["--pretrained", SAMPLES / "weights", "--mapper", "nearest", "--spec", SAMPLES / "spec.yaml"]
+    config = dell.json("bench", "--dry-run", *flags, "--references", SAMPLES / "references.json")["config"]
+    assert config["beta"] == 3 and isinstance(config["weights"]["mapper"], str)
+    assert config["references"]["Assault"]["min_episodes"] == 30
+
+
+def test_a_dataset_opens():
+    (clip, *_) = Dataset.open(SAMPLES / "dataset").clips["Kaboom"]
+    assert clip.frames().any() and len(clip.actions()) == len(clip.rewards()) == len(clip)
+
+
+def test_a_report_is_ranked(dell):
+    (row,) = dell.json("report", SAMPLES / "report.json")["groups"][0]["rows"]
+    stated = json.loads((SAMPLES / "report.json").read_text())["metrics"]["final_TNMR"]
+    assert row["metrics"]["final_TNMR"]["mean"]["value"] == pytest.approx(stated)

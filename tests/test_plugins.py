@@ -1,0 +1,143 @@
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, TINY
+
+from dellcli import check_component
+from dellcli.registry.catalogue import Catalogue
+
+BUILT_IN = [(kind, name) for kind, offers in Catalogue().offers.items() for name in offers if offers[name].package == "dellcli"]
+
+FAULTY = """
+import torch
+from dell_builtin.encoders.vae import RandomEncoder
+from dell_builtin.mappers.nearest import Nearest
+from dell_builtin.selectors.reservoir import RandomSelector
+
+class Misshapen(RandomEncoder):
+    def embed(self, frames): return super().embed(frames).double()
+
+class Noisy(RandomEncoder):
+    def embed(self, frames): return super().embed(frames) + torch.rand(1)
+
+class Drifting(RandomEncoder):
+    def __init__(self, options):
+        super().__init__(options)
+        self.norm = torch.nn.BatchNorm2d(8)
+    def features(self, frames): return self.norm.train()(super().features(frames))
+
+class Unsaved(RandomEncoder):
+    def __init__(self, options):
+        super().__init__(options)
+        self.gain = torch.rand(1)
+    def embed(self, frames): return super().embed(frames) * self.gain
+
+class Backwards(Nearest):
+    def scores(self, embeddings): return -super().scores(embeddings)
+
+class Hoarding(RandomSelector):
+    capacity = 10**9
+"""
+
+
+@pytest.mark.parametrize(("kind", "name"), BUILT_IN)
+def test_every_built_in_keeps_its_contract(kind, name):
+    assert check_component(name, kind) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "message"),
+    [
+        ("encoder", "Misshapen", "should give torch.float32"),
+        ("encoder", "Noisy", "not deterministic"),
+        ("encoder", "Drifting", "does not stay frozen"),
+        ("encoder", "Unsaved", "saving and loading"),
+        ("encoder", "Backwards", "not a subclass"),
+        ("mapper", "Backwards", "confuses"),
+        ("selector", "Hoarding", "memory grows"),
+    ],
+)
+def test_check_says_what_is_wrong(dell, kind, target, message):
+    Path("faulty.py").write_text(FAULTY)
+    Path("registry.toml").write_text(f'[{kind}s]\nmine = "faulty:{target}"')
+    result = dell.run("plugins", "check", "mine", "--registry", "registry.toml")
+    assert result.exit_code == 1 and message in result.stdout
+
+
+def test_a_users_registry_adds_methods_and_presets(dell):
+    text = '[methods.mine]\nlearner = "ppo-e2e"\nset.learner.lr = 0.5\n[presets.brief]\nlearn_steps = 777\n'
+    Path("mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    config = dell.json("bench", "--registry", "mine.toml", "--method", "mine", "--preset", "brief", "--dry-run")["config"]
+    assert (config["learn_steps"], config["learner"]["options"]["lr"]) == (777, 0.5)
+
+
+@pytest.fixture(scope="module")
+def shell(tmp_path_factory):
+    """Runs commands in an environment of its own, which borrows this one's packages."""
+    home = tmp_path_factory.mktemp("environment")
+    venv.create(home)
+    (packages,) = home.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})")
+    for command, module in (("dell", "dellcli"), ("pytest", "pytest")):
+        (home / "bin" / command).write_text(f'#!/bin/sh\nexec "{home}/bin/python" -m {module} "$@"')
+        (home / "bin" / command).chmod(0o755)
+
+    def run(script):
+        path = {"PATH": f"{home / 'bin'}:{os.environ['PATH']}", "PIP_NO_BUILD_ISOLATION": "0"}  # pip reads 0 as "on"
+        result = subprocess.run(["bash", "-ec", script], env=os.environ | path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+def test_the_tutorial_runs_as_written(shell):
+    tutorial = (ROOT / "docs" / "plugins.md").read_text()
+    result = shell(re.search(r"```sh\n(.*?)```", tutorial, re.DOTALL)[1])
+    assert "my-mapper passes" in result.stdout and "mapper=my-mapper" in result.stdout
+    assert "my-mapper" not in shell("dell plugins").stdout
+
+
+@pytest.mark.parametrize("kind", ["encoder", "selector", "learner"])
+def test_a_new_plugin_keeps_its_contract(dell, kind):
+    dell("plugins", "new", f"new-{kind}", "--kind", kind)
+    module, name = f"dell_new_{kind}", f"New{kind.capitalize()}"
+    entry = f'[{kind}s.mine]\ntarget = "{module}.{kind}:{name}"\noptions = "{module}:{name}Options"'
+    Path(f"new-{kind}/src/registry.toml").write_text(entry)
+    assert "passes" in dell("plugins", "check", "mine", "--registry", f"new-{kind}/src/registry.toml")
+    assert "not empty" in dell.refuses("plugins", "new", f"new-{kind}", "--kind", kind)
+
+
+def test_the_example_supplies_a_whole_agent(shell, spec):
+    shell(f"dell plugins install '{ROOT}/plugins/example'")
+    found = json.loads(shell(f"dell bench --method one-button --spec {spec} {' '.join(TINY)} --switch first --json").stdout)
+    assert found["provenance"]["plugins"] == {"agent:one-button": "dell-example 0.1.0"} and found["metrics"]["LS"] == 2
+
+
+def test_faulty_plugins_are_named_and_harm_no_other(dell, shell):
+    faults = {
+        "crashes": ("import Entry", "import Nothing, Entry"),
+        "misspelt": ("def dell_mappers", "def dell_maper"),
+        "usurper": ('name="usurper"', 'name="cec"'),
+    }
+    for name, (old, new) in faults.items():
+        dell("plugins", "new", name, "--kind", "mapper")
+        path = Path(f"{name}/src/dell_{name}/__init__.py")
+        path.write_text(path.read_text().replace(old, new))
+    shell("python -m pip install ./crashes ./misspelt ./usurper")
+    listing = json.loads(shell("dell plugins --json").stdout)
+    assert [name for name in faults if any(f"dell-{name}" in line for line in listing["problems"])] == list(faults)
+    owners = {each["name"]: each["package"] for each in listing["components"]}
+    assert (owners["cec"], owners["dell-usurper:cec"]) == ("dellcli", "dell-usurper")
+
+
+def test_only_plugin_packages_can_be_uninstalled(dell):
+    assert "not an installed plugin" in dell.refuses("plugins", "uninstall", "torch", "--yes")
+    assert "not an installed plugin" in dell.refuses("plugins", "uninstall", "cec", "--yes")

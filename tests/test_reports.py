@@ -1,0 +1,76 @@
+import base64
+import copy
+import csv
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from conftest import ROOT
+
+HOSTILE = '=cmd|"<script>alert(1)</script>" & $x_1$ \\input{a} 50%'
+
+
+def write(name, report, **config):
+    changed = copy.deepcopy(report)
+    changed["config"] |= config
+    Path(name).write_text(json.dumps(changed))
+    return name
+
+
+def test_seeds_share_a_row_and_other_options_get_their_own(dell, report):
+    learner = report["config"]["learner"]
+    faster = learner | {"options": learner["options"] | {"lr": 0.5}}
+    write("a.json", report), write("b.json", report, seed=1), write("c.json", report, learner=faster)
+    write("a-again.json", report)
+    (group,) = dell.json("report", ".")["groups"]
+    assert {"learner.lr=0.5" in row["label"]: row["seeds"] for row in group["rows"]} == {False: [0, 1], True: [0]}
+    assert group["rows"][0]["metrics"]["final_TNMR"]["mean"]["value"] == pytest.approx(report["metrics"]["final_TNMR"])
+
+
+@pytest.mark.parametrize("change", [{"learn_steps": 9999}, {"switch": "score"}, {"hints": True}])
+def test_other_conditions_are_never_ranked_together(dell, report, change):
+    assert len(dell.json("report", write("a.json", report), write("b.json", report, **change))["groups"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("tamper", "message"),
+    [
+        (lambda report: report["metrics"].update(final_TNMR=0.9), "final_TNMR is 0.9"),
+        (lambda report: report["closing"][0].update(scores=[1e5]), "final_score"),
+        (lambda report: report["games"][0].update(max_reward=900), "DeLL ships"),
+        (lambda report: report["sessions"].pop(), "do not follow the schedule"),
+        (lambda report: report["config"].update(learn_steps=256), "more than 256 steps"),
+    ],
+)
+def test_a_report_that_contradicts_its_log_is_rejected(dell, report, tamper, message):
+    dell("report", "--verify", write("good.json", report))
+    tamper(report)
+    assert message in dell.refuses("report", "--verify", write("bad.json", report))
+
+
+def test_names_stay_text_in_every_format(dell, report):
+    outs = [f"--out=board.{kind}" for kind in ("html", "csv", "tex", "md", "json")]
+    assert "<script>" in dell("report", write("a.json", report, method=HOSTILE), *outs)
+    assert "<script" not in Path("board.html").read_text() and "&lt;script&gt;" in Path("board.html").read_text()
+    assert next(csv.DictReader(Path("board.csv").read_text().splitlines()))["method"] == "'" + HOSTILE
+    assert r"\input" not in Path("board.tex").read_text() and r"\$x\_1\$" in Path("board.tex").read_text()
+    assert r"cmd\|" in Path("board.md").read_text() and "<script>" not in Path("board.md").read_text()
+
+
+def test_a_runs_page_holds_its_pictures_and_needs_no_network(finished_run):
+    page = (finished_run / "report.html").read_text()
+    pictures = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'base64,([^"]+)"', page)]
+    assert len(pictures) == 6 and "SpaceInvaders" in "".join(pictures[0].itertext())
+    assert "http:" not in page and "https:" not in page
+
+
+def test_an_input_is_not_overwritten_and_an_empty_folder_is_refused(dell, report):
+    assert "holds no report" in dell.refuses("report", ".")
+    assert "one of the reports" in dell.refuses("report", write("a.json", report), "--out", "a.json")
+
+
+def test_the_repositorys_leaderboard_is_that_of_its_reports(dell):
+    dell("report", ROOT / "benchmarks" / "reports", "--out", "board.md")
+    assert Path("board.md").read_text() == (ROOT / "benchmarks" / "leaderboard.md").read_text()

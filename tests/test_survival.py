@@ -1,0 +1,106 @@
+"""Kills, Ctrl-C, full disks and rival processes."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from conftest import DELL, TINY, in_a_process, scores_of
+
+from dellcli import files
+from dellcli.agent.saved import SavedAgent
+
+# Forks once for each point at which a save touches the disk, and kills the child there.
+KILL_AT_EVERY_POINT = """
+import itertools, os, shutil, signal, sys
+from pathlib import Path
+from dellcli.agent.saved import SavedAgent
+
+saved = SavedAgent.load(Path("agent"))
+saved.manifest.lessons = 99
+for policy in saved.agent.policies:
+    policy["bias"] += 1
+for point in itertools.count():
+    folder = shutil.copytree("agent", f"killed-{point}")
+    if not os.fork():
+        events = itertools.count()
+        def kill(frame, event, function):
+            if event == "c_call" and function.__name__ in ("open", "write", "flush", "fsync", "replace", "unlink"):
+                if next(events) == point:
+                    os.kill(os.getpid(), signal.SIGKILL)
+        sys.setprofile(kill)
+        saved.save(Path(folder))
+        os._exit(0)
+    if os.wait()[1] == 0:
+        break
+"""
+
+
+def start(*arguments):
+    return subprocess.Popen([*DELL, *map(str, arguments)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+
+
+def wait_for(process, words):
+    assert any(words in line for line in process.stderr), f"the process ended without saying {words}"
+
+
+def state(folder):
+    saved = SavedAgent.load(folder)
+    return saved.manifest.lessons, *(float(policy["bias"].sum()) for policy in saved.agent.policies)
+
+
+def test_a_save_killed_at_any_point_leaves_the_old_agent_or_the_new(agent):
+    subprocess.run([sys.executable, "-c", KILL_AT_EVERY_POINT], check=True)
+    states = [state(folder) for folder in Path().glob("killed-*")]
+    assert len(states) > 15 and len(set(states)) == 2 and state(agent) in states
+
+
+def test_a_run_killed_again_and_again_ends_with_the_scores_of_an_unbroken_one(dell, spec, report):
+    command = ["bench", "--spec", spec, *TINY, "--out", "run"]
+    with start(*command) as process:
+        wait_for(process, "Session 1/3")
+        process.send_signal(signal.SIGSTOP)
+        assert "in use by another DeLL process" in dell.refuses(*command)
+        process.kill()
+    assert "unfinished benchmark run" in dell.refuses("agent", "learn", "run", "Qbert", *TINY)
+    with start(*command) as process:
+        wait_for(process, "Resuming after session 1")
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        wait_for(process, "repeat the same command")
+    assert process.returncode == 130
+    with start(*command) as process:
+        wait_for(process, "Session 3/3")
+        process.kill()
+    assert scores_of(dell.json(*command)) == scores_of(report)
+
+
+def test_a_full_disk_leaves_the_agent_as_it_was(agent):
+    before = state(agent)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+
+    result = in_a_process("agent", "learn", agent, "Qbert", *TINY, preexec_fn=limit)
+    assert result.returncode == 2 and "Cannot write" in result.stderr and "Traceback" not in result.stderr
+    assert state(agent) == before and not list(agent.glob(".*partial"))
+
+
+def test_a_second_writer_is_refused(dell, agent):
+    with files.locked(agent):
+        assert "in use" in dell.refuses("agent", "learn", agent, "Qbert", *TINY)
+
+
+def test_finished_parts_of_a_longer_job_are_not_repeated(dell):
+    command = ["calibrate", "Breakout", "Kaboom", "--min-only", "--threads", 1, "--out", "job"]
+    with start(*command) as process:
+        wait_for(process, "Calibrating Kaboom")
+        process.kill()
+    result = dell.run(*command)
+    assert result.exit_code == 0 and "Calibrating Kaboom" in result.stderr and "Calibrating Breakout" not in result.stderr
