@@ -83,7 +83,9 @@ def plain_tesseract(path: Path, box: Box) -> np.ndarray:
     """One call for each frame, and a reward wherever the reading exceeds the last."""
     found, last = [], None
     for picture in decode.pictures(path, 0, PLAIN_SECONDS):
-        text = pytesseract.image_to_string(decode.cut(picture, box), config="--psm 7 -c tessedit_char_whitelist=0123456789")
+        text = pytesseract.image_to_string(
+            decode.cut(picture, box), config="--psm 7 -c tessedit_char_whitelist=0123456789"
+        )
         score = int(text) if text.strip().isdecimal() else None
         found.append(None not in (score, last) and score > last)
         last = last if score is None else score
@@ -115,7 +117,11 @@ def main() -> None:
     for half, boxes in BOXES.items():
         games = {game: measure(game, box) for game, box in boxes.items()}
         pooled = {name: f1(np.sum([each[name]["counts"] for each in games.values()], 0)) for name in ("dell", "plain")}
-        results[half] = {"f1": pooled, "least_speed_up": min(each["speed_up"] for each in games.values()), "games": games}
+        results[half] = {
+            "f1": pooled,
+            "least_speed_up": min(each["speed_up"] for each in games.values()),
+            "games": games,
+        }
     save("ocr", results)
 
 

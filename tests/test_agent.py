@@ -37,7 +37,11 @@ def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
     assert before.items() < policies(agent).items()
     again = dell.json("agent", "learn", agent, "Qbert", *TINY)
     assert again["outcome"] in ("kept", "replaced") and before.items() < policies(agent).items()
-    assert [task["game"] for task in dell.json("agent", "info", agent)["tasks"]] == ["SpaceInvaders", "Assault", "Qbert"]
+    assert [task["game"] for task in dell.json("agent", "info", agent)["tasks"]] == [
+        "SpaceInvaders",
+        "Assault",
+        "Qbert",
+    ]
 
 
 def test_learn_creates_an_agent_which_keeps_its_components(dell):

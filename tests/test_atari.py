@@ -12,12 +12,18 @@ from dellcli.atari.play import holding_actor, play, random_actor, spread, watch
 
 
 def test_the_table_holds_every_playable_rom():
-    assert set(roms.get_all_rom_ids()) - {game.rom for game in all_games()} == {"combat", "joust", "maze_craze", "warlords"}
+    assert set(roms.get_all_rom_ids()) - {game.rom for game in all_games()} == {
+        "combat",
+        "joust",
+        "maze_craze",
+        "warlords",
+    }
     assert (len(benchmark_games()), len(pretraining_games())) == (57, 47)
 
 
 @pytest.mark.parametrize(
-    "name", ["space_invaders", " Space Invaders", "SPACEINVADERS", "SpaceInvadersNoFrameskip-v4", "ALE/SpaceInvaders-v5"]
+    "name",
+    ["space_invaders", " Space Invaders", "SPACEINVADERS", "SpaceInvadersNoFrameskip-v4", "ALE/SpaceInvaders-v5"],
 )
 def test_spellings_name_one_game(name):
     assert find_game(name).name == "SpaceInvaders"

@@ -16,7 +16,9 @@ from dellcli.benchmark.references import measure_minimum, shipped_references
 
 
 def references_with(path, minimum):
-    games = {game: shipped_references()[game].model_dump() | {"min_reward": minimum} for game in ("Assault", "SpaceInvaders")}
+    games = {
+        game: shipped_references()[game].model_dump() | {"min_reward": minimum} for game in ("Assault", "SpaceInvaders")
+    }
     Path(path).write_text(json.dumps({"format": "dell-references", "format_version": 1, "games": games}))
     return path
 
@@ -35,7 +37,10 @@ def test_new_games_are_learned_and_old_ones_recognised(report):
 
 
 def test_sizes_are_those_of_the_stored_tensors(report, finished_run):
-    sizes = {path.name: sum(each.nbytes for each in load_file(path).values()) for path in finished_run.glob("agent/*.safetensors")}
+    sizes = {
+        path.name: sum(each.nbytes for each in load_file(path).values())
+        for path in finished_run.glob("agent/*.safetensors")
+    }
     buffer = sum(size for name, size in sizes.items() if name.startswith("buffer"))
     assert report["metrics"]["BS"] == buffer / 1e3 == 2 * 5 * 512 * 2 / 1e3
     assert report["metrics"]["MS"] == (sum(sizes.values()) - buffer) / 1e6 < 8
@@ -44,7 +49,9 @@ def test_sizes_are_those_of_the_stored_tensors(report, finished_run):
 
 def test_a_finished_run_is_printed_again_and_never_overwritten(dell, spec, report, finished_run):
     assert dell.json("bench", "--spec", spec, *TINY, "--out", finished_run) == report
-    assert "seed is 0 there and 1 here" in dell.refuses("bench", "--spec", spec, *TINY, "--out", finished_run, "--seed", 1)
+    assert "seed is 0 there and 1 here" in dell.refuses(
+        "bench", "--spec", spec, *TINY, "--out", finished_run, "--seed", 1
+    )
     Path("mine").mkdir()
     Path("mine/notes.txt").touch()
     assert "not empty" in dell.refuses("bench", "--out", "mine")
@@ -63,7 +70,9 @@ def test_under_first_each_game_is_learned_once_and_nothing_is_forgotten(spec, re
 )
 def test_what_a_revisit_does_under_each_rule(dell, switch, minimum, outcomes):
     Path("spec.yaml").write_text("games: [SpaceInvaders]\nbeta: 2")
-    found = dell.json("bench", "--spec", "spec.yaml", *TINY, "--switch", switch, "--references", references_with("r.json", minimum))
+    found = dell.json(
+        "bench", "--spec", "spec.yaml", *TINY, "--switch", switch, "--references", references_with("r.json", minimum)
+    )
     assert found["sessions"][1]["outcome"] in outcomes
     assert found["games"][0]["mar_from_closing"] == (minimum > 0)
 
@@ -131,5 +140,7 @@ def test_calibrated_references_replace_the_published_ones(dell):
 
 @pytest.mark.parametrize("command", ["--help", "games", "plugins"])
 def test_listing_does_not_import_torch(command):
-    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "dellcli", command], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "dellcli", command], capture_output=True, text=True
+    )
     assert result.returncode == 0 and "click" in result.stderr and "torch" not in result.stderr

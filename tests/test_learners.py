@@ -8,6 +8,7 @@ from conftest import TINY
 
 from dell_builtin.learners.player import Player
 from dell_builtin.learners.ppo import estimate_advantages
+from dell_builtin.options import PpoOptions
 from dellcli import DellError
 from dellcli.agent.choice import set_up
 from dellcli.agent.saved import SavedAgent
@@ -46,7 +47,9 @@ def learner_of(**choices):
 
 def learn_sides(learner, budget, mirrored=False, **more):
     with seeded(0):
-        return learner.learn(LearnRequest(env=Sides(learner.num_envs, mirrored), budget=budget, seed=0, actions=(0, 3, 4), **more))
+        return learner.learn(
+            LearnRequest(env=Sides(learner.num_envs, mirrored), budget=budget, seed=0, actions=(0, 3, 4), **more)
+        )
 
 
 def success(learner, policy):
@@ -96,7 +99,7 @@ def test_an_end_stops_the_return_and_a_time_limit_does_not():
 def test_a_lost_life_is_an_end_but_not_a_reset():
     with closing(Emulator("Breakout", 1)) as env:
         env.reset(seed=0)
-        player, ends = Player(LearnRequest(env=env, budget=10_000, seed=0, actions=(1,)), repeat=2), 0
+        player, ends = Player(LearnRequest(env=env, budget=10_000, seed=0, actions=(1,)), PpoOptions()), 0
         for _ in range(player.decisions_left):
             ends += int(player.step(torch.tensor([1]))[1])
             if player.reset:

@@ -21,7 +21,9 @@ def test_cec_equals_self_attention_over_the_prototypes_and_the_query():
     nodes = torch.cat([cec.project(support).mean(1), cec.project(query)])
     attended = F.scaled_dot_product_attention(cec.query(nodes), cec.key(nodes), cec.value(nodes))
     adapted = cec.norm(nodes + cec.output(attended))
-    assert torch.allclose(cec.scores(query)[0], TEMPERATURE * F.cosine_similarity(adapted[:-1], adapted[-1:]), atol=1e-4)
+    assert torch.allclose(
+        cec.scores(query)[0], TEMPERATURE * F.cosine_similarity(adapted[:-1], adapted[-1:]), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["herding", "k-centre"])

@@ -39,7 +39,10 @@ def test_every_metric_against_a_log_worked_by_hand():
             session("A", [20, 40], 0),
             session("A", [50], 1, mb=13.2, kb=3),
         ],
-        closing=[{"game": game, "identity": identity, "scores": [score]} for game, score in zip("ABC", (70, -40, 9), strict=True)],
+        closing=[
+            {"game": game, "identity": identity, "scores": [score]}
+            for game, score in zip("ABC", (70, -40, 9), strict=True)
+        ],
     )
     schedule = Schedule(games=[{"name": name, "type": "", "description": ""} for name in "ABC"], sessions=list("ABCAA"))
     usual = Reference(min_reward=10, min_deviation=1, min_episodes=30, idle_reward=0, max_reward=110, max_source="")

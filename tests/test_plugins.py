@@ -2,7 +2,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -13,7 +12,9 @@ from conftest import ROOT, TINY
 from dellcli import check_component
 from dellcli.registry.catalogue import Catalogue
 
-BUILT_IN = [(kind, name) for kind, offers in Catalogue().offers.items() for name in offers if offers[name].package == "dellcli"]
+BUILT_IN = [
+    (kind, name) for kind, offers in Catalogue().offers.items() for name in offers if offers[name].package == "dellcli"
+]
 
 FAULTY = """
 import torch
@@ -74,7 +75,9 @@ def test_check_says_what_is_wrong(dell, kind, target, message):
 def test_a_users_registry_adds_methods_and_presets(dell):
     text = '[methods.mine]\nlearner = "ppo-e2e"\nset.learner.lr = 0.5\n[presets.brief]\nlearn_steps = 777\n'
     Path("mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    config = dell.json("bench", "--registry", "mine.toml", "--method", "mine", "--preset", "brief", "--dry-run")["config"]
+    config = dell.json("bench", "--registry", "mine.toml", "--method", "mine", "--preset", "brief", "--dry-run")[
+        "config"
+    ]
     assert (config["learn_steps"], config["learner"]["options"]["lr"]) == (777, 0.5)
 
 
@@ -117,7 +120,9 @@ def test_a_new_plugin_keeps_its_contract(dell, kind):
 
 def test_the_example_supplies_a_whole_agent(shell, spec):
     shell(f"dell plugins install '{ROOT}/plugins/example'")
-    found = json.loads(shell(f"dell bench --method one-button --spec {spec} {' '.join(TINY)} --switch first --json").stdout)
+    found = json.loads(
+        shell(f"dell bench --method one-button --spec {spec} {' '.join(TINY)} --switch first --json").stdout
+    )
     assert found["provenance"]["plugins"] == {"agent:one-button": "dell-example 0.1.0"} and found["metrics"]["LS"] == 2
 
 

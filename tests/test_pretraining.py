@@ -109,4 +109,6 @@ def test_timm_weights_come_from_the_hub_or_a_file_alike(dell):
     from_file = new_encoder(component("encoder", "timm", {"weights": "model.safetensors"}), 1, fetch=True)
     torch.testing.assert_close(from_hub.state_dict(), from_file.state_dict())
     assert from_hub.model.bn1.num_batches_tracked > 0
-    assert "Did you mean" in dell.refuses("bench", "--method", "random", "--encoder", "timm", "--set", "encoder.model=resnet81")
+    assert "Did you mean" in dell.refuses(
+        "bench", "--method", "random", "--encoder", "timm", "--set", "encoder.model=resnet81"
+    )

@@ -1,16 +1,12 @@
 """Kills, Ctrl-C, full disks and rival processes."""
 
-import json
-import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import pytest
 from conftest import DELL, TINY, in_a_process, scores_of
 
 from dellcli import files
@@ -103,4 +99,6 @@ def test_finished_parts_of_a_longer_job_are_not_repeated(dell):
         wait_for(process, "Calibrating Kaboom")
         process.kill()
     result = dell.run(*command)
-    assert result.exit_code == 0 and "Calibrating Kaboom" in result.stderr and "Calibrating Breakout" not in result.stderr
+    assert (
+        result.exit_code == 0 and "Calibrating Kaboom" in result.stderr and "Calibrating Breakout" not in result.stderr
+    )

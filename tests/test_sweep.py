@@ -1,10 +1,5 @@
 import json
-import os
-import signal
-import socket
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -26,7 +21,7 @@ class Mortal(EgocentricPpo):
 REGISTRY = """
 [learners.mortal]
 target = "mortal:Mortal"
-options = "dell_builtin.options:LinearOptions"
+options = "dell_builtin.options:EgocentricOptions"
 
 [methods.mortal]
 encoder = "resnet-vae"
@@ -69,7 +64,12 @@ def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, r
     monkeypatch.chdir("node")
     cluster = Cluster(
         initialize_head=True,
-        head_node_args={"num_cpus": 1, "node_ip_address": "127.0.0.1", "include_dashboard": False, "object_store_memory": 10**8},
+        head_node_args={
+            "num_cpus": 1,
+            "node_ip_address": "127.0.0.1",
+            "include_dashboard": False,
+            "object_store_memory": 10**8,
+        },
     )
     monkeypatch.chdir(tmp_path)
     try:

@@ -134,7 +134,9 @@ def test_black_bars_are_found_and_frames_alone_have_no_rewards(dell, play):
 
 def test_a_video_is_never_held_twice(dell, video):
     assert dell.json(*imports(video, "--start", "0:05", "--end", 10))["frames"] == 50
-    assert dell.json(*imports(shutil.copy(video, "copy.mp4"), "--start", 5, "--end", 10))["status"] == "already imported"
+    assert (
+        dell.json(*imports(shutil.copy(video, "copy.mp4"), "--start", 5, "--end", 10))["status"] == "already imported"
+    )
     assert "already holds 5 s to 10 s" in dell.refuses(*imports(video, "--start", 8))
     stretch = frames_in("set")
     dell(*imports(video, game="my GAME"))
@@ -179,7 +181,10 @@ def test_a_manifest_goes_on_past_a_bad_video_and_resumes(dell, video):
     )
     for status in ("imported", "already imported"):
         result = dell.run("dataset", "import-video", "--manifest", "list/videos.yaml", "--out", "set", "--json")
-        assert result.exit_code == 1 and [each["status"] for each in json.loads(result.stdout)["videos"]] == ["failed", status]
+        assert result.exit_code == 1 and [each["status"] for each in json.loads(result.stdout)["videos"]] == [
+            "failed",
+            status,
+        ]
     assert len(frames_in("set")) == 100
 
 
@@ -187,4 +192,8 @@ def test_pretraining_takes_video_and_recordings_together(dell, video):
     dell(*imports(video))
     dell("dataset", "record", "Kaboom", "Galaxian", "--frames", 120, "--out", "recorded")
     flags = ["--dataset", "set", "--dataset", "recorded", "--preset", "smoke", "--steps", 3, "--threads", 1]
-    assert dell.json("pretrain", "--encoder", "dynamics", *flags)["dataset"]["games"] == ["Galaxian", "Kaboom", "My game"]
+    assert dell.json("pretrain", "--encoder", "dynamics", *flags)["dataset"]["games"] == [
+        "Galaxian",
+        "Kaboom",
+        "My game",
+    ]

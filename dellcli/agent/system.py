@@ -11,7 +11,7 @@ from dellcli.options import Options
 from dellcli.registry.catalogue import Offer, catalogue
 from dellcli.registry.hooks import KINDS
 
-DEFAULT_METHOD = "cec"
+DEFAULT_METHOD = "ego"
 
 
 class Component(BaseModel):

@@ -175,7 +175,9 @@ class Dataset:
             runs[rows] = clip.frames()[steps]
         return runs
 
-    def stretches(self, count: int, rng: np.random.Generator, length: int) -> Iterator[tuple[np.ndarray, Clip, np.ndarray]]:
+    def stretches(
+        self, count: int, rng: np.random.Generator, length: int
+    ) -> Iterator[tuple[np.ndarray, Clip, np.ndarray]]:
         """`count` runs, with every game equally likely: n of their numbers, a clip, and (n, length) steps in it."""
         owners = rng.integers(len(self.clips), size=count)
         for index, clips in enumerate(self.clips.values()):

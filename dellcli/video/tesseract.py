@@ -42,7 +42,9 @@ def _solid(shape: np.ndarray) -> np.ndarray:
 def _printed(kind: Kind, usual_width: float, aspect: float, blur: float, level: int) -> np.ndarray:
     """Tesseract knows print, so the glyph is made solid, narrow and round, black on white."""
     width = max(4, round(HEIGHT * aspect * kind.size[0] / usual_width))
-    glyph = Image.fromarray((255 * _solid(kind.shape)).astype(np.uint8)).resize((width, HEIGHT), Image.Resampling.BILINEAR)
+    glyph = Image.fromarray((255 * _solid(kind.shape)).astype(np.uint8)).resize(
+        (width, HEIGHT), Image.Resampling.BILINEAR
+    )
     rounded = np.asarray(ImageOps.expand(glyph, (3, HEIGHT // 2)).filter(ImageFilter.GaussianBlur(blur)), float)
     return (128 - 4 * (rounded - level)).clip(0, 255).astype(np.uint8)
 

@@ -31,7 +31,9 @@ def draw(dataset: Dataset, count: int, rng: np.random.Generator, device: torch.d
         taken, rewards = clip.actions(), clip.rewards()
         runs.append(clip.frames()[steps])
         actions.append(np.full(len(steps), ABSENT) if taken is None else taken[steps[:, NOW]].astype(int))
-        rewarded.append(np.full(len(steps), ABSENT) if rewards is None else rewards[steps[:, NOW + 1 :]].max(1).astype(int))
+        rewarded.append(
+            np.full(len(steps), ABSENT) if rewards is None else rewards[steps[:, NOW + 1 :]].max(1).astype(int)
+        )
     return Batch(*(torch.from_numpy(np.concatenate(each)).to(device) for each in (runs, actions, rewarded)))
 
 

@@ -2,16 +2,19 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from dell_builtin.learners.head import STICK
 from dell_builtin.learners.linear import LinearPpo
-from dell_builtin.learners.locator import fit_locator, locate
+from dell_builtin.learners.locator import fit_locator, flow, locate
 from dellcli.interfaces import Tensors
 
-# Offsets from the player, in cells: fine nearby and coarse far off.
+# Offsets from the player, in 21sts of the screen: fine nearby and coarse far off.
 ACROSS = torch.tensor([-14, -8, -4.5, -2.3, -1, 0, 1, 2.3, 4.5, 8, 14])
-DOWN = torch.tensor([-17, -12, -8, -4.5, -2, 0, 2.5, 7, 14])
-FEAT = "ecdp"
+DOWN = torch.tensor([-16, -10, -6, -3, -1.3, 0, 1.3, 3, 6, 12])
+PLACES = torch.arange(0.0, 21, 2)
+OVERVIEW = 7
+MIN_CELLS, MAX_CHANNELS = 8, 32
 
 
 def bins(offsets: Tensor, centres: Tensor) -> Tensor:
@@ -20,10 +23,7 @@ def bins(offsets: Tensor, centres: Tensor) -> Tensor:
     past = ((offsets[:, None] - centres[:-1, None]) / centres.diff()[:, None]).clamp(0, 1)
     edge = torch.ones_like(past[:, :1])
     shares = -torch.cat([edge, past, 0 * edge], 1).diff(dim=1)
-    return shares / torch.gradient(centres)[0][:, None] ** POW
-
-
-POW = 0.5
+    return shares / torch.gradient(centres)[0][:, None].sqrt()
 
 
 def sprites(fitted: Tensors, grid: Tensor) -> Tensor:
@@ -33,37 +33,30 @@ def sprites(fitted: Tensors, grid: Tensor) -> Tensor:
 
 
 class EgocentricPpo(LinearPpo):
+    """Dodging and aiming are the same wherever the player stands, so here they are learned once.
+
+    Features that are not a fine grid of few channels give no place to centre on, and are read as `ppo` reads them.
+    """
+
     def fit_view(self, encoded: Tensor, actions: Tensor) -> Tensors:
+        if encoded.dim() != 5 or encoded.shape[2] > MAX_CHANNELS or min(encoded.shape[3:]) < MIN_CELLS:
+            return {}
         grids = encoded.flatten(0, 1)
-        background = grids[:: max(len(grids) // 256, 1)].median(0).values
+        background = grids[:: len(grids) // 256 + 1].median(0).values
         contrast = 4 * (grids - background).square().mean((0, 2, 3)).sqrt()[:, None, None]
         fitted = {"background": background, "contrast": contrast + 0.1 * contrast.mean() + 1e-3}
         return fitted | fit_locator(sprites(fitted, encoded), STICK[actions].to(encoded.device))
 
     def view(self, fitted: Tensors, now: Tensor, before: Tensor) -> Tensor:
+        if "background" not in fitted:
+            return super().view(fitted, now, before)
         seen, earlier = sprites(fitted, now), sprites(fitted, before)
-        row, column = locate(fitted, seen)
-        height, width = now.shape[2:]
-        rows, columns = torch.arange(height, device=now.device), torch.arange(width, device=now.device)
-        down, across = bins(rows - row[:, None], DOWN), bins(columns - column[:, None], ACROSS)
-        from dell_builtin.learners.locator import flow
-
-        m = {
-            "e": lambda: 2 * seen[:, -1:],
-            "c": lambda: seen[:, :-1],
-            "d": lambda: 2 * (seen - earlier)[:, -1:],
-            "D": lambda: (seen - earlier)[:, :-1],
-            "m": lambda: 2 * (seen - earlier)[:, :-1].square().mean(1, keepdim=True).sqrt(),
-            "r": lambda: torch.cat([seen[:, :-1].relu(), (-seen[:, :-1]).relu()], 1),
-            "f": lambda: torch.stack([flow(seen, earlier, a).tanh() for a in (2, 3)], 1),
-        }
-        maps = torch.cat([m[k]() for k in FEAT if k in m], 1)
-        out = [(down[:, None] @ maps @ across[:, None].mT).flatten(1)]
-        if "p" in FEAT:
-            out += [
-                (1 - (columns[::2] - column[:, None]).abs() / 2).relu() * 2,
-                (1 - (rows[::2] - row[:, None]).abs() / 2).relu() * 2,
-            ]
-        if "a" in FEAT:
-            out += [torch.nn.functional.avg_pool2d(seen, 3).flatten(1) * 2]
-        return torch.cat(out, 1)
+        shades, motion = seen[:, :-1], [flow(seen, earlier, axis).tanh()[:, None] for axis in (2, 3)]
+        maps = torch.cat([shades.relu(), (-shades).relu(), *motion, shades - earlier[:, :-1]], 1)
+        shares, places = [], []
+        for place, cells, centres in zip(locate(fitted, seen), now.shape[2:], (DOWN, ACROSS), strict=True):
+            shares.append(bins((torch.arange(cells, device=now.device) - place[:, None]) * (21 / cells), centres))
+            places.append((2 - (PLACES.to(now.device) - place[:, None] * (21 / cells)).abs()).relu())
+        columns = (maps.flatten(1, 2) @ shares[1].mT).unflatten(1, maps.shape[1:3])
+        around = shares[0] @ columns.transpose(1, 2).flatten(2)
+        return torch.cat([around.flatten(1), *places, 2 * F.adaptive_avg_pool2d(seen, OVERVIEW).flatten(1)], 1)

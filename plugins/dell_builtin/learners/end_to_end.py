@@ -59,7 +59,7 @@ class EndToEndPpo(Learner):
         network = self._network((request.initial or self.blank(request.seed)) | {"mask": action_mask(request.actions)})
         optimiser = torch.optim.Adam(network.parameters(), self.options.lr, eps=1e-5)
         ppo = Ppo(network, optimiser, stacking(self.device), self.options)
-        ppo.train(Player(request, self.options.repeat), request.progress)
+        ppo.train(Player(request, self.options), request.progress)
         return network.stored()
 
     def actor(self, policy: Tensors, seed: int) -> Actor:

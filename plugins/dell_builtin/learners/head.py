@@ -1,5 +1,7 @@
 """One layer from standardised inputs to the 18 actions, and one to the value."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -13,28 +15,44 @@ BUTTON = torch.tensor([0, 1, *[0] * 8, *[1] * 8], dtype=torch.float)
 # A logit is a sum of parts, so what is learned about "left" also serves "left and fire".
 PARTS = torch.cat([STICK, STICK.abs() - 0.5, 2 * BUTTON[:, None] - 1], 1)
 
+BIAS_RATE, BLEND_RATE = 5, 3  # times the weights' learning rate
+
 
 class Head(nn.Module):
-    """`known` holds other policies' weights, (policies, 18, inputs), of which a learned blend is added."""
+    """Its weights are its own plus a learned blend of the `known` policies', which starts at nothing."""
 
-    def __init__(self, inputs: int, actions: tuple[int, ...], known: Tensor, blend: Tensor) -> None:
+    known: Tensor
+    parts: Tensor
+    mask: Tensor
+
+    def __init__(self, inputs: int, actions: tuple[int, ...], known: Sequence[Tensors] = ()) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(PARTS.shape[1], inputs))
-        self.value = nn.Parameter(torch.zeros(inputs))
+        self.value = nn.Parameter(torch.zeros(1, inputs))
         self.bias = nn.Parameter(torch.zeros(18))
-        self.part_bias = nn.Parameter(torch.zeros(PARTS.shape[1]))
-        self.value_bias = nn.Parameter(torch.zeros(()))
-        self.blend = nn.Parameter(blend)
-        self.known, self.parts, self.mask = (nn.Buffer(each) for each in (known, PARTS, action_mask(actions)))
+        self.part_bias = nn.Parameter(torch.zeros(PARTS.shape[1] + 1))  # the last is the value's
+        self.blend = nn.Parameter(torch.zeros(len(known)))
+        weights = [policy["weight"].float() for policy in known]
+        self.register_buffer("known", torch.stack(weights) if known else torch.zeros(0))
+        self.register_buffer("parts", PARTS)
+        self.register_buffer("mask", action_mask(actions))
+
+    @torch.no_grad()
+    def start_from(self, policy: Tensors) -> None:
+        self.weight.copy_(policy["weight"])
+        self.bias.copy_(policy["bias"])
+
+    def optimiser(self, lr: float) -> torch.optim.Optimizer:
+        groups = ([self.weight, self.value], 1), ([self.bias, self.part_bias], BIAS_RATE), ([self.blend], BLEND_RATE)
+        return torch.optim.Adam([{"params": params, "lr": rate * lr} for params, rate in groups], fused=True)
 
     def _weight(self) -> Tensor:
         return self.weight + torch.tensordot(self.blend, self.known, 1) if len(self.blend) else self.weight
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = inputs @ torch.cat([self._weight(), self.value[None]]).T
-        logits = (outputs[:, :-1] + self.part_bias) @ self.parts.T + self.bias + self.mask
-        return logits, outputs[:, -1] + self.value_bias
+        outputs = inputs @ torch.cat([self._weight(), self.value]).T + self.part_bias
+        return outputs[:, :-1] @ self.parts.T + self.bias + self.mask, outputs[:, -1]
 
     @torch.no_grad()
     def stored(self) -> Tensors:
-        return {"weight": self._weight(), "bias": self.bias + self.parts @ self.part_bias, "mask": self.mask}
+        return {"weight": self._weight(), "bias": self.bias + self.parts @ self.part_bias[:-1], "mask": self.mask}

@@ -1,11 +1,14 @@
 """PPO on one layer over a frozen encoder."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
 from dell_builtin.learners.head import PARTS, Head
 from dell_builtin.learners.player import Player
 from dell_builtin.learners.ppo import Ppo, holding
+from dell_builtin.learners.trials import best_in_trials
 from dell_builtin.options import LinearOptions
 from dellcli import DellError
 from dellcli.interfaces import Actor, Encoder, Learner, LearnRequest, Stream, Tensors
@@ -14,9 +17,9 @@ WARM_UP = 128  # decisions in each environment, and at most a quarter of the bud
 CHANGE_ACTION = 0.3
 NORM = 8.0
 LIMIT = 8.0  # in deviations
-BIAS_LR = 10.0
-VALUE_LR = 1.0
-BLEND_LR = 10.0
+CANDIDATES = 3  # stored policies that get a trial
+FIRST_BLEND = 0.5
+SLIPS = 0.01  # the share of random decisions in play, lest a policy that never fires wait for ever
 
 
 class LinearPpo(Learner):
@@ -37,49 +40,34 @@ class LinearPpo(Learner):
         return torch.cat([now.flatten(1), (now - before).flatten(1)], 1)
 
     def learn(self, request: LearnRequest) -> Tensors:
-        player = Player(request, self.options.repeat)
+        player = Player(request, self.options)
         fitted = self._warm_up(player, request.actions)
-        head = self._head(len(fitted["mean"]), request).to(self.device)
-        lr = self.options.lr
-        groups: list[dict] = [
-            {"params": [head.weight]},
-            {"params": [head.value], "lr": VALUE_LR * lr},
-            {"params": [head.bias, head.part_bias, head.value_bias], "lr": BIAS_LR * lr},
-            {"params": [head.blend], "lr": BLEND_LR * lr},
-        ]
-        Ppo(head, torch.optim.Adam(groups, lr, fused=True), self._observer(fitted), self.options).train(
-            player, request.progress
-        )
-        policy = {name: tensor.half().cpu() for name, tensor in (fitted | head.stored()).items()}
-        if not all(tensor.isfinite().all() for tensor in policy.values()):
-            raise DellError("The policy's weights are too large to store. Try a lower learner.lr.")
-        return policy
+        observe, tasks = self._observer(fitted), list(request.known)[:CANDIDATES]
+        head = Head(len(fitted["mean"]), request.actions, [request.known[task] for task in tasks]).to(self.device)
+        if request.initial:
+            head.start_from(request.initial)
+        if tasks:
+            if (best := best_in_trials(head, observe, player)) is not None:
+                head.blend.data[best] = FIRST_BLEND
+            request.progress({"tried": tasks, "started_from": [] if best is None else [tasks[best]]})
+        Ppo(head, head.optimiser(self.options.lr), observe, self.options).train(player, request.progress)
+        return _stored(fitted | head.stored())
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
         policy = {name: tensor.float().to(self.device) for name, tensor in policy.items()}
-        observe, weight = self._observer(policy), policy["weight"].T
-        parts, bias = PARTS.T.to(self.device), policy["bias"] + policy["mask"]
-        return holding(lambda frames, reset: observe(frames, reset) @ weight @ parts + bias, self.options.repeat, seed)
+        observe, parts, slips = self._observer(policy), PARTS.T.to(self.device), SLIPS * policy["mask"].softmax(0)
+
+        def logits(frames: Tensor, reset: Tensor) -> Tensor:
+            learned = observe(frames, reset) @ policy["weight"].T @ parts + policy["bias"]
+            return ((learned / self.options.temperature + policy["mask"]).softmax(1) + slips + 1e-30).log()
+
+        return holding(logits, self.options.repeat, seed)
 
     @torch.no_grad()
     def blank(self, seed: int) -> Tensors:
-        frames = torch.zeros(2, 84, 84, dtype=torch.uint8)
-        encoded = self._encoder()(frames, torch.ones(2, dtype=torch.bool)).expand(2, *[-1] * 1, *self._shape())
-        fitted = self._fit(encoded, torch.zeros(2, 2, dtype=torch.long))
-        head = Head(len(fitted["mean"]), tuple(range(18)), torch.zeros(0), torch.zeros(0))
-        return {name: tensor.half().cpu() for name, tensor in (fitted | head.stored()).items()}
-
-    def _shape(self) -> tuple[int, ...]:
-        return (self.frozen.embedding_size,) if self.options.input == "embedding" else self.frozen.feature_shape
-
-    def _head(self, inputs: int, request: LearnRequest) -> Head:
-        known = [policy["weight"].float() for policy in request.known.values()]
-        stacked = torch.stack(known) if known else torch.zeros(0)
-        head = Head(inputs, request.actions, stacked, torch.full((len(known),), 1 / max(len(known), 1)))
-        if request.initial:
-            head.weight.data.copy_(request.initial["weight"])
-            head.bias.data.copy_(request.initial["bias"])
-        return head
+        encoded = self._encoder()(torch.zeros(2, 84, 84, dtype=torch.uint8), torch.ones(2, dtype=torch.bool))
+        fitted = self._fit(torch.stack([encoded, encoded]), torch.zeros(2, 2, dtype=torch.long))
+        return _stored(fitted | Head(len(fitted["mean"]), tuple(range(18))).stored())
 
     def _encoder(self) -> Stream:
         if self.options.input == "embedding":
@@ -103,21 +91,31 @@ class LinearPpo(Learner):
     def _fit(self, encoded: Tensor, actions: Tensor) -> Tensors:
         # Rounded now, so that training sees what will be stored.
         fitted = {name: tensor.half().float() for name, tensor in self.fit_view(encoded, actions).items()}
-        inputs = self.view(fitted, encoded[1:].flatten(0, 1), encoded[:-1].flatten(0, 1))
+        inputs = torch.cat([self.view(fitted, now, before) for before, now in pairwise(encoded)])
         deviation = inputs.std(0)
         scale = deviation + deviation.mean() + 1e-3  # what hardly varies is not blown up into noise
         return fitted | {"mean": inputs.mean(0).half().float(), "scale": scale.half().float()}
 
     def _observer(self, fitted: Tensors) -> Stream:
-        encode, before = self._encoder(), torch.zeros(())
+        encode = self._encoder()
+        before: Tensor | None = None
 
         def observe(frames: Tensor, reset: Tensor) -> Tensor:
             nonlocal before
             now = encode(frames, reset)
-            if reset.any():
+            if before is None:
+                before = now
+            elif reset.any():
                 before = torch.where(reset.to(now.device).view(-1, *[1] * (now.dim() - 1)), now, before)
             inputs, before = self.view(fitted, now, before), now
             inputs = ((inputs - fitted["mean"]) / fitted["scale"]).clamp(-LIMIT, LIMIT)
             return inputs * (NORM / (inputs.norm(dim=1, keepdim=True) + 1e-3))
 
         return observe
+
+
+def _stored(tensors: Tensors) -> Tensors:
+    policy = {name: tensor.detach().half().cpu() for name, tensor in tensors.items()}
+    if not all(tensor.isfinite().all() for tensor in policy.values()):
+        raise DellError("The policy's weights are too large to store. Try a lower learner.lr.")
+    return policy

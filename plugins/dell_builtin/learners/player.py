@@ -4,24 +4,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dell_builtin.options import PpoOptions
 from dellcli.interfaces import LearnRequest
-
-
-DEATH = 0.0
 
 
 class Player:
     """Holds each decision for `repeat` steps, and keeps count of the budget."""
 
-    def __init__(self, request: LearnRequest, repeat: int) -> None:
-        self.env, self.repeat = request.env, repeat
-        self.decisions_left = request.budget // (self.env.num_envs * repeat)
+    def __init__(self, request: LearnRequest, options: PpoOptions) -> None:
+        self.env, self.repeat, self.death = request.env, options.repeat, np.float32(options.death_penalty)
+        self.decisions_left = request.budget // (self.env.num_envs * self.repeat)
         frames, info = self.env.reset()
         self.frames, self.lives = torch.from_numpy(frames), info["lives"].copy()
         self.reset = torch.ones(self.env.num_envs, dtype=torch.bool)
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The sum of the rewards' signs, whether a life or the game was lost, and whether time ran out."""
+        """The rewards' signs less any penalty, whether a life or the game was lost, and whether time ran out."""
         gained = np.zeros(self.env.num_envs, np.float32)
         lost, cut, over = np.zeros((3, self.env.num_envs), bool)
         for _ in range(self.repeat):
@@ -33,4 +31,4 @@ class Player:
             self.lives = info["lives"].copy()
         self.frames, self.reset = torch.from_numpy(frames), torch.from_numpy(over)
         self.decisions_left -= 1
-        return torch.from_numpy(gained - np.float32(DEATH) * lost), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)
+        return torch.from_numpy(gained - self.death * lost), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)
