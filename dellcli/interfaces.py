@@ -169,10 +169,11 @@ class Learner:
     """Environment + encoder + budget -> a policy, as the tensors that are stored."""
 
     heavy: ClassVar[bool] = False  # as for an encoder
-    num_envs: int = 16
+    num_envs: int = 16  # an option called `envs` takes its place
 
     def __init__(self, options: Any, encoder: Encoder | None, device: str = "cpu") -> None:
         self.options, self.encoder, self.device = options, encoder, device
+        self.num_envs = getattr(options, "envs", self.num_envs)
 
     def learn(self, request: LearnRequest) -> Tensors:
         raise NotImplementedError

@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[1]
 DELL = [sys.executable, "-m", "dellcli"]
 # Two games whose episodes are short whatever the policy does.
 SPEC = "games: [Assault, SpaceInvaders]\nsessions: [SpaceInvaders, Assault, SpaceInvaders]\n"
-TINY = ["--preset", "smoke", "--learn-steps", "512", "--episodes", "1", "--threads", "1"]
+BUDGET = ["--preset", "smoke", "--learn-steps", "512", "--episodes", "1", "--threads", "1"]
+TINY = [*BUDGET, "--set", "learner.envs=2"]
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from conftest import TINY
+from conftest import BUDGET, TINY
 from PIL import Image
 
 import dellcli
@@ -47,7 +47,7 @@ def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
 def test_learn_creates_an_agent_which_keeps_its_components(dell):
     dell("agent", "learn", "new", "Assault", *TINY, "--mapper", "nearest")
     assert "keeps the components" in dell.refuses("agent", "learn", "new", "Qbert", *TINY, "--mapper", "cec")
-    assert "Pretraining saw" in dell.refuses("agent", "learn", "new", "Kaboom", *TINY)
+    assert "Pretraining saw" in dell.refuses("agent", "learn", "new", "Kaboom", *BUDGET)
     assert "holds no agent" in dell.refuses("agent", "learn", ".", "Qbert", *TINY)
 
 

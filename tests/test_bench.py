@@ -6,7 +6,7 @@ from statistics import fmean
 
 import jsonschema
 import pytest
-from conftest import TINY, scores_of
+from conftest import BUDGET, TINY, scores_of
 from safetensors.torch import load_file
 
 import dellcli
@@ -58,7 +58,9 @@ def test_a_finished_run_is_printed_again_and_never_overwritten(dell, spec, repor
 
 
 def test_under_first_each_game_is_learned_once_and_nothing_is_forgotten(spec, report):
-    found = dellcli.bench(spec=spec, preset="smoke", learn_steps=512, episodes=1, threads=1, switch="first", seed=1)
+    found = dellcli.bench(
+        spec=spec, learn_steps=512, episodes=1, threads=1, switch="first", seed=1, settings={"learner.envs": 2}
+    )
     assert [each["reason"] for each in found["sessions"]] == ["first visit", "first visit", "revisit"]
     assert (found["metrics"]["learn_steps"], found["metrics"]["forgetting"]) == (1024, 0)
     assert scores_of(found) != scores_of(report)
@@ -129,7 +131,7 @@ def test_the_shipped_references_are_complete_and_can_be_measured_again():
 
 
 def test_calibrated_references_replace_the_published_ones(dell):
-    measured = dell.json("calibrate", "breakout", *TINY, "--out", "measured")["games"]["Breakout"]
+    measured = dell.json("calibrate", "breakout", *BUDGET, "--out", "measured")["games"]["Breakout"]
     assert measured["max_source"] == "ppo-e2e, 512 steps"
     Path("spec.yaml").write_text("games: [Breakout]\nbeta: 2")
     found = dell.json("bench", "--spec", "spec.yaml", *TINY, "--references", "measured", "--switch", "first")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import TINY
+from conftest import BUDGET
 
 from dellcli.dataset.folder import Dataset
 
@@ -16,7 +16,7 @@ def test_an_agent_plays_and_goes_on_learning(dell):
     shutil.copytree(SAMPLES / "agent", "agent")
     assert [task["game"] for task in dell.json("agent", "info", "agent")["tasks"]] == ["SpaceInvaders", "Assault"]
     assert dell.json("agent", "play", "agent", "Assault", "--episodes", 1)["label"] == "Assault"
-    assert dell.json("agent", "learn", "agent", "Qbert", *TINY)["task"] == 2
+    assert dell.json("agent", "learn", "agent", "Qbert", *BUDGET)["task"] == 2
 
 
 def test_weights_a_spec_and_references_plan_a_run(dell):

@@ -7,7 +7,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, TINY
+from conftest import BUDGET, ROOT
 
 from dellcli import check_component
 from dellcli.registry.catalogue import Catalogue
@@ -121,7 +121,7 @@ def test_a_new_plugin_keeps_its_contract(dell, kind):
 def test_the_example_supplies_a_whole_agent(shell, spec):
     shell(f"dell plugins install '{ROOT}/plugins/example'")
     found = json.loads(
-        shell(f"dell bench --method one-button --spec {spec} {' '.join(TINY)} --switch first --json").stdout
+        shell(f"dell bench --method one-button --spec {spec} {' '.join(BUDGET)} --switch first --json").stdout
     )
     assert found["provenance"]["plugins"] == {"agent:one-button": "dell-example 0.1.0"} and found["metrics"]["LS"] == 2
 

@@ -165,6 +165,8 @@ def _selector(choice: Component) -> Faults:
 
 def _learner(choice: Component) -> Faults:
     encoder = _frozen(component("encoder", "random", {}))
+    if "envs" in choice.options:
+        choice = component("learner", choice.name, choice.options | {"envs": 2})  # each takes time to build
     before, learner = copy.deepcopy(encoder.state_dict()), choice.build(encoder, "cpu")
 
     def learn(initial: Tensors | None = None) -> Tensors:

@@ -31,6 +31,7 @@ class MetaOptions(Options):
 
 class PpoOptions(Options):
     lr: float = Field(3e-3, gt=0, description="Adam's learning rate, which falls to zero over the budget")
+    envs: int = Field(16, ge=1, le=256, description="copies of the game that run side by side")
     rollout: int = Field(32, ge=1, le=4096, description="decisions in each environment between updates")
     repeat: int = Field(2, ge=1, le=8, description="steps for which a decision holds")
     epochs: int = Field(2, ge=1, le=100)
@@ -57,6 +58,7 @@ class EndToEndOptions(PpoOptions):
     """The usual Atari settings."""
 
     lr: float = Field(2.5e-4, gt=0)
+    envs: int = Field(8, ge=1, le=256)
     rollout: int = Field(128, ge=1, le=4096)
     repeat: int = Field(1, ge=1, le=8)
     epochs: int = Field(4, ge=1, le=100)

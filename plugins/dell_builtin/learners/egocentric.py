@@ -28,7 +28,7 @@ def bins(offsets: Tensor, centres: Tensor) -> Tensor:
 
 def sprites(fitted: Tensors, grid: Tensor) -> Tensor:
     """What departs from the background, and in a last channel how much."""
-    contrast = ((grid - fitted["background"]) / fitted["contrast"]).tanh()
+    contrast = ((grid.contiguous() - fitted["background"]) / fitted["contrast"]).tanh()
     return torch.cat([contrast, contrast.square().mean(-3, keepdim=True).sqrt()], -3)
 
 

@@ -44,7 +44,6 @@ def stacking(device: str) -> Stream:
 
 class EndToEndPpo(Learner):
     heavy = True
-    num_envs = 8
 
     def blank(self, seed: int) -> Tensors:
         network, generator = NatureCnn(), torch.Generator().manual_seed(seed)

@@ -50,7 +50,7 @@ def fit_locator(sprites: Tensor, stick: Tensor) -> Tensors:
     shapes = {"kernel": (1, channels, 3, 3), "rows": (height,), "columns": (width,)}
     locator = {name: now.new_zeros(shape, requires_grad=True) for name, shape in shapes.items()}
     optimiser = torch.optim.Adam([{"params": [locator[name]], "lr": lr} for name, lr in RATES.items()])
-    for _ in range(STEPS):
+    for _ in range(min(STEPS, len(sprites))):
         rows = torch.randint(len(now), (BATCH,))
         attention = logits(locator, now[rows]).flatten(1).softmax(1)
         optimiser.zero_grad()
