@@ -1,0 +1,50 @@
+"""Scores beside Stable-Baselines3's, at equal steps and at equal time, each on one thread."""
+
+import argparse
+from functools import partial
+from statistics import fmean, stdev
+
+import sb3
+from common import WORK, save
+
+from dellcli import compute, workfolder
+from dellcli.agent.choice import set_up
+from dellcli.atari.play import play
+from dellcli.benchmark.alone import learn_alone
+from dellcli.files import Json
+
+GAMES = ("SpaceInvaders", "Assault", "Carnival")
+EPISODES = 16
+MARGIN = 0.9  # DeLL's steps for equal time are estimated, so it is given a little less
+
+
+def summary(steps: int, seconds: float, scores: list[float]) -> Json:
+    return {"steps": steps, "seconds": seconds, "score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
+
+
+def ours(game: str, steps: int, method: str | None = None) -> Json:
+    lesson = learn_alone(game, set_up(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu"), 0)
+    return summary(steps, lesson["learn_seconds"], lesson["scores"])
+
+
+def compare(game: str, steps: int) -> Json:
+    with compute.torch_threads(1):
+        actor, seconds = sb3.train(game, steps, 0)
+        row = {"sb3": summary(steps, seconds, play(game, actor, EPISODES, 0)), "equal_steps": ours(game, steps)}
+    row["equal_time"] = ours(game, int(MARGIN * steps * seconds / row["equal_steps"]["seconds"]))
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=16_384)
+    steps = parser.parse_args().steps
+    folder = WORK / f"versus-sb3-{steps}"
+    rows = {game: workfolder.once(folder, game, partial(compare, game, steps)) for game in GAMES}
+    for game in GAMES[:2]:
+        rows[game]["e2e"] = workfolder.once(folder, f"{game}-e2e", partial(ours, game, steps, "e2e"))
+    save("versus-sb3", {"episodes": EPISODES, "games": rows})
+
+
+if __name__ == "__main__":
+    main()
