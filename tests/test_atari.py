@@ -9,6 +9,7 @@ from dellcli.atari.console import Console
 from dellcli.atari.emulator import Emulator, game_actions
 from dellcli.atari.games import all_games, benchmark_games, find_game, pretraining_games
 from dellcli.atari.play import holding_actor, play, random_actor, spread, watch
+from dellcli.atari.screen import to_frame
 
 
 def test_the_table_holds_every_playable_rom():
@@ -78,9 +79,9 @@ def test_blank_frames_are_not_looked_at():
     assert np.array_equal(spread(frames, 4), frames[7:8])
 
 
-@pytest.mark.parametrize("game", ["Seaquest", "AirRaid"])
+@pytest.mark.parametrize("game", ["Seaquest", "Pooyan"])
 def test_a_colour_screen_shrinks_to_what_the_emulator_gives(game):
     with closing(Console(game, 0)) as console:
         for _ in range(5):
             console.step(0)
-        assert np.abs(console.frame.astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6
+        assert np.abs(to_frame(console.screen).astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6

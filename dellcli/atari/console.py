@@ -23,19 +23,22 @@ class Console:
         has_button = self.env.action_space == gymnasium.spaces.Discrete(ACTIONS)
         self.indices = np.arange(ACTIONS) if has_button else WITHOUT_BUTTON
         self.screen, _ = self.env.reset(seed=seed)
+        self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
 
     @property
     def frame(self) -> np.ndarray:
-        return to_frame(self.screen)
+        return to_frame(self.grey)  # in AirRaid the emulator's grey is not its colours' brightness
 
     def step(self, action: int) -> None:
-        screens = [self.screen]
+        screens, greys = [self.screen], [self.grey]
         while len(screens) <= FRAME_SKIP and not self.over:
             screen, reward, terminated, truncated, _ = self.env.step(self.indices[action])
             screens.append(screen)
+            greys.append(self.env.ale.getScreenGrayscale())
             self.score, self.over = self.score + float(reward), terminated or truncated
-        self.screen = np.maximum(*screens[-2:])  # many games draw sprites on alternate frames
+        # Many games draw sprites on alternate frames.
+        self.screen, self.grey = np.maximum(*screens[-2:]), np.maximum(*greys[-2:])
 
     def close(self) -> None:
         self.env.close()

@@ -30,7 +30,7 @@ from dellcli.video.tesseract import require_tesseract
 log = logging.getLogger(__name__)
 
 CLIP_FRAMES = 3000  # a long video is stored in stretches, so memory does not grow with it
-SELDOM_READ = 0.2
+SELDOM_READ = 0.4
 
 
 def import_video(request: VideoRequest, root: Path) -> Json:

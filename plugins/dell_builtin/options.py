@@ -40,14 +40,14 @@ class PpoOptions(Options):
     gae_lambda: float = Field(0.92, ge=0, le=1)
     clip: float = Field(0.2, gt=0)
     entropy: float = Field(0.025, ge=0)
-    death_penalty: float = Field(1, ge=0, description="taken from the reward when a life or the game is lost")
+    death_penalty: float = Field(0.25, ge=0, description="taken from the reward when a life or the game is lost")
     noise_floor: float = Field(0.01, gt=0, description="added to the deviation that scales advantages")
     max_gradient: float = Field(0, ge=0, description="the norm to which gradients are clipped; 0 for none")
 
 
 class LinearOptions(PpoOptions):
     input: Literal["features", "embedding"] = Field("features", description="what the policy reads")
-    temperature: float = Field(0.35, ge=0.01, description="of the stored policy in play; in learning it is 1")
+    temperature: float = Field(0.5, ge=0.01, description="of the stored policy in play; in learning it is 1")
 
 
 class EgocentricOptions(LinearOptions):
