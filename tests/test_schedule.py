@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 from dellcli.atari.games import PAPER_GAMES
 from dellcli.benchmark.schedule import draw_schedule, read_schedule
 
-CLEAN = "games:\n  - {name: SpaceInvaders, type: shooter}\n  - {name: Gopher}\nsessions: [SpaceInvaders, Gopher, SpaceInvaders]\n"
+CLEAN = """games:
+  - {name: SpaceInvaders, type: shooter}
+  - {name: Gopher}
+sessions: [SpaceInvaders, Gopher, SpaceInvaders]
+"""
 
 
 @given(st.integers(1, 57), st.integers(1, 80), st.integers(0, 99))

@@ -56,10 +56,10 @@ def test_every_run_is_checked_before_any_starts(dell):
 
 
 def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, report, tmp_path, monkeypatch):
-    from ray.cluster_utils import Cluster
-
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
+    from ray.cluster_utils import Cluster
+
     (tmp_path / "node").mkdir()
     monkeypatch.chdir("node")
     cluster = Cluster(

@@ -65,9 +65,8 @@ def _frame(observation: np.ndarray) -> np.ndarray:
     if picture.ndim == 3 and picture.shape[1:] == (SIZE, SIZE):
         picture = picture[-1]
     if picture.dtype != np.uint8 or not (picture.ndim == 2 or picture.shape[2:] == (3,)):
-        raise DellError(
-            f"An observation must be one uint8 screen, (H, W) or (H, W, 3); got {observation.dtype} {observation.shape}."
-        )
+        given = f"{observation.dtype} {observation.shape}"
+        raise DellError(f"An observation must be one uint8 screen, (H, W) or (H, W, 3); got {given}.")
     return picture.copy() if picture.shape == (SIZE, SIZE) else to_frame(picture)
 
 

@@ -80,7 +80,8 @@ def _setup_of(folder: Path, choices: Json) -> Setup:
         raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
     budget = {name: choices[name] for name in BUDGET if name in choices}
     if any(value for name, value in choices.items() if name not in (*BUDGET, "preset")):
-        asked = set_up(**choices | {"method": choices.get("method") or manifest.system.method}).blueprint.system
+        method: Json = {"method": choices.get("method") or manifest.system.method}
+        asked = set_up(**choices | method).blueprint.system
         if found := list(workfolder.differences(manifest.system.model_dump(), asked.model_dump())):
             raise DellError(f"The agent in {folder} keeps the components it was made with: {'; '.join(found[:3])}.")
     return with_budget(Blueprint(manifest.system, None, catalogue().preset(choices.get("preset", "default"))), **budget)

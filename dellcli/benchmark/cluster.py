@@ -1,5 +1,6 @@
 """Running a sweep on Ray. Inputs and results travel as bytes, so no disk is shared."""
 
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -21,7 +22,7 @@ def on_cluster(runs: list[Run], address: str, gpus: float) -> Outcomes:
     except ImportError:
         raise DellError("--ray needs Ray. Install DeLL with its `ray` extra.") from None
     try:
-        ray.init(address=address, logging_level="error", log_to_driver=False)
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise DellError(f"Cannot reach a Ray cluster at {address}: {error}") from None
     try:
@@ -44,7 +45,8 @@ def on_cluster(runs: list[Run], address: str, gpus: float) -> Outcomes:
 
 def _pack(arguments: Json) -> tuple[Json, dict[str, str], Parcel]:
     """The arguments, the place in the parcel of each that names a file, and the parcel."""
-    places, parcel = {}, {}
+    places: dict[str, str] = {}
+    parcel: Parcel = {}
     for key in ("spec", "references", "pretrained"):
         if arguments.get(key) and (path := Path(arguments[key])).exists():
             places[key] = key

@@ -39,11 +39,11 @@ def eval_games(
     """`baselines` adds the methods `paper` and `random`, at the first seed, and both mappers' accuracy."""
     names, setup = find_games(games) or list(PAPER_GAMES), set_up(**choices)
     overlap = check_overlap(setup.blueprint.exposure, names, allow_overlap)
-    budget = {"learn_steps": setup.learn_steps, "episodes": setup.episodes, "threads": setup.threads}
+    budget: Json = {"learn_steps": setup.learn_steps, "episodes": setup.episodes, "threads": setup.threads}
     setups = {"trained": setup} | {key: set_up(method=name, **budget) for key, name in BASELINES.items() if baselines}
     for each in setups.values():
         each.blueprint.check_room(1, each.learn_steps)
-    config = setup.describe() | {
+    config: Json = setup.describe() | {
         "games": names,
         "seeds": list(range(seed, seed + seeds)),
         "baselines": baselines,

@@ -36,7 +36,7 @@ class Plan:
 
     @property
     def config(self) -> Json:
-        given = self.references and {game: each.model_dump() for game, each in self.references.items()}
+        given = {game: each.model_dump() for game, each in self.references.items()} if self.references else None
         return self.setup.describe() | {
             "alpha": len(self.schedule.games),
             "beta": len(self.schedule.sessions),

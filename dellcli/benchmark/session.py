@@ -38,7 +38,7 @@ class Harness:
         reason, probes = self._decide(index, identity, derive(seed, "probe"))
         if reason in ("passed probe", "revisit"):
             scores = self._score(agent, game, identity.task, derive(seed, "score"))
-            result = {"mode": "evaluate", "task": identity.task, "scores": scores}
+            result: Json = {"mode": "evaluate", "task": identity.task, "scores": scores}
         else:
             revise = identity.task if (reason, self.plan.switch) == ("below minimum", "auto") else None
             result = self._learn(game, opening, revise, derive(seed, "learn"))

@@ -47,9 +47,10 @@ def sweep(
     """Every run is planned, and so checked, before any starts. `ray` is a cluster's address."""
     runs: dict[Path, Run] = {}
     status: dict[Path, Json] = {}
+    here: Json = {"device": "cpu"} if ray else {}  # a cluster's GPUs are not here
     for method, spec, seed in product(methods or [DEFAULT_METHOD], specs or [None], seeds):  # type: ignore[list-item]
-        arguments = shared | {"method": method, "spec": spec, "seed": seed, "threads": threads or 1}
-        plan = plan_bench(**arguments | ({"device": "cpu"} if ray else {}))  # a cluster's GPUs are not here
+        arguments: Json = shared | {"method": method, "spec": spec, "seed": seed, "threads": threads or 1}
+        plan = plan_bench(**arguments | here)
         size = Path(spec).stem if spec else f"{len(plan.schedule.games)}x{len(plan.schedule.sessions)}"
         folder = out / re.sub(r"[^\w-]", "-", f"{method}-{size}-seed{seed}")
         if runs.setdefault(folder, Run(arguments, folder)).arguments != arguments:

@@ -106,7 +106,8 @@ def _accuracy(mapper: Mapper, embedded: Embedded, unseen: Tensor) -> float:
 def _fit_threshold(mapper: Mapper, embedded: Embedded) -> Json:
     """Teach the mapper half of the games, show it all, and balance its two kinds of error."""
     count = len(embedded.frames)
-    known, new = [], []
+    known: list[float] = []
+    new: list[float] = []
     for trial in range(TRIALS):
         taught = torch.randperm(count)[: min(count // 2, mapper.max_tasks or count)]
         mapper.adapt(_support(embedded, taught, trial % OPENINGS))

@@ -90,7 +90,7 @@ def games_tables(report: Json) -> list[Table]:
             "net_mean": "Net mean",
             "paper.net_mean": "Paper, net mean",
         }
-        note = f"Accuracy is on single frames of trained play. Net mean is the score of {config['method']} times CEC's accuracy."
+        note = f"Accuracy: on single frames of trained play. Net mean: {config['method']}'s score x CEC's accuracy."
         tables.append(table(f"Baselines and mappers: seed {config['seeds'][0]}", columns, note))
     return tables
 

@@ -69,7 +69,8 @@ def _timed(path: Path, start: float) -> Iterator[tuple[float, Any]]:
 
 def pictures(path: Path, start: float = 0, end: float | None = None) -> Iterator[np.ndarray]:
     """RGB, as shown at `start` and every tenth of a second after, all at the size of the first."""
-    count, shown, picture, size = 0, None, None, {}
+    count, shown, picture = 0, None, None
+    size: dict[str, int] = {}
     for time, frame in _timed(path, start):
         while shown is not None and start + count / FPS < min(time, end or time) - JITTER:
             if picture is None:

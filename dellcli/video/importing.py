@@ -51,8 +51,9 @@ def import_video(request: VideoRequest, root: Path) -> Json:
     with files.locked(files.cache_folder() / "imports" / checksum, wait=True):
         with editing(root) as meta:
             known = any(clip.name == f"{name}-0" for entry in meta.games for clip in entry.clips)
+        clips: list[ClipEntry] = []
         if known:
-            report, clips = files.read_document(record, "import"), []
+            report = files.read_document(record, "import")
         else:
             try:
                 report, clips = _convert(request, root, game, name, crop, checksum)

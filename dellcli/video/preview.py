@@ -41,11 +41,11 @@ def draw_preview(request: VideoRequest, path: Path) -> Json:
         for axes in column:
             axes.imshow(seen[time], extent=(0, width, height, 0), interpolation="nearest")
             axes.minorticks_on()
-            for outline, style in ((crop, {"color": "lime", "linestyle": "--"}), (box, {"color": "red"})):
+            for outline, colour, line in ((crop, "lime", "--"), (box, "red", "-")):
                 if outline:
                     left, top, right, bottom = outline
                     axes.add_patch(
-                        Rectangle((left, top), right - left, bottom - top, fill=False, linewidth=1.5, **style)
+                        Rectangle((left, top), right - left, bottom - top, fill=False, lw=1.5, color=colour, ls=line)
                     )
         column[0].set_title(f"{time:g} s")
         if box:

@@ -1,6 +1,7 @@
 """Any timm model, frozen."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -35,7 +36,7 @@ class TimmEncoder(Encoder):
             self.embedding_size = self.embed(blank).shape[1]
             self.feature_shape = tuple(self.features(blank).shape[1:])
 
-    def _create(self, **arguments: object) -> torch.nn.Module:
+    def _create(self, **arguments: object) -> Any:
         try:
             return timm.create_model(self.options.model, num_classes=0, **arguments).eval()  # type: ignore[arg-type]
         except Exception as error:  # the hub, safetensors and timm each have errors of their own
@@ -53,10 +54,10 @@ class TimmEncoder(Encoder):
     def _maps(self, frames: Tensor) -> Tensor:
         image = F.interpolate(frames.unsqueeze(1) / 255, self.size, mode="bilinear")
         mean, deviation = self.get_buffer("mean")[:, None, None], self.get_buffer("deviation")[:, None, None]
-        return self.model.forward_features((image - mean) / deviation)  # type: ignore[operator]
+        return self.model.forward_features((image - mean) / deviation)
 
     def embed(self, frames: Tensor) -> Tensor:
-        return self.model.forward_head(self._maps(frames), pre_logits=True)  # type: ignore[operator]
+        return self.model.forward_head(self._maps(frames), pre_logits=True)
 
     def features(self, frames: Tensor) -> Tensor:
         flat = self._maps(frames).flatten(1)

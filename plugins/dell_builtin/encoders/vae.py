@@ -21,7 +21,7 @@ class RandomEncoder(Encoder):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self.trunk = Trunk().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.trunk = Trunk().to(memory_format=torch.channels_last)
 
     def features(self, frames: Tensor) -> Tensor:
         return self.trunk.grid(pixels(frames))

@@ -50,7 +50,7 @@ class EndToEndPpo(Learner):
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 gain = 0.01 if layer is network.policy else 1 if layer is network.value else 2**0.5
-                nn.init.orthogonal_(layer.weight, gain, generator)  # type: ignore[arg-type]
+                nn.init.orthogonal_(layer.weight, gain, generator)
                 nn.init.zeros_(layer.get_parameter("bias"))
         return network.stored()
 

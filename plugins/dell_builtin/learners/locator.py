@@ -45,7 +45,7 @@ def fit_locator(sprites: Tensor, stick: Tensor) -> Tensors:
     stick = (stick - stick.mean(0))[..., None, None]
     flows = [flow(now, before, axis) for axis in (3, 2)]
     size = flows[0].square().mean((1, 2)).median().sqrt() * 4 + 1e-6
-    obedience = sum(stick[:, n] * (each / size).tanh() for n, each in enumerate(flows))
+    obedience = stick[:, 0] * (flows[0] / size).tanh() + stick[:, 1] * (flows[1] / size).tanh()
     _, channels, height, width = now.shape
     shapes = {"kernel": (1, channels, 3, 3), "rows": (height,), "columns": (width,)}
     locator = {name: now.new_zeros(shape, requires_grad=True) for name, shape in shapes.items()}

@@ -1,0 +1,4 @@
+games:
+  - {name: SpaceInvaders, type: shooter}
+  - Assault
+sessions: [SpaceInvaders, Assault, SpaceInvaders]
