@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -20,9 +19,11 @@ from dellcli.video import decode
 from dellcli.video.importing import import_video
 from dellcli.video.request import Box, VideoRequest
 
+os.environ["OMP_THREAD_LIMIT"] = "1"  # Tesseract is faster on one thread
+
 SIZE = (360, 480)
 SECONDS = 120
-PLAIN_SECONDS = 30  # plain Tesseract is slow, so it reads only the start
+PLAIN_SECONDS = 20  # plain Tesseract is slow, so it reads only the start
 TOLERANCE = 2  # frames
 BOXES: dict[str, dict[str, Box]] = {
     "development": {
@@ -79,10 +80,10 @@ def f1(counts: np.ndarray) -> float:
     return float(2 * counts[0] / max(2 * counts[0] + counts[1] + counts[2], 1))
 
 
-def plain_tesseract(path: Path, box: Box) -> np.ndarray:
+def plain_tesseract(path: Path, box: Box, seconds: float) -> np.ndarray:
     """One call for each frame, and a reward wherever the reading exceeds the last."""
     found, last = [], None
-    for picture in decode.pictures(path, 0, PLAIN_SECONDS):
+    for picture in decode.pictures(path, 0, seconds):
         text = pytesseract.image_to_string(
             decode.cut(picture, box), config="--psm 7 -c tessedit_char_whitelist=0123456789"
         )
@@ -92,36 +93,34 @@ def plain_tesseract(path: Path, box: Box) -> np.ndarray:
     return np.array(found)
 
 
-def measure(game: str, box: Box) -> Json:
+def video(game: str) -> Path:
     path = WORK / "videos" / f"{game}.mp4"
     if not path.with_suffix(".npy").exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         render(game, path)
-    times = np.load(path.with_suffix(".npy"))
+    return path
+
+
+def imported_rewards(path: Path, box: Box) -> np.ndarray:
     with tempfile.TemporaryDirectory() as scratch:
-        started = time.perf_counter()
-        import_video(VideoRequest(video=path, game=game, score_box=box), Path(scratch))
-        seconds = time.perf_counter() - started
-        ours = np.load(next(Path(scratch).glob("*/*.rewards.npy")))
-    started = time.perf_counter()
-    plain = plain_tesseract(path, box)
-    speed_up = (len(ours) / seconds) / (len(plain) / (time.perf_counter() - started))
-    counts = {"dell": tally(ours, times), "plain": tally(plain, times)}
-    print(game, counts, f"{speed_up:.0f}x", file=sys.stderr)
-    return {name: {"counts": each.tolist(), "f1": f1(each)} for name, each in counts.items()} | {"speed_up": speed_up}
+        import_video(VideoRequest(video=path, game=path.stem, score_box=box), Path(scratch))
+        return np.load(next(Path(scratch).glob("*/*.rewards.npy")))
+
+
+def measure(game: str, box: Box) -> Json:
+    path = video(game)
+    times, ours = np.load(path.with_suffix(".npy")), imported_rewards(path, box)
+    counts = {"dell": tally(ours, times), "plain": tally(plain_tesseract(path, box, PLAIN_SECONDS), times)}
+    print(game, counts, file=sys.stderr)
+    return {name: {"counts": each.tolist(), "f1": f1(each)} for name, each in counts.items()}
 
 
 def main() -> None:
-    os.environ["OMP_THREAD_LIMIT"] = "1"
     results = {}
     for half, boxes in BOXES.items():
         games = {game: measure(game, box) for game, box in boxes.items()}
         pooled = {name: f1(np.sum([each[name]["counts"] for each in games.values()], 0)) for name in ("dell", "plain")}
-        results[half] = {
-            "f1": pooled,
-            "least_speed_up": min(each["speed_up"] for each in games.values()),
-            "games": games,
-        }
+        results[half] = {"f1": pooled, "games": games}
     save("ocr", results)
 
 

@@ -70,4 +70,7 @@ def _restore(path: Path | None, model: nn.Module, optimiser: torch.optim.Optimiz
     model.load_state_dict(groups["model"])
     moments = {int(group): state for group, state in groups.items() if group.isdigit()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    for weight, state in optimiser.state.items():
+        for name in ("exp_avg", "exp_avg_sq"):  # fused Adam assumes that they lie in memory as the weight does
+            state[name] = torch.empty_like(weight).copy_(state[name])
     return int(groups["run"]["step"])
