@@ -17,6 +17,7 @@ from dellcli.atari.console import Console
 from dellcli.atari.screen import to_frame
 from dellcli.dataset.folder import Dataset
 from dellcli.video import decode, importing
+from dellcli.video.importing import doubts
 from dellcli.video.scores import rewards
 
 RECORDINGS = ROOT.parent / "shared" / "videos"
@@ -197,3 +198,8 @@ def test_pretraining_takes_video_and_recordings_together(dell, video):
         "Kaboom",
         "My game",
     ]
+
+
+def test_new_games_raise_no_doubt_but_a_wandering_reading_does():
+    assert doubts([0, 1] * 10) == []
+    assert "falls 9" in doubts([3, 7] * 10)[0]

@@ -115,20 +115,22 @@ def transfer(report: Report) -> Figure:
 
 
 def learning(report: Report, game: GameResult) -> Figure:
-    figure, axes = canvas(2.4)
+    """A game's lessons follow one another."""
+    (figure, axes), spent = canvas(2.4), 0
 
     def draw(curve: list[CurvePoint], colour: str, label: str) -> None:
-        points = [(point.steps, point.score) for point in curve if point.score is not None]
+        points = [(spent + point.steps, point.score) for point in curve if point.score is not None]
         axes.plot([x for x, _ in points], [y for _, y in points], ".-", color=colour, label=label)
 
     for session in report.sessions:
         if (session.game, session.mode) == (game.name, "learn"):
             draw(session.curve, BLUE, "learning")
-            axes.plot(session.learn_steps, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
             if session.baseline:
                 draw(session.baseline.curve, RED, "from nothing")
+            spent += session.learn_steps
+            axes.plot(spent, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
     axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")
-    axes.set(xlabel="steps", ylabel="score", xlim=(0, 1.04 * report.config.learn_steps))
+    axes.set(xlabel="steps", ylabel="score", xlim=(0, 1.04 * max(spent, report.config.learn_steps)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     handles, labels = axes.get_legend_handles_labels()
     once = dict(zip(labels, handles, strict=True))

@@ -7,7 +7,7 @@ from dellcli.reporting.table import Table, interval
 MEANINGS = {
     "final_TNMR": "mean normalised score in the closing pass",
     "final_TNMR_median": "its median over games",
-    "TNMR": "mean normalised score over sessions that did not learn",
+    "TNMR": "mean normalised MAR",
     "forgetting": "normalised drop since learning",
     "identification_accuracy": "revisits that got the right policy",
     "forward_transfer": "gain in area under the learning curve",

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -123,7 +124,8 @@ def doubts(scores: list[int | None]) -> list[str]:
     read = [score for score in scores if score is not None]
     if len(read) < SELDOM_READ * len(scores):
         return [f"The box seems to hold no score: one was read in {len(read)} of {len(scores)} frames. Try --preview."]
-    rises, falls = (int((sign * np.diff(read) > 0).sum()) for sign in (1, -1))
+    rises = sum(new > old for old, new in pairwise(read))
+    falls = sum(0 < new < old for old, new in pairwise(read))  # a fall to zero is a new game
     if not rises or falls > max(rises / 2, 2):
         return [f"The box may hold no score: what was read rises {rises} times and falls {falls}. Try --preview."]
     return []
