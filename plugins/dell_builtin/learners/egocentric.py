@@ -1,5 +1,7 @@
 """The one-layer policy, given the screen as seen from the player."""
 
+import functools
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -10,20 +12,26 @@ from dell_builtin.learners.locator import fit_locator, flow, locate
 from dellcli.interfaces import Tensors
 
 # Offsets from the player, in 21sts of the screen: fine nearby and coarse far off.
-ACROSS = torch.tensor([-14, -8, -4.5, -2.3, -1, 0, 1, 2.3, 4.5, 8, 14])
-DOWN = torch.tensor([-16, -10, -6, -3, -1.3, 0, 1.3, 3, 6, 12])
+ACROSS = (-14, -8, -4.5, -2.3, -1, 0, 1, 2.3, 4.5, 8, 14)
+DOWN = (-16, -10, -6, -3, -1.3, 0, 1.3, 3, 6, 12)
 PLACES = torch.arange(0.0, 21, 2)
 OVERVIEW = 7
 MIN_CELLS, MAX_CHANNELS = 8, 32
 
 
-def bins(offsets: Tensor, centres: Tensor) -> Tensor:
+@functools.cache
+def _layout(centres: tuple[float, ...], device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    column = torch.tensor(centres, device=device)[:, None]
+    return column[:-1], column.diff(dim=0), torch.gradient(column, dim=0)[0].sqrt()
+
+
+def bins(offsets: Tensor, centres: tuple[float, ...]) -> Tensor:
     """(N, cells) -> (N, bins, cells): each cell is shared between the two nearest centres."""
-    centres = centres.to(offsets.device)
-    past = ((offsets[:, None] - centres[:-1, None]) / centres.diff()[:, None]).clamp(0, 1)
+    starts, gaps, widths = _layout(centres, offsets.device)
+    past = ((offsets[:, None] - starts) / gaps).clamp(0, 1)
     edge = torch.ones_like(past[:, :1])
     shares = -torch.cat([edge, past, 0 * edge], 1).diff(dim=1)
-    return shares / torch.gradient(centres)[0][:, None].sqrt()
+    return shares / widths
 
 
 def sprites(fitted: Tensors, grid: Tensor) -> Tensor:
@@ -47,16 +55,18 @@ class EgocentricPpo(LinearPpo):
         fitted = {"background": background, "contrast": contrast + 0.1 * contrast.mean() + 1e-3}
         return fitted | fit_locator(sprites(fitted, encoded), STICK[actions].to(encoded.device))
 
+    def prepare(self, fitted: Tensors, encoded: Tensor) -> Tensor:
+        return sprites(fitted, encoded) if "background" in fitted else encoded
+
     def view(self, fitted: Tensors, now: Tensor, before: Tensor) -> Tensor:
         if "background" not in fitted:
             return super().view(fitted, now, before)
-        seen, earlier = sprites(fitted, now), sprites(fitted, before)
-        shades, motion = seen[:, :-1], [flow(seen, earlier, axis).tanh()[:, None] for axis in (2, 3)]
-        maps = torch.cat([shades.relu(), (-shades).relu(), *motion, shades - earlier[:, :-1]], 1)
+        shades, motion = now[:, :-1], [flow(now, before, axis).tanh()[:, None] for axis in (2, 3)]
+        maps = torch.cat([shades.relu(), (-shades).relu(), *motion, shades - before[:, :-1]], 1)
         shares, places = [], []
-        for place, cells, centres in zip(locate(fitted, seen), now.shape[2:], (DOWN, ACROSS), strict=True):
+        for place, cells, centres in zip(locate(fitted, now), now.shape[2:], (DOWN, ACROSS), strict=True):
             shares.append(bins((torch.arange(cells, device=now.device) - place[:, None]) * (21 / cells), centres))
             places.append((2 - (PLACES.to(now.device) - place[:, None] * (21 / cells)).abs()).relu())
         columns = (maps.flatten(1, 2) @ shares[1].mT).unflatten(1, maps.shape[1:3])
         around = shares[0] @ columns.transpose(1, 2).flatten(2)
-        return torch.cat([around.flatten(1), *places, 2 * F.adaptive_avg_pool2d(seen, OVERVIEW).flatten(1)], 1)
+        return torch.cat([around.flatten(1), *places, 2 * F.adaptive_avg_pool2d(now, OVERVIEW).flatten(1)], 1)

@@ -35,8 +35,12 @@ class LinearPpo(Learner):
         """What `view` needs to know of a game, from a warm-up: (T, N, ...) and the (T, N) actions before each."""
         return {}
 
+    def prepare(self, fitted: Tensors, encoded: Tensor) -> Tensor:
+        """Work on one frame alone. It is done once, though `view` sees each frame twice."""
+        return encoded
+
     def view(self, fitted: Tensors, now: Tensor, before: Tensor) -> Tensor:
-        """The policy's inputs, (N, inputs)."""
+        """The policy's inputs, (N, inputs), from two prepared frames."""
         return torch.cat([now.flatten(1), (now - before).flatten(1)], 1)
 
     def learn(self, request: LearnRequest) -> Tensors:
@@ -91,7 +95,8 @@ class LinearPpo(Learner):
     def _fit(self, encoded: Tensor, actions: Tensor) -> Tensors:
         # Rounded now, so that training sees what will be stored.
         fitted = {name: tensor.half().float() for name, tensor in self.fit_view(encoded, actions).items()}
-        inputs = torch.cat([self.view(fitted, now, before) for before, now in pairwise(encoded)])
+        prepared = (self.prepare(fitted, each) for each in encoded)
+        inputs = torch.cat([self.view(fitted, now, before) for before, now in pairwise(prepared)])
         deviation = inputs.std(0)
         scale = deviation + deviation.mean() + 1e-3  # what hardly varies is not blown up into noise
         return fitted | {"mean": inputs.mean(0).half().float(), "scale": scale.half().float()}
@@ -102,7 +107,7 @@ class LinearPpo(Learner):
 
         def observe(frames: Tensor, reset: Tensor) -> Tensor:
             nonlocal before
-            now = encode(frames, reset)
+            now = self.prepare(fitted, encode(frames, reset))
             if before is None:
                 before = now
             elif reset.any():

@@ -30,10 +30,9 @@ def locate(locator: Tensors, sprites: Tensor) -> tuple[Tensor, Tensor]:
 def flow(now: Tensor, before: Tensor, axis: int) -> Tensor:
     """Reichardt's detector, (N, H, W): positive where something moved along the axis."""
     size = now.shape[axis] - 1
-    moved = now.narrow(axis, 1, size) * before.narrow(axis, 0, size) - now.narrow(axis, 0, size) * before.narrow(
-        axis, 1, size
-    )
-    moved = moved.sum(1, keepdim=True)
+    forward = now.narrow(axis, 1, size) * before.narrow(axis, 0, size)
+    backward = now.narrow(axis, 0, size) * before.narrow(axis, 1, size)
+    moved = (forward - backward).sum(1, keepdim=True)
     edge = torch.zeros_like(moved.narrow(axis, 0, 1))
     return (torch.cat([moved, edge], axis) + torch.cat([edge, moved], axis))[:, 0]
 

@@ -43,7 +43,7 @@ def holding(logits: Stream, repeat: int, seed: int) -> Actor:
     generator, step = torch.Generator().manual_seed(seed), 0
     actions, began = np.zeros(0, int), np.zeros(1, bool)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def act(frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         nonlocal actions, began, step
         began = began | reset
