@@ -1,6 +1,6 @@
 """What the benchmark scripts share."""
 
-import os
+import re
 import subprocess
 import sys
 import time
@@ -19,11 +19,22 @@ def save(name: str, content: Json) -> None:
     print(files.to_json(content))
 
 
+# A child's ru_maxrss starts at its parent's, so the child reports its own peak.
+WATCHED = """
+import atexit, pathlib
+from dellcli.cli.main import main
+atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
+main()
+"""
+
+
+def peak_mb(status: str) -> float:
+    """From the text of a Linux process's status file."""
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
 def measure_command(*arguments: object) -> Json:
-    """Run `dell` in a process of its own, for its wall-clock time and peak memory. Linux only."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "dellcli", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"dell {' '.join(map(str, arguments))} failed.")
-    return {"seconds": time.perf_counter() - started, "peak_mb": usage.ru_maxrss * 1024 / 1e6}
+    """Run `dell` in a process of its own, for its wall-clock time and peak memory."""
+    started, command = time.perf_counter(), [sys.executable, "-c", WATCHED, *map(str, arguments)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
+    return {"seconds": time.perf_counter() - started, "peak_mb": peak_mb(result.stdout)}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import RESULTS, WORK, save
+from common import RESULTS, WORK, peak_mb, save
 from matplotlib.figure import Figure
 
 from dellcli import compute, load_agent, workfolder
@@ -34,8 +34,7 @@ def run() -> Json:
         for line in process.stderr:
             sys.stderr.write(line)
             if session := re.match(r"Session (\d+)", line):
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                peaks[session[1]] = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+                peaks[session[1]] = peak_mb(Path(f"/proc/{process.pid}/status").read_text())
     if process.returncode:
         raise SystemExit("The run failed.")
     return peaks
