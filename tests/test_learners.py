@@ -77,8 +77,8 @@ def test_each_learner_learns_to_look_at_the_screen(choices, budget):
 
 
 def test_the_default_learner_learns_a_real_game():
-    """Random play scores 0 in Freeway."""
-    assert fmean(learn_alone("Freeway", set_up(learn_steps=12_000, episodes=1, threads=1), 0)["scores"]) > 5
+    """Eight episodes of random play average 254 in Assault, with a standard error of 28."""
+    assert fmean(learn_alone("Assault", set_up(learn_steps=32_000, episodes=8, threads=1), 0)["scores"]) > 330
 
 
 def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
