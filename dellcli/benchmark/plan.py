@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 # For estimates of time alone.
 STEPS_PER_EPISODE = 1200
-STEPS_PER_CORE_SECOND = {"light": 1300, "heavy": 250}
+STEPS_PER_CORE_SECOND = {"light": 1000, "heavy": 250}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ class Plan:
     @property
     def estimated_minutes(self) -> float:
         speed = STEPS_PER_CORE_SECOND["heavy" if self.setup.blueprint.heavy else "light"]
-        return self.expected_steps / (speed * self.setup.threads**0.7) / 60
+        return self.expected_steps / (speed * self.setup.threads**0.3) / 60
 
 
 def plan_bench(
