@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 
 from dellcli import compute, load_agent, workfolder
 from dellcli.agent.saved import SavedAgent
+from dellcli.agent.teaching import OPENING_STEPS
 from dellcli.atari.play import watch
-from dellcli.benchmark.metrics import with_owners
+from dellcli.benchmark.metrics import revisits, with_owners
 from dellcli.benchmark.records import Report, read_report
 from dellcli.benchmark.session import inference_ms
 from dellcli.files import Json
@@ -41,12 +42,12 @@ def run() -> Json:
 
 
 def by_session(report: Report, peaks: Json) -> list[Json]:
-    rows, right = [], []
+    rows, named = [], [game == taken for game, taken in revisits(report)]
     for number, (session, owners) in enumerate(with_owners(report), 1):
-        if session.mode == "evaluate":
-            right.append(session.identity.known and owners[session.task] == session.game)
+        games = len({*owners.values(), session.game})
+        right = named[: number - games]  # every session but a game's first is a revisit
         rows.append(
-            {"session": number, "games": len({*owners.values(), session.game}), "MI": session.inference_ms}
+            {"session": number, "games": games, "MI": session.inference_ms}
             | {"MS": session.sizes.model_mb, "BS": session.sizes.buffer_kb, "peak_mb": peaks.get(str(number))}
             | {"accuracy": float(np.mean(right)) if right else None}
         )
@@ -108,14 +109,15 @@ def draw(rows: list[Json]) -> None:
 
 def main() -> None:
     peaks, report = workfolder.once(RUN.parent, "peaks", run), read_report(RUN)
-    rows, openings = by_session(report, peaks), {game.name: watch(game.name, 200, 1)[0] for game in report.games}
-    revisits = [owners[each.task] == each.game for each, owners in with_owners(report) if each.mode == "evaluate"]
+    rows = by_session(report, peaks)
+    openings = {game.name: watch(game.name, OPENING_STEPS, 1)[0] for game in report.games}
+    played = [owners[each.task] == each.game for each, owners in with_owners(report) if each.mode == "evaluate"]
     draw(rows)
     with compute.torch_threads(1):
         content = {
             "flags": FLAGS,
             "metrics": report.metrics.model_dump(exclude={"MAR"}),
-            "right_policy": np.mean(revisits),
+            "right_policy": np.mean(played),
         }
         save("scale", content | {"tasks": by_size(openings), "changing": changing(openings), "sessions": rows})
 
