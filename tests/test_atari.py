@@ -85,3 +85,11 @@ def test_a_colour_screen_shrinks_to_what_the_emulator_gives(game):
         for _ in range(5):
             console.step(0)
         assert np.abs(to_frame(console.screen).astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6
+
+
+@pytest.mark.parametrize("game", ["Seaquest", "AirRaid"])
+def test_the_console_shows_agents_what_the_emulator_gives(game):
+    with closing(Console(game, 0)) as console:
+        for _ in range(5):
+            console.step(0)
+        assert np.abs(console.frame.astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6
