@@ -10,6 +10,7 @@ from conftest import TINY
 from PIL import Image
 
 from dell_builtin.encoders import training
+from dell_builtin.encoders.vae import median
 from dellcli.agent.blueprint import new_encoder
 from dellcli.agent.system import component
 from dellcli.agent.weights import Weights, shipped_weights
@@ -25,6 +26,12 @@ def dataset(dell, tmp_path_factory):
     root = tmp_path_factory.mktemp("data") / "set"
     dell("dataset", "record", "Galaxian", "Kaboom", "Breakout", "--frames", 600, "--out", root)
     return root
+
+
+@pytest.mark.parametrize("length", [1, 4, 5, 7])
+def test_the_quick_median_is_torchs(length):
+    runs = torch.randint(256, (3, length, 9, 9), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(median(runs), runs.median(1).values)
 
 
 def test_info_counts_frames_and_names_benchmark_games(dell, dataset):

@@ -1,5 +1,7 @@
 """The residual VAE: its latent is the embedding, and its first spatial grid is the features."""
 
+from itertools import combinations
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -48,8 +50,16 @@ def vae_total(parts: dict[str, Tensor], beta: float) -> Tensor:
 
 def sprites(runs: Tensor, index: int) -> Tensor:
     """uint8 (N, T, 84, 84) -> float (N, 1, 84, 84): where one frame departs from the run's median."""
-    background = runs.median(1).values
-    return ((runs[:, index].float() - background).abs() > SPRITE_CONTRAST).float().unsqueeze(1)
+    return ((runs[:, index].float() - median(runs)).abs() > SPRITE_CONTRAST).float().unsqueeze(1)
+
+
+def median(runs: Tensor) -> Tensor:
+    """`runs.median(1).values`, by sorting whole frames. torch's own would take a sixth of pretraining's time."""
+    frames = list(runs.unbind(1))
+    for first, second in combinations(range(len(frames)), 2):
+        pair = frames[first], frames[second]
+        frames[first], frames[second] = torch.minimum(*pair), torch.maximum(*pair)
+    return frames[(len(frames) - 1) // 2]
 
 
 def vary(frames: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
