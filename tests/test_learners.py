@@ -45,10 +45,10 @@ def learner_of(**choices):
     return SavedAgent.create(set_up(**choices).blueprint, 0, "cpu", 1).agent.parts.learner
 
 
-def learn_sides(learner, budget, mirrored=False, **more):
-    with seeded(0):
+def learn_sides(learner, budget, mirrored=False, seed=0, **more):
+    with seeded(seed):
         return learner.learn(
-            LearnRequest(env=Sides(learner.num_envs, mirrored), budget=budget, seed=0, actions=(0, 3, 4), **more)
+            LearnRequest(env=Sides(learner.num_envs, mirrored), budget=budget, seed=seed, actions=(0, 3, 4), **more)
         )
 
 
@@ -87,6 +87,14 @@ def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
     assert success(learner, learn_sides(learner, 4000, known=known, progress=notes.append)) > 0.85
     learn_sides(learner, 4000, known={0: known[0]}, progress=notes.append)
     assert [note["started_from"] for note in notes if "started_from" in note] == [[1], []]
+
+
+def test_a_policy_that_wins_its_trial_by_luck_is_not_reused():
+    learner, notes = learner_of(learner="ppo"), []
+    known = dict.fromkeys(range(3), learner.blank(0))
+    for seed in range(4):
+        learn_sides(learner, 1024, seed=seed, known=known, progress=notes.append)
+    assert [note["started_from"] for note in notes if "started_from" in note] == [[]] * 4
 
 
 def test_an_end_stops_the_return_and_a_time_limit_does_not():
