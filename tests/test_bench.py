@@ -95,6 +95,14 @@ def test_transfer_is_measured_against_the_same_lesson_from_nothing(dell, spec):
     assert reusing["metrics"]["forgetting"] == 0 and plain["metrics"]["forward_transfer"] is None
 
 
+def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
+    spec = tmp_path / "genres.yaml"
+    spec.write_text("games: [Assault, Qbert, SpaceInvaders]\nsessions: [Assault, Qbert, SpaceInvaders, Qbert]\n")
+    found = dell.json("bench", "--spec", spec, *TINY, "--switch", "first", "--transfer", "--hints", "--no-baseline")
+    tried = [[note["tried"] for note in each["diagnostics"] if "tried" in note] for each in found["sessions"][:3]]
+    assert tried == [[], [], [[0]]]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -21,6 +21,7 @@ from dellcli.seeds import derive
 LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
 QUERY_FRAMES = 16
 HINT_SIZE = 128
+RELATED = 0.4  # a cosine between hints that a shared genre is enough to reach
 
 
 class Onlooker(VectorWrapper):
@@ -116,10 +117,11 @@ class ModularAgent(Agent):
         if self.mapper is None or not self.policies:
             return {}
         if lesson.request.hints and "hints" in self.buffer:
-            likeness = self.buffer["hints"].float() @ hint_vector(lesson.request.hints)
+            likeness, least = self.buffer["hints"].float() @ hint_vector(lesson.request.hints), RELATED
         else:
-            likeness = self.mapper.scores(self.embed(spread(lesson.opening, QUERY_FRAMES))).mean(0)
-        return {task: self.policies[task] for task in likeness.argsort(descending=True, stable=True).tolist()}
+            likeness, least = self.mapper.scores(self.embed(spread(lesson.opening, QUERY_FRAMES))).mean(0), -torch.inf
+        ranked = likeness.argsort(descending=True, stable=True).tolist()
+        return {task: self.policies[task] for task in ranked if likeness[task] >= least}
 
     def _add_class(self, frames: np.ndarray, seed: int, hints: Mapping[str, str]) -> None:
         assert self.parts.selector is not None
