@@ -93,7 +93,7 @@ def test_a_policy_that_wins_its_trial_by_luck_is_not_reused():
     learner, notes = learner_of(learner="ppo"), []
     known = dict.fromkeys(range(3), learner.blank(0))
     for seed in range(4):
-        learn_sides(learner, 1024, seed=seed, known=known, progress=notes.append)
+        learn_sides(learner, 2048, seed=seed, known=known, progress=notes.append)
     assert [note["started_from"] for note in notes if "started_from" in note] == [[]] * 4
 
 

@@ -1,6 +1,7 @@
 """Short trials of stored policies on a new game."""
 
 import torch
+from torch import Tensor
 
 from dell_builtin.learners.head import Head
 from dell_builtin.learners.player import Player
@@ -19,17 +20,20 @@ def best_in_trials(head: Head, observe: Stream, player: Player) -> int | None:
     All play at once and take turns in each environment, so that none meets an easier part of the game.
     """
     candidates = torch.cat([torch.zeros_like(head.known[:1]), head.known])
-    gains, squares, plays = torch.zeros(3, len(candidates))
-    envs = torch.arange(len(player.frames))
+    envs, rewards, players = torch.arange(len(player.frames)), [], []
     for step in range(max(int(SHARE * player.decisions_left), 1)):
         playing = (envs + step // TURN) % len(candidates)
         inputs = observe(player.frames, player.reset | (step == 0))
         logits = (candidates[playing] @ inputs[:, :, None])[:, :, 0] @ head.parts.T + head.mask
-        rewards = player.step(sample(logits))[0]
-        gains.index_add_(0, playing, rewards)
-        squares.index_add_(0, playing, rewards.square())
-        plays.index_add_(0, playing, torch.ones(len(envs)))
-    plays = plays.clamp(min=1)
-    rates = gains / plays
-    variances, best = (squares / plays - rates.square()) / plays, int(rates.argmax())
-    return best - 1 if rates[best] - rates[0] > LEAD * (variances[best] + variances[0]).sqrt() else None
+        rewards.append(player.step(sample(logits))[0])
+        players.append(playing)
+    return _clear_winner(torch.cat(rewards), torch.cat(players), len(candidates))
+
+
+def _clear_winner(rewards: Tensor, players: Tensor, count: int) -> int | None:
+    """Player 0 is random play. Trials are short, so the highest mean alone would mostly be luck."""
+    plays = players.bincount(minlength=count)
+    rates = players.bincount(rewards, count) / plays.clamp(min=1)
+    best = int(rates.argmax())
+    error = rewards.std(correction=0) * (1 / plays[best] + 1 / plays[0]).sqrt()
+    return best - 1 if rates[best] - rates[0] > LEAD * error else None
