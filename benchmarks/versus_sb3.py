@@ -22,15 +22,20 @@ def summary(steps: int, seconds: float, scores: list[float]) -> Json:
     return {"steps": steps, "seconds": seconds, "score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
 
 
-def ours(game: str, steps: int, method: str | None = None) -> Json:
-    lesson = learn_alone(game, set_up(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu"), 0)
+def ours(game: str, steps: int, seed: int = 0, method: str | None = None) -> Json:
+    setup = set_up(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu")
+    lesson = learn_alone(game, setup, seed)
     return summary(steps, lesson["learn_seconds"], lesson["scores"])
 
 
-def compare(game: str, steps: int) -> Json:
+def theirs(game: str, steps: int, seed: int = 0) -> Json:
     with compute.torch_threads(1):
-        actor, seconds = sb3.train(game, steps, 0)
-        row = {"sb3": summary(steps, seconds, play(game, actor, EPISODES, 0)), "equal_steps": ours(game, steps)}
+        actor, seconds = sb3.train(game, steps, seed)
+        return summary(steps, seconds, play(game, actor, EPISODES, seed))
+
+
+def compare(game: str, steps: int) -> Json:
+    row = {"sb3": theirs(game, steps), "equal_steps": ours(game, steps)}
     row["equal_time"] = ours(game, int(MARGIN * steps * seconds / row["equal_steps"]["seconds"]))
     return row
 
@@ -41,8 +46,6 @@ def main() -> None:
     steps = parser.parse_args().steps
     folder = WORK / f"versus-sb3-{steps}"
     rows = {game: workfolder.once(folder, game, partial(compare, game, steps)) for game in GAMES}
-    for game in GAMES[:2]:
-        rows[game]["e2e"] = workfolder.once(folder, f"{game}-e2e", partial(ours, game, steps, "e2e"))
     save("versus-sb3", {"episodes": EPISODES, "games": rows})
 
 
