@@ -14,7 +14,7 @@ LEARNERS = {"sb3": theirs, "e2e": partial(ours, method="e2e")}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=40_960)
+    parser.add_argument("--steps", type=int, default=32_768)
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     folder = WORK / f"end-to-end-{given.steps}-{given.seed}"
