@@ -36,7 +36,7 @@ def theirs(game: str, steps: int, seed: int = 0) -> Json:
 
 def compare(game: str, steps: int) -> Json:
     row = {"sb3": theirs(game, steps), "equal_steps": ours(game, steps)}
-    row["equal_time"] = ours(game, int(MARGIN * steps * seconds / row["equal_steps"]["seconds"]))
+    row["equal_time"] = ours(game, int(MARGIN * steps * row["sb3"]["seconds"] / row["equal_steps"]["seconds"]))
     return row
 
 
