@@ -1,4 +1,4 @@
-"""DeLL: deployable lifelong reinforcement learning on Atari. docs/python.md lists the public API."""
+"""DeLL: deployable lifelong reinforcement learning on Atari. docs/agents.md lists the public API."""
 
 import importlib
 from typing import Any

@@ -101,6 +101,7 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
     found = dell.json("bench", "--spec", spec, *TINY, "--switch", "first", "--transfer", "--hints", "--no-baseline")
     tried = [[note["tried"] for note in each["diagnostics"] if "tried" in note] for each in found["sessions"][:3]]
     assert tried == [[], [], [[0]]]
+    assert "Trials:" in next(Path("runs").glob("*/report.html")).read_text()
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,22 @@ def transfer(report: Report) -> Figure:
     return figure
 
 
+def trials(report: Report) -> Figure | None:
+    """How far each stored policy led random play in its trial on a new game, if the learner logged that."""
+    names = report.config.schedule.names
+    values = np.full((len(names), len(names)), np.nan)
+    for session, owners in with_owners(report):
+        for note in filter(lambda note: "trial_leads" in note, session.diagnostics):
+            for task, lead in zip(note["tried"], note["trial_leads"], strict=True):
+                if task in owners:
+                    values[names.index(session.game), names.index(owners[task])] = lead
+    if np.isnan(values).all():
+        return None
+    figure, axes = _matrix(values, names, names, signed=True)
+    axes.set(xlabel="policy of", ylabel="tried on")
+    return figure
+
+
 def learning(report: Report, game: GameResult) -> Figure:
     """A game's lessons follow one another."""
     (figure, axes), spent = canvas(2.4), 0
@@ -127,6 +143,7 @@ def learning(report: Report, game: GameResult) -> Figure:
             draw(session.curve, BLUE, "learning")
             if session.baseline:
                 draw(session.baseline.curve, RED, "from nothing")
+                axes.plot(spent + session.learn_steps, fmean(session.baseline.scores), "*", color=RED, markersize=8)
             spent += session.learn_steps
             axes.plot(spent, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
     axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")

@@ -44,6 +44,8 @@ def _section(report: Report) -> Json:
             drawn["The mapper's choices"] = figures.confusion(report)
         if report.metrics.forward_transfer is not None:
             drawn["Forward transfer"] = figures.transfer(report)
+        if tried := figures.trials(report):
+            drawn["Trials: standard errors above random play"] = tried
         drawn |= {f"Learning {game.name}": figures.learning(report, game) for game in report.games}
         pictures = {}
         for caption, figure in drawn.items():

@@ -8,7 +8,7 @@ from torch import Tensor
 from dell_builtin.learners.head import PARTS, Head
 from dell_builtin.learners.player import Player
 from dell_builtin.learners.ppo import Ppo, holding
-from dell_builtin.learners.trials import best_in_trials
+from dell_builtin.learners.trials import trial_leads
 from dell_builtin.options import LinearOptions
 from dellcli import DellError
 from dellcli.interfaces import Actor, Encoder, Learner, LearnRequest, Stream, Tensors
@@ -18,6 +18,7 @@ CHANGE_ACTION = 0.3
 NORM = 8.0
 LIMIT = 8.0  # in deviations
 CANDIDATES = 3  # stored policies that get a trial
+CLEAR_LEAD = 2.0  # in standard errors: trials are short, so a smaller lead is mostly luck
 FIRST_BLEND = 0.5
 SLIPS = 0.01  # the share of random decisions in play, lest a policy that never fires wait for ever
 
@@ -51,9 +52,11 @@ class LinearPpo(Learner):
         if request.initial:
             head.start_from(request.initial)
         if tasks:
-            if (best := best_in_trials(head, observe, player)) is not None:
-                head.blend.data[best] = FIRST_BLEND
-            request.progress({"tried": tasks, "started_from": [] if best is None else [tasks[best]]})
+            leads = trial_leads(head, observe, player)
+            winners = [int(leads.argmax())] if leads.max() > CLEAR_LEAD else []
+            head.blend.data[winners] = FIRST_BLEND
+            started_from = [tasks[winner] for winner in winners]
+            request.progress({"tried": tasks, "trial_leads": leads.tolist(), "started_from": started_from})
         Ppo(head, head.optimiser(self.options.lr), observe, self.options).train(player, request.progress)
         return _stored(fitted | head.stored())
 

@@ -10,12 +10,11 @@ from dellcli.interfaces import Stream
 
 SHARE = 0.08  # of the budget
 TURN = 48  # decisions for which an environment stays with one candidate
-LEAD = 2.0  # standard errors by which a winner must beat random play
 
 
 @torch.no_grad()
-def best_in_trials(head: Head, observe: Stream, player: Player) -> int | None:
-    """Which of the head's known policies earns most, or None if none clearly beats random play.
+def trial_leads(head: Head, observe: Stream, player: Player) -> Tensor:
+    """By how many standard errors each of the head's known policies earns more than random play.
 
     All play at once and take turns in each environment, so that none meets an easier part of the game.
     """
@@ -27,13 +26,12 @@ def best_in_trials(head: Head, observe: Stream, player: Player) -> int | None:
         logits = (candidates[playing] @ inputs[:, :, None])[:, :, 0] @ head.parts.T + head.mask
         rewards.append(player.step(sample(logits))[0])
         players.append(playing)
-    return _clear_winner(torch.cat(rewards), torch.cat(players), len(candidates))
+    return _leads(torch.cat(rewards), torch.cat(players), len(candidates))
 
 
-def _clear_winner(rewards: Tensor, players: Tensor, count: int) -> int | None:
-    """Player 0 is random play. Trials are short, so the highest mean alone would mostly be luck."""
+def _leads(rewards: Tensor, players: Tensor, count: int) -> Tensor:
+    """Player 0 is random play. All are measured by the best one's error, as they played about equally long."""
     plays = players.bincount(minlength=count)
     rates = players.bincount(rewards, count) / plays.clamp(min=1)
-    best = int(rates.argmax())
-    error = rewards.std(correction=0) * (1 / plays[best] + 1 / plays[0]).sqrt()
-    return best - 1 if rates[best] - rates[0] > LEAD * error else None
+    error = rewards.std(correction=0) * (1 / plays[rates.argmax()] + 1 / plays[0]).sqrt()
+    return (rates[1:] - rates[0]) / (error + 1e-9)
