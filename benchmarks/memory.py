@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 from common import measure_command, save
-from ocr import BOXES, SECONDS, render
+from ocr import BOXES, SECONDS, video
 
 from dellcli.dataset.folder import FRAME_SHAPE, ClipEntry, array_path, editing
 from dellcli.files import Json
@@ -15,9 +15,9 @@ GAME = "MsPacman"
 GAMES, CLIP = 11, 2500
 
 
-def importing(short: Path, minutes: int) -> Json:
-    """The short video, played over and over."""
-    path = short.with_stem(f"{minutes}-minutes")
+def importing(root: Path, minutes: int) -> Json:
+    """A short video, played over and over."""
+    short, path = video(GAME), root / f"{minutes}-minutes.mp4"
     with av.open(path, "w") as long:
         for turn in range(minutes * 60 // SECONDS):
             with av.open(short) as source:
@@ -51,9 +51,8 @@ def pretraining(root: Path, frames: int) -> Json:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        render(GAME, root / "short.mp4")
         results = {
-            "import_by_minutes": {minutes: importing(root / "short.mp4", minutes) for minutes in (6, 60)},
+            "import_by_minutes": {minutes: importing(root, minutes) for minutes in (6, 60)},
             "pretrain_by_frames": {
                 frames: pretraining(root / f"set-{frames}", frames) for frames in (110_000, 1_100_000)
             },

@@ -68,7 +68,7 @@ class Blueprint:
                     f"This run could need {tasks} tasks, and the {part.kind} '{part.name}' holds at most {most}. "
                     "Use fewer sessions, or --switch first, which needs one task for each game."
                 )
-            envs = 1 if part.name == "modular" else part.options.get("envs", getattr(built, "num_envs", 1))
+            envs = part.options.get("envs", getattr(built, "num_envs", 1))
             if learn_steps < (fewest := MIN_STEPS_PER_ENV * envs):
                 raise DellError(f"--learn-steps must be at least {fewest} for the {part.kind} '{part.name}'.")
 

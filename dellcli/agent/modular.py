@@ -53,6 +53,8 @@ def hint_vector(hints: Mapping[str, str]) -> Tensor:
 class ModularAgent(Agent):
     """Without a mapper it holds one policy, and trains that further at every switch."""
 
+    num_envs = 1  # it asks for none beyond its learner's
+
     def __init__(self, options: AgentOptions, parts: Parts) -> None:
         super().__init__(options, parts)
         assert parts.learner is not None
