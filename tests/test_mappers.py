@@ -51,6 +51,11 @@ def test_the_shipped_mappers_tell_unseen_games_apart(dell, mapper):
     assert five["sessions"]["missed_new"]["value"] < 0.3 and everything["sessions"]["missed_new"] is None
 
 
+def test_table_1_fits_a_mapper_to_an_encoder_that_has_none(dell):
+    rows = dell.json("eval", "mapper", *GAMES, "--encoder", "random", "--preset", "smoke", "--threads", 1)["rows"]
+    assert rows[0]["frames"]["5"]["value"] > 0.8
+
+
 def test_table_2_holds_floors_baselines_and_the_papers_figures(dell):
     flags = ["eval", "games", "SpaceInvaders", *TINY, "--out", "table"]
     (row,) = dell.json(*flags)["games"]

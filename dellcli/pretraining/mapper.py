@@ -64,6 +64,7 @@ def embed_games(encoder: Encoder, dataset: Dataset, seed: int) -> Embedded:
     return Embedded(torch.stack(turned), torch.stack(openings))
 
 
+@torch.enable_grad()  # an evaluation may fit one on the spot
 def fit_mapper(choice: Component, embedded: Embedded, steps: int, seed: int) -> tuple[Tensors, Json]:
     """The mapper's weights as they are stored, and figures for the report."""
     unseen = torch.from_numpy(held_out(len(embedded.frames)))
