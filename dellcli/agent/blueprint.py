@@ -66,7 +66,7 @@ class Blueprint:
             if (most := getattr(built, "max_tasks", None)) is not None and tasks > most:
                 raise DellError(
                     f"This run could need {tasks} tasks, and the {part.kind} '{part.name}' holds at most {most}. "
-                    "Use fewer sessions, or --switch first, which needs one task for each game."
+                    "Shorten the run: it may need a task for each session, or under --switch first for each game."
                 )
             envs = part.options.get("envs", getattr(built, "num_envs", 1))
             if learn_steps < (fewest := MIN_STEPS_PER_ENV * envs):
