@@ -29,6 +29,12 @@ def test_seeds_share_a_row_and_other_options_get_their_own(dell, report):
     assert group["rows"][0]["metrics"]["final_TNMR"]["mean"]["value"] == pytest.approx(report["metrics"]["final_TNMR"])
 
 
+def test_a_run_with_transfer_says_so_even_alone(dell, report):
+    agent = report["config"]["agent"]
+    reusing = write("a.json", report, agent=agent | {"options": agent["options"] | {"transfer": True}})
+    assert "transfer" in dell("report", reusing) and "transfer" not in dell("report", write("b.json", report))
+
+
 @pytest.mark.parametrize("change", [{"learn_steps": 9999}, {"switch": "score"}, {"hints": True}])
 def test_other_conditions_are_never_ranked_together(dell, report, change):
     assert len(dell.json("report", write("a.json", report), write("b.json", report, **change))["groups"]) == 2

@@ -83,7 +83,7 @@ def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], sig
             axes.text(
                 column,
                 row,
-                f"{value:+.2f}" if signed else f"{value:.0f}",
+                f"{value:+z.2f}" if signed else f"{value:.0f}",
                 ha="center",
                 va="center",
                 color=colour,

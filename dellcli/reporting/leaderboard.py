@@ -60,10 +60,12 @@ def leaderboard(reports: Sequence[Report]) -> Json:
 
 
 def _label(mine: Json, entrants: list[Json]) -> str:
-    """The method's name, and what sets this row apart from others of that name."""
+    """The method's name, what sets this row apart from others of that name, and transfer if it was on."""
     namesakes = [other for other in entrants if other["method"] == mine["method"]]
     apart = [key for key in mine if any(other.get(key, mine[key]) != mine[key] for other in namesakes)]
     apart = [key for key in apart if key in KINDS or key.replace(" ", ".").split(".")[0] not in apart]
+    if mine.get("agent.transfer") and "agent.transfer" not in apart:
+        apart.append("agent.transfer")
     return mine["method"] + (f" ({', '.join(f'{key}={mine[key]}' for key in apart)})" if apart else "")
 
 

@@ -37,9 +37,8 @@ def text(value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        return (
-            f"{value:,.0f}" if abs(value) >= 100 or value.is_integer() else f"{value:.{1 if abs(value) >= 10 else 3}f}"
-        )
+        decimals = 0 if abs(value) >= 100 or value.is_integer() else 1 if abs(value) >= 10 else 3
+        return f"{value:z,.{decimals}f}"
     if isinstance(value, int):
         return f"{value:,}"
     return "".join(character if character.isprintable() else " " for character in str(value))
