@@ -29,6 +29,20 @@ def test_seeds_share_a_row_and_other_options_get_their_own(dell, report):
     assert group["rows"][0]["metrics"]["final_TNMR"]["mean"]["value"] == pytest.approx(report["metrics"]["final_TNMR"])
 
 
+def test_two_timm_models_beside_another_encoder_are_told_apart(dell, report):
+    write("vae.json", report)
+    weights = report["config"]["weights"] | {"mapper": "refitted"}
+    for model in ("resnet18", "resnet50"):
+        encoder = {"kind": "encoder", "name": "timm", "options": {"model": model}}
+        write(f"{model}.json", report, encoder=encoder, weights=weights)
+    (group,) = dell.json("report", ".")["groups"]
+    assert {row["label"].partition(" ")[2] for row in group["rows"]} == {
+        "(encoder=resnet-vae)",
+        "(encoder=timm, encoder.model=resnet18)",
+        "(encoder=timm, encoder.model=resnet50)",
+    }
+
+
 def test_a_run_with_transfer_says_so_even_alone(dell, report):
     agent = report["config"]["agent"]
     reusing = write("a.json", report, agent=agent | {"options": agent["options"] | {"transfer": True}})

@@ -62,11 +62,18 @@ def leaderboard(reports: Sequence[Report]) -> Json:
 def _label(mine: Json, entrants: list[Json]) -> str:
     """The method's name, what sets this row apart from others of that name, and transfer if it was on."""
     namesakes = [other for other in entrants if other["method"] == mine["method"]]
-    apart = [key for key in mine if any(other.get(key, mine[key]) != mine[key] for other in namesakes)]
-    apart = [key for key in apart if key in KINDS or key.replace(" ", ".").split(".")[0] not in apart]
+    apart = [key for key in mine if any(_sets_apart(key, mine, other) for other in namesakes)]
     if mine.get("agent.transfer") and "agent.transfer" not in apart:
         apart.append("agent.transfer")
     return mine["method"] + (f" ({', '.join(f'{key}={mine[key]}' for key in apart)})" if apart else "")
+
+
+def _sets_apart(key: str, mine: Json, other: Json) -> bool:
+    """Options and weights count only where the components' names do not already tell two rows apart."""
+    owners = [] if key in KINDS else [key.replace(" ", ".").split(".")[0]]
+    if key == "mapper weights":  # they are fitted to an encoder
+        owners.append("encoder")
+    return other.get(key, mine[key]) != mine[key] and all(other.get(kind) == mine.get(kind) for kind in owners)
 
 
 def _row(label: str, runs: list[Report]) -> Json:
