@@ -77,8 +77,8 @@ def test_each_learner_learns_to_look_at_the_screen(choices, budget):
 
 
 def test_the_default_learner_learns_a_real_game():
-    """Eight episodes of random play average 254 in Assault, with a standard error of 28."""
-    assert fmean(learn_alone("Assault", set_up(learn_steps=32_000, episodes=8, threads=1), 0)["scores"]) > 330
+    """Random play averages 497. Six seeds each scored over 6,000, which leaves room for other processors."""
+    assert fmean(learn_alone("KungFuMaster", set_up(learn_steps=32_000, episodes=8, threads=1), 0)["scores"]) > 2500
 
 
 def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
