@@ -74,3 +74,22 @@ def test_differences_between_games_do_not_widen_an_interval():
 def test_an_interval_holds_the_mean_and_stays_within_the_data(values):
     found = bootstrap(np.array(values, float)[:, None], np.mean)
     assert min(values) <= found["low"] <= found["value"] <= found["high"] <= max(values)
+
+
+def test_forward_transfer_against_curves_worked_by_hand():
+    """B's curves average 40 and 20 points, and its range is 100. A, learned first, has no baseline."""
+
+    def curve(*scores):
+        return [{"steps": 50 * n, "episodes": 1, "score": score} for n, score in enumerate(scores, 1)]
+
+    second = {"curve": curve(30, 50), "baseline": {"curve": curve(10, 30), "scores": [0]}}
+    log = Log(
+        identifies=True,
+        initial_sizes={"model_mb": 1, "buffer_kb": 0},
+        sessions=[session("A", [1], None, learned=0), session("B", [1], None, learned=1) | second],
+        closing=[{"game": game, "identity": session(game, [], 0)["identity"], "scores": [1]} for game in "AB"],
+    )
+    schedule = Schedule(games=[{"name": name, "type": "", "description": ""} for name in "AB"], sessions=list("AB"))
+    usual = Reference(min_reward=10, min_deviation=1, min_episodes=30, idle_reward=0, max_reward=110, max_source="")
+    games = game_results(log, schedule, {"A": usual, "B": usual})
+    assert compute_metrics(log, games).forward_transfer == pytest.approx(0.2)
