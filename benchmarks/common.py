@@ -6,9 +6,9 @@ import sys
 import time
 from pathlib import Path
 
-from dellcli import files
-from dellcli.files import Json
-from dellcli.reporting.provenance import provenance
+from dellcli.registry.provenance import provenance
+from dellcli.storage import files
+from dellcli.storage.files import Json
 
 RESULTS = Path(__file__).parent / "results"
 WORK = Path(__file__).parents[1] / "runs" / "benchmarks"

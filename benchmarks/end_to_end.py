@@ -6,7 +6,7 @@ from functools import partial
 from common import WORK, save
 from versus_sb3 import EPISODES, ours, theirs
 
-from dellcli import workfolder
+from dellcli.storage import workfolder
 
 GAMES = ("KungFuMaster", "Assault")
 LEARNERS = {"sb3": theirs, "e2e": partial(ours, method="e2e")}

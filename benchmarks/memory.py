@@ -9,7 +9,7 @@ from common import measure_command, save
 from ocr import BOXES, SECONDS, video
 
 from dellcli.dataset.folder import FRAME_SHAPE, ClipEntry, array_path, editing
-from dellcli.files import Json
+from dellcli.storage.files import Json
 
 GAME = "MsPacman"
 GAMES, CLIP = 11, 2500

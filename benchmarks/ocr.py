@@ -12,12 +12,12 @@ import pytesseract
 from common import WORK, save
 from PIL import Image
 
-from dellcli.atari.console import Console
-from dellcli.atari.emulator import FPS, game_actions
-from dellcli.files import Json
-from dellcli.video import decode
-from dellcli.video.importing import import_video
-from dellcli.video.request import Box, VideoRequest
+from dellcli.dataset.video import decode
+from dellcli.dataset.video.importing import import_video
+from dellcli.dataset.video.request import Box, VideoRequest
+from dellcli.envs.console import Console
+from dellcli.envs.emulator import FPS, game_actions
+from dellcli.storage.files import Json
 
 os.environ["OMP_THREAD_LIMIT"] = "1"  # Tesseract is faster on one thread
 

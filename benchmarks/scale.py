@@ -13,14 +13,15 @@ import torch
 from common import RESULTS, WORK, peak_mb, save
 from matplotlib.figure import Figure
 
-from dellcli import compute, load_agent, workfolder
+from dellcli import load_agent
 from dellcli.agent.saved import SavedAgent
-from dellcli.agent.teaching import OPENING_STEPS
-from dellcli.atari.play import watch
 from dellcli.benchmark.metrics import revisits, with_owners
 from dellcli.benchmark.records import Report, read_report
 from dellcli.benchmark.session import inference_ms
-from dellcli.files import Json
+from dellcli.envs.play import OPENING_STEPS, watch
+from dellcli.runtime import compute
+from dellcli.storage import workfolder
+from dellcli.storage.files import Json
 
 RUN = WORK / "scale" / "run"
 FLAGS = "--alpha 57 --beta 114 --switch first --learn-steps 1024 --episodes 1 --set learner.envs=2 --threads 1"
@@ -79,7 +80,7 @@ def by_size(openings: dict[str, np.ndarray]) -> Json:
         games = [saved.game_of(task) for task in range(min(count, len(openings)))]
         right = np.mean([saved.game_of(saved.agent.identify(openings[game]).task) == game for game in games])
         result[str(count)] = {"MI": milliseconds, "MI_ratio": milliseconds / times[0], "load_seconds": loading}
-        result[str(count)] |= {"accuracy": right} | saved.sizes()
+        result[str(count)] |= {"accuracy": right} | saved.sizes().model_dump()
     return result
 
 

@@ -7,13 +7,14 @@ import numpy as np
 import sb3
 from common import save
 
-from dellcli import compute
-from dellcli.agent.choice import set_up
-from dellcli.agent.saved import SavedAgent
-from dellcli.agent.teaching import OPENING_STEPS, Course, teach
-from dellcli.atari.emulator import Emulator, game_actions
-from dellcli.atari.play import watch
 from dellcli.benchmark.session import inference_ms
+from dellcli.config import AgentFlags
+from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.play import watch_opening
+from dellcli.runtime import compute
+from dellcli.training.config import configure_training
+from dellcli.training.lesson import Teacher
+from dellcli.training.new_agent import new_agent
 
 GAME = "SpaceInvaders"
 ENVS, BARE_STEPS, SB3_STEPS = 16, 32_000, 4096
@@ -30,19 +31,17 @@ def bare(threads: int) -> float:
 
 
 def main() -> None:
-    setup, opening = set_up(), watch(GAME, OPENING_STEPS, 0)[0]
-    agent = SavedAgent.create(setup.blueprint, 0, setup.device, setup.threads).agent
-    rates = {"emulator": bare(setup.threads)}
-    with compute.torch_threads(setup.torch_threads):
-        _, lesson = teach(
-            agent, Course(game=GAME, budget=setup.learn_steps, seed=0, threads=setup.threads, opening=opening)
-        )
-    rates["dell"] = lesson["learn_steps"] / lesson["learn_seconds"]
-    with compute.torch_threads(setup.threads):
+    config, opening = configure_training(AgentFlags()), watch_opening(GAME, 0)
+    agent = new_agent(config, 0).agent
+    rates = {"emulator": bare(config.threads)}
+    with compute.torch_threads(config.torch_threads):
+        lesson = Teacher(config, GAME).teach(agent, opening, None, 0)
+    rates["dell"] = lesson.learn_steps / lesson.learn_seconds
+    with compute.torch_threads(config.threads):
         rates["sb3"] = SB3_STEPS / sb3.train(GAME, SB3_STEPS, 0)[1]
     ratios = {f"dell_over_{other}": rates["dell"] / rates[other] for other in ("emulator", "sb3")}
     inference = float(np.median([inference_ms(agent, opening, 0) for _ in range(5)]))
-    save("speed", {"game": GAME, "threads": setup.threads, "steps_per_second": rates, **ratios, "MI": inference})
+    save("speed", {"game": GAME, "threads": config.threads, "steps_per_second": rates, **ratios, "MI": inference})
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ from common import RESULTS, save
 
 from dellcli.benchmark.metrics import curve_area, mean
 from dellcli.benchmark.records import CurvePoint, Report, Session
-from dellcli.files import Json
+from dellcli.benchmark.statistics import bootstrap
 from dellcli.reporting.compare import gather
-from dellcli.reporting.statistics import bootstrap
+from dellcli.storage.files import Json
 
 
 def height(curve: list[CurvePoint], first: float, last: float) -> float | None:
@@ -52,7 +52,10 @@ def summary(pairs: list[tuple[Report, Report]]) -> Json:
         "seeds": [report.config.seed for report, _ in pairs],
         "lessons_with_trials": len(notes),
         "lessons_that_reused": sum(bool(note["started_from"]) for note in notes),
-    } | {key: bootstrap(np.array(values)[:, None], np.mean) | {"by_seed": values} for key, values in by_seed.items()}
+    } | {
+        key: bootstrap(np.array(values)[:, None], np.mean).model_dump() | {"by_seed": values}
+        for key, values in by_seed.items()
+    }
 
 
 def setting(report: Report) -> str:

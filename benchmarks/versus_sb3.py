@@ -7,11 +7,13 @@ from statistics import fmean, stdev
 import sb3
 from common import WORK, save
 
-from dellcli import compute, workfolder
-from dellcli.agent.choice import set_up
-from dellcli.atari.play import play
-from dellcli.benchmark.alone import learn_alone
-from dellcli.files import Json
+from dellcli.config import AgentFlags
+from dellcli.envs.play import play
+from dellcli.experiments.single_game import learn_single_game
+from dellcli.runtime import compute
+from dellcli.storage import workfolder
+from dellcli.storage.files import Json
+from dellcli.training.config import configure_training
 
 GAMES = ("SpaceInvaders", "Assault", "Carnival")
 EPISODES = 16
@@ -23,9 +25,11 @@ def summary(steps: int, seconds: float, scores: list[float]) -> Json:
 
 
 def ours(game: str, steps: int, seed: int = 0, method: str | None = None) -> Json:
-    setup = set_up(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu")
-    lesson = learn_alone(game, setup, seed)
-    return summary(steps, lesson["learn_seconds"], lesson["scores"])
+    config = configure_training(
+        AgentFlags(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu")
+    )
+    lesson = learn_single_game(game, config, seed)
+    return summary(steps, lesson.learn_seconds, lesson.scores)
 
 
 def theirs(game: str, steps: int, seed: int = 0) -> Json:

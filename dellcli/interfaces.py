@@ -11,11 +11,11 @@ from gymnasium.vector import VectorEnv
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dellcli.atari.play import Actor
 from dellcli.dataset.folder import Dataset
-from dellcli.files import Json
+from dellcli.envs.play import Actor
+from dellcli.storage.files import Json
+from dellcli.storage.store import Tensors
 
-Tensors = dict[str, Tensor]
 Stream = Callable[[Tensor, Tensor], Tensor]
 """Frames and a bool (N,) mask of new episodes -> float32 (N, *feature_shape)."""
 
@@ -165,15 +165,25 @@ class LearnRequest:
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
 
 
-class Learner:
-    """Environment + encoder + budget -> a policy, as the tensors that are stored."""
+class UsesEnvs:
+    """What a learner and an agent tell the harness about the environments that they want."""
 
     heavy: ClassVar[bool] = False  # as for an encoder
-    num_envs: int = 16  # an option called `envs` takes its place
+    num_envs: int = 16
+
+    @classmethod
+    def envs_for(cls, options: Any) -> int:
+        """An option called `envs` takes the place of `num_envs`."""
+        return getattr(options, "envs", cls.num_envs)
+
+
+class Learner(UsesEnvs):
+    """Environment + encoder + budget -> a policy, as the tensors that are stored."""
 
     def __init__(self, options: Any, encoder: Encoder | None, device: str = "cpu") -> None:
         self.options, self.encoder, self.device = options, encoder, device
-        self.num_envs = getattr(options, "envs", self.num_envs)
+        if "num_envs" not in vars(self):
+            self.num_envs = self.envs_for(options)
 
     def learn(self, request: LearnRequest) -> Tensors:
         raise NotImplementedError
@@ -214,16 +224,19 @@ class Learned:
     outcome: Literal["new", "replaced", "kept"]
 
 
-class Agent:
+class Agent(UsesEnvs):
     """A whole lifelong system: all that the benchmark talks to. It is never told a game's name."""
 
-    heavy: ClassVar[bool] = False  # as for an encoder
     identifies: bool = False  # whether it tells tasks apart, numbering them 0, 1, ... as it learns them
-    num_envs: int = 16
     max_tasks: int | None = None
 
     def __init__(self, options: Any, parts: Parts) -> None:
         self.options, self.parts = options, parts
+
+    @classmethod
+    def complete_parts(cls, method: str, names: dict[str, str | None]) -> dict[str, str | None]:
+        """Override this to refuse, with a DellError, or to fill in the components that a method names, by kind."""
+        return names
 
     def identify(self, frames: np.ndarray) -> Identity:
         return Identity(0, known=True)

@@ -11,6 +11,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from dellcli.cli.main import main
+from dellcli.config import AgentFlags
+from dellcli.training.config import configure_training
+from dellcli.training.new_agent import new_agent
 
 ROOT = Path(__file__).parents[1]
 DELL = [sys.executable, "-m", "dellcli"]
@@ -47,6 +50,14 @@ class Dell:
 
 def in_a_process(*arguments, **options):
     return subprocess.run([*DELL, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def training(**flags):
+    return configure_training(AgentFlags(device="cpu", threads=1, **flags))
+
+
+def untrained(**flags):
+    return new_agent(training(**flags), 0)
 
 
 def scores_of(report):

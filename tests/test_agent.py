@@ -6,14 +6,16 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from conftest import BUDGET, TINY
+import torch
+from conftest import BUDGET, TINY, untrained
 from PIL import Image
 
 import dellcli
-from dellcli.agent.choice import set_up
 from dellcli.agent.saved import SavedAgent
-from dellcli.atari.console import Console
-from dellcli.atari.play import watch
+from dellcli.envs.console import Console
+from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.play import watch
+from dellcli.interfaces import LearnRequest, Lesson
 
 
 def screens(game, steps):
@@ -35,13 +37,27 @@ def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
     before = policies(agent)
     assert dell.json("agent", "learn", agent, "qbert", *TINY)["outcome"] == "new"
     assert before.items() < policies(agent).items()
-    again = dell.json("agent", "learn", agent, "Qbert", *TINY)
-    assert again["outcome"] in ("kept", "replaced") and before.items() < policies(agent).items()
+    assert dell.json("agent", "learn", agent, "Qbert", *TINY)["task"] == 2
+    assert before.items() < policies(agent).items()
     assert [task["game"] for task in dell.json("agent", "info", agent)["tasks"]] == [
         "SpaceInvaders",
         "Assault",
         "Qbert",
     ]
+
+
+@pytest.mark.parametrize(("new", "old", "outcome"), [(2, 1, "replaced"), (1, 1, "kept"), (0, 1, "kept")])
+def test_a_revised_policy_replaces_the_stored_one_only_if_it_probes_better(agent, new, old, outcome):
+    taught, probes = SavedAgent.load(agent).agent, iter([new, old])
+    before = taught.tensors()["policy-0"]
+    with closing(Emulator("SpaceInvaders", taught.num_envs)) as env:
+        env.reset(seed=0)
+        request = LearnRequest(env=env, budget=512, seed=0, actions=game_actions("SpaceInvaders"))
+        opening = watch("SpaceInvaders", 40, 0)[0]
+        learned = taught.learn(Lesson(request=request, opening=opening, revise=0, probe=lambda actor: next(probes)))
+    after = taught.tensors()["policy-0"]
+    assert (learned.task, learned.outcome) == (0, outcome)
+    assert all(torch.equal(before[name], after[name]) for name in before) == (outcome == "kept")
 
 
 def test_learn_creates_an_agent_which_keeps_its_components(dell):
@@ -51,8 +67,8 @@ def test_learn_creates_an_agent_which_keeps_its_components(dell):
     assert "holds no agent" in dell.refuses("agent", "learn", ".", "Qbert", *TINY)
 
 
-@pytest.mark.parametrize("video", ["film.mp4", "film.GIF"])
-def test_play_recognises_the_game_and_films_it(dell, agent, video):
+@pytest.mark.parametrize("video", ["play.mp4", "play.GIF"])
+def test_play_recognises_the_game_and_records_it(dell, agent, video):
     result = dell.json("agent", "play", agent, "SpaceInvaders", "--episodes", 1, "--video", video)
     assert (result["label"], result["known"]) == ("SpaceInvaders", True)
     with av.open(video) as container:
@@ -132,6 +148,6 @@ def test_a_folder_cannot_name_code_to_run(dell, agent):
 
 
 def test_a_policy_of_another_encoder_is_refused(dell, agent):
-    SavedAgent.create(set_up(method="random").blueprint, 0, "cpu", 1).save(Path("other"))
+    untrained(method="random").save(Path("other"))
     shutil.copy(next(Path("other").glob("blank*")), next(agent.glob("policy-0*")))
     assert "another encoder" in dell.refuses("agent", "info", agent)

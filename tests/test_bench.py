@@ -10,9 +10,9 @@ from conftest import BUDGET, TINY, scores_of
 from safetensors.torch import load_file
 
 import dellcli
-from dellcli.atari.games import DATA, benchmark_games
 from dellcli.benchmark.records import report_schema
 from dellcli.benchmark.references import measure_minimum, shipped_references
+from dellcli.envs.games import DATA, benchmark_games
 
 
 def references_with(path, minimum):
@@ -67,15 +67,15 @@ def test_under_first_each_game_is_learned_once_and_nothing_is_forgotten(spec, re
 
 
 @pytest.mark.parametrize(
-    ("switch", "minimum", "outcomes"),
-    [("score", -1, {None}), ("score", 1e6, {"new"}), ("auto", 1e6, {"kept", "replaced"})],
+    ("switch", "minimum", "mode", "task"),
+    [("score", -1, "evaluate", 0), ("score", 1e6, "learn", 1), ("auto", 1e6, "learn", 0)],
 )
-def test_what_a_revisit_does_under_each_rule(dell, switch, minimum, outcomes):
+def test_what_a_revisit_does_under_each_rule(dell, switch, minimum, mode, task):
     Path("spec.yaml").write_text("games: [SpaceInvaders]\nbeta: 2")
     found = dell.json(
         "bench", "--spec", "spec.yaml", *TINY, "--switch", switch, "--references", references_with("r.json", minimum)
     )
-    assert found["sessions"][1]["outcome"] in outcomes
+    assert (found["sessions"][1]["mode"], found["sessions"][1]["task"]) == (mode, task)
     assert found["games"][0]["mar_from_closing"] == (minimum > 0)
 
 

@@ -1,22 +1,21 @@
+import re
 from contextlib import closing
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pytest
 import torch
-from conftest import TINY
+from conftest import ROOT, TINY, training, untrained
 
-from dell_builtin.learners.player import Player
-from dell_builtin.learners.ppo import estimate_advantages
-from dell_builtin.options import PpoOptions
 from dellcli import DellError
-from dellcli.agent.choice import set_up
-from dellcli.agent.saved import SavedAgent
-from dellcli.agent.teaching import Metered
-from dellcli.atari.emulator import Emulator
-from dellcli.benchmark.alone import learn_alone
-from dellcli.compute import seeded
+from dellcli.envs.budget import StepBudget
+from dellcli.envs.emulator import Emulator
+from dellcli.experiments.single_game import learn_single_game
 from dellcli.interfaces import LearnRequest, ignore
+from dellcli.rl import PpoOptions, Rollout
+from dellcli.rl.ppo import estimate_advantages
+from dellcli.runtime.compute import seeded
 
 
 class Sides:
@@ -42,7 +41,7 @@ class Sides:
 
 
 def learner_of(**choices):
-    return SavedAgent.create(set_up(**choices).blueprint, 0, "cpu", 1).agent.parts.learner
+    return untrained(**choices).agent.parts.learner
 
 
 def learn_sides(learner, budget, mirrored=False, seed=0, **more):
@@ -78,7 +77,18 @@ def test_each_learner_learns_to_look_at_the_screen(choices, budget):
 
 def test_the_default_learner_learns_a_real_game():
     """Random play averages 497. Six seeds each scored over 6,000, which leaves room for other processors."""
-    assert fmean(learn_alone("KungFuMaster", set_up(learn_steps=32_000, episodes=8, threads=1), 0)["scores"]) > 2500
+    assert fmean(learn_single_game("KungFuMaster", training(learn_steps=32_000, episodes=8), 0).scores) > 2500
+
+
+def test_the_manuals_extra_loss_term_is_a_short_plugin_that_changes_what_is_learned(dell, monkeypatch):
+    manual = (ROOT / "docs" / "plugins.md").read_text().partition("## Adding a loss term")[2]
+    code, registry = (re.search(rf"```{kind}\n(.*?)```", manual, re.DOTALL)[1] for kind in ("python", "toml"))
+    assert len((code + registry).splitlines()) < 40
+    Path("calm.py").write_text(code)
+    Path("calm.toml").write_text(registry)
+    assert "passes" in dell("plugins", "check", "calm", "--registry", "calm.toml")
+    free, calm = (learner_of(method="cec", learner="calm", settings={"learner.weight": weight}) for weight in (0, 10))
+    assert success(free, learn_sides(free, 8000)) > 0.85 > 0.65 > success(calm, learn_sides(calm, 8000))
 
 
 def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
@@ -108,17 +118,17 @@ def test_an_end_stops_the_return_and_a_time_limit_does_not():
 def test_a_lost_life_is_an_end_but_not_a_reset():
     with closing(Emulator("Breakout", 1)) as env:
         env.reset(seed=0)
-        player, ends = Player(LearnRequest(env=env, budget=10_000, seed=0, actions=(1,)), PpoOptions()), 0
-        for _ in range(player.decisions_left):
-            ends += int(player.step(torch.tensor([1]))[1])
-            if player.reset:
+        rollout, ends = Rollout(LearnRequest(env=env, budget=10_000, seed=0, actions=(1,)), PpoOptions()), 0
+        for _ in range(rollout.decisions_left):
+            ends += int(rollout.step(torch.tensor([1]))[1])
+            if rollout.reset:
                 break
     assert ends == 5
 
 
 def test_a_learner_cannot_overspend():
     with closing(Emulator("Pong", 2)) as emulator, pytest.raises(DellError, match="past its budget"):
-        env = Metered(emulator, 3, ignore)
+        env = StepBudget(emulator, 3, ignore)
         env.reset()
         env.step([0, 0])
         env.step([0, 0])

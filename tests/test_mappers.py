@@ -5,8 +5,11 @@ from torch.nn import functional as F
 
 from dell_builtin.mappers.cec import TEMPERATURE, Cec
 from dell_builtin.options import CecOptions
-from dellcli.agent.system import component
-from dellcli.compute import seeded
+from dellcli.benchmark.references import shipped_references
+from dellcli.experiments.eval_games import game_row
+from dellcli.experiments.records import GameRun
+from dellcli.registry.components import build, configure_component
+from dellcli.runtime.compute import seeded
 
 GAMES = ["Assault", "Pong", "Qbert", "Seaquest", "SpaceInvaders", "Boxing"]
 
@@ -31,14 +34,14 @@ def test_careful_selectors_cover_every_mode(name):
     with seeded(0):
         modes = 10 * torch.eye(5)
         stream = modes.repeat_interleave(200, 0) + 0.1 * torch.randn(1000, 5)
-    selector = component("selector", name, {}).build(5, 0)
+    selector = build(configure_component("selector", name, {}), 5, 0)
     for batch in stream.split(64):
         selector.observe(batch)
     assert sorted(selector.select().argmax(1).tolist()) == [0, 1, 2, 3, 4]
 
 
 def test_the_random_selector_favours_no_part_of_the_stream():
-    selector = component("selector", "random", {}).build(400, 0)
+    selector = build(configure_component("selector", "random", {}), 400, 0)
     for batch in torch.arange(10_000.0)[:, None].split(100):
         selector.observe(batch)
     assert selector.select().mean() == pytest.approx(5000, abs=400)
@@ -56,11 +59,17 @@ def test_table_1_fits_a_mapper_to_an_encoder_that_has_none(dell):
     assert rows[0]["frames"]["5"]["value"] > 0.8
 
 
-def test_table_2_holds_floors_baselines_and_the_papers_figures(dell):
+def test_table_2_holds_baselines_and_the_papers_figures(dell):
     flags = ["eval", "games", "SpaceInvaders", *TINY, "--out", "table"]
     (row,) = dell.json(*flags)["games"]
     assert (row["published"], row["paper"]["random_encoder"]) == (427, 401)
-    assert row["held_action"] > row["random_play"] and row["net_mean"] == row["trained"]
+    assert row["held_action"] > row["random_play"]
     assert None not in (row["paper_method"], row["random_encoder"]) and "Normalised median" in dell(*flags)
     rows = dell.json("eval", "mapper", *GAMES, "--agent", "table")["rows"]
     assert rows[-1]["trained_play"]["value"] > 0.8
+
+
+def test_the_net_mean_is_the_score_times_the_share_of_frames_named_right():
+    run = GameRun(seed=0, scores=[100, 300], learn_steps=1, learn_seconds=1, curve=[])
+    accuracy = {"cec": {"Breakout": 0.75, "Pong": 0.1}, "meta": {"Breakout": 0.5}}
+    assert game_row("Breakout", shipped_references()["Breakout"], {"trained": [run]}, 0, accuracy).net_mean == 150

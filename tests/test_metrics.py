@@ -7,7 +7,7 @@ from dellcli.benchmark.metrics import compute_metrics, curve_area, game_results
 from dellcli.benchmark.records import CurvePoint, Log
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
-from dellcli.reporting.statistics import bootstrap, interquartile_mean
+from dellcli.benchmark.statistics import Estimate, bootstrap, interquartile_mean
 
 
 def session(game, scores, seen_as, learned=None, mb=0, kb=0):
@@ -66,14 +66,14 @@ def test_the_interquartile_mean_drops_both_tails():
 
 
 def test_differences_between_games_do_not_widen_an_interval():
-    assert bootstrap(np.array([[0.0, 10.0]] * 3), np.mean) == {"value": 5, "low": 5, "high": 5}
-    assert bootstrap(np.array([[0.0, 10.0]]), np.mean)["low"] is None
+    assert bootstrap(np.array([[0.0, 10.0]] * 3), np.mean) == Estimate(value=5, low=5, high=5)
+    assert bootstrap(np.array([[0.0, 10.0]]), np.mean).low is None
 
 
 @given(st.lists(st.integers(-100, 100), min_size=2, max_size=8))
 def test_an_interval_holds_the_mean_and_stays_within_the_data(values):
     found = bootstrap(np.array(values, float)[:, None], np.mean)
-    assert min(values) <= found["low"] <= found["value"] <= found["high"] <= max(values)
+    assert min(values) <= found.low <= found.value <= found.high <= max(values)
 
 
 def test_forward_transfer_against_curves_worked_by_hand():

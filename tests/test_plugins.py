@@ -13,7 +13,7 @@ from dellcli import check_component
 from dellcli.registry.catalogue import Catalogue
 
 BUILT_IN = [
-    (kind, name) for kind, offers in Catalogue().offers.items() for name in offers if offers[name].package == "dellcli"
+    (kind, name) for kind, found in Catalogue().components.items() for name in found if found[name].package == "dellcli"
 ]
 
 FAULTY = """

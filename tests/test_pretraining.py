@@ -11,12 +11,11 @@ from PIL import Image
 
 from dell_builtin.encoders import training
 from dell_builtin.encoders.vae import median
-from dellcli.agent.blueprint import new_encoder
-from dellcli.agent.system import component
-from dellcli.agent.weights import Weights, shipped_weights
-from dellcli.atari.games import pretraining_games
+from dellcli.agent.weights import Weights, new_encoder, shipped_weights
 from dellcli.dataset.folder import Dataset
+from dellcli.envs.games import pretraining_games
 from dellcli.interfaces import EncoderTraining
+from dellcli.registry.components import configure_component
 
 QUICK = ["--preset", "smoke", "--threads", 1]
 
@@ -75,7 +74,10 @@ def test_the_shipped_weights_saw_no_benchmark_game():
 
 
 def trained(name, dataset, steps, **more):
-    encoder, games = new_encoder(component("encoder", name, {"batch": 8}), 0, fetch=True), Dataset.open(dataset)
+    encoder, games = (
+        new_encoder(configure_component("encoder", name, {"batch": 8}), 0, fetch=True),
+        Dataset.open(dataset),
+    )
     torch.manual_seed(0)
     figures = encoder.pretrain(EncoderTraining(dataset=games, held_out=games, steps=steps, seed=0, **more))
     return encoder, figures["train"]
@@ -111,9 +113,9 @@ def test_calibrate_fills_in_a_datasets_meta_file(dell, dataset):
 def test_timm_weights_come_from_the_hub_or_a_file_alike(dell):
     from safetensors.torch import save_file
 
-    from_hub = new_encoder(component("encoder", "timm", {}), 0, fetch=True)
+    from_hub = new_encoder(configure_component("encoder", "timm", {}), 0, fetch=True)
     save_file(from_hub.model.state_dict(), "model.safetensors")
-    from_file = new_encoder(component("encoder", "timm", {"weights": "model.safetensors"}), 1, fetch=True)
+    from_file = new_encoder(configure_component("encoder", "timm", {"weights": "model.safetensors"}), 1, fetch=True)
     torch.testing.assert_close(from_hub.state_dict(), from_file.state_dict())
     assert from_hub.model.bn1.num_batches_tracked > 0
     assert "Did you mean" in dell.refuses(

@@ -13,6 +13,7 @@ import dellcli
 from dellcli import interfaces
 from dellcli.agent.saved import SavedAgent
 from dellcli.cli.main import main
+from dellcli.rl.locator import fit_locator, locate
 
 SAMPLES = Path(__file__).parent / "formats" / "v1"
 PLUGIN = """
@@ -159,8 +160,6 @@ def test_a_plugin_that_names_only_its_learner_gets_the_frames_and_features_that_
 
 def test_the_grid_locator_follows_what_obeys_the_stick():
     """Channel 0 goes where the stick points, and a brighter thing in channel 1 wanders by itself."""
-    from dell_builtin.learners.locator import fit_locator, locate
-
     generator, steps, envs = torch.Generator().manual_seed(0), 120, 8
     moves = torch.randint(-1, 2, (2, steps, envs), generator=generator)
     columns, sprites = (10 + moves.cumsum(1)) % 21, torch.zeros(steps, envs, 2, 21, 21)

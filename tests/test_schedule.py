@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dellcli.atari.games import PAPER_GAMES
 from dellcli.benchmark.schedule import draw_schedule, read_schedule
+from dellcli.envs.games import PAPER_GAMES
 
 CLEAN = """games:
   - {name: SpaceInvaders, type: shooter}

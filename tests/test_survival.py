@@ -4,13 +4,12 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from conftest import DELL, TINY, in_a_process, scores_of
 
-from dellcli import files
 from dellcli.agent.saved import SavedAgent
+from dellcli.storage import files
 
 # Forks once for each point at which a save touches the disk, and kills the child there.
 KILL_AT_EVERY_POINT = """
@@ -72,8 +71,7 @@ def test_a_run_killed_again_and_again_ends_with_the_scores_of_an_unbroken_one(de
         process.kill()
     assert "unfinished benchmark run" in dell.refuses("agent", "learn", "run", "Qbert", *TINY)
     with start(*command) as process:
-        wait_for(process, "Resuming after session 1")
-        time.sleep(0.5)
+        wait_for(process, "Session 2/3")
         process.send_signal(signal.SIGINT)
         wait_for(process, "repeat the same command")
     assert process.returncode == 130

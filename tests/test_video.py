@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from dellcli.atari.console import Console
-from dellcli.atari.screen import to_frame
 from dellcli.dataset.folder import Dataset
-from dellcli.video import decode, importing
-from dellcli.video.importing import doubts
-from dellcli.video.scores import rewards
+from dellcli.dataset.video import decode, importing
+from dellcli.dataset.video.importing import doubts
+from dellcli.dataset.video.scores import rewards
+from dellcli.envs.console import Console
+from dellcli.envs.screen import to_frame
 
 RECORDINGS = ROOT.parent / "shared" / "videos"
 BOX = "106,368,214,392"

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dellcli import compute
 from dellcli.agent.saved import SavedAgent
-from dellcli.atari.emulator import SIZE
-from dellcli.atari.play import Actor, random_actor
-from dellcli.atari.screen import to_frame
+from dellcli.envs.emulator import SIZE
+from dellcli.envs.play import Actor, random_actor
+from dellcli.envs.screen import to_frame
 from dellcli.errors import DellError
-from dellcli.seeds import derive
+from dellcli.runtime import compute
+from dellcli.runtime.seeds import derive
 
 WINDOW = 8  # frames from which the game is judged
 LOOK_EVERY = 4

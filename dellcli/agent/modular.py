@@ -12,11 +12,11 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from torch import Tensor
 from torch.nn import functional as F
 
-from dellcli.atari.play import Actor, spread
+from dellcli.config import AgentOptions
+from dellcli.envs.play import Actor, spread
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Identity, Learned, Lesson, Parts, Tensors
-from dellcli.options import AgentOptions
-from dellcli.seeds import derive
+from dellcli.runtime.seeds import derive
 
 LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
 QUERY_FRAMES = 16
@@ -24,7 +24,7 @@ HINT_SIZE = 128
 RELATED = 0.4  # a cosine between hints that a shared genre is enough to reach
 
 
-class Onlooker(VectorWrapper):
+class FrameSampler(VectorWrapper):
     """Keeps a few of the frames that go by, evenly spread over the budget."""
 
     def __init__(self, env: VectorEnv, budget: int) -> None:
@@ -66,6 +66,16 @@ class ModularAgent(Agent):
         self.buffer: Tensors = {}  # "support", float16 (tasks, K, E); "hints", float16 (tasks, HINT_SIZE)
         self.blank = None if self.mapper else self.learner.blank(derive(parts.seed, "blank"))
 
+    @classmethod
+    def complete_parts(cls, method: str, names: dict[str, str | None]) -> dict[str, str | None]:
+        if not names["learner"]:
+            raise DellError(f"The method '{method}' has no learner. Name one with --learner.")
+        if names["mapper"] and not names["encoder"]:
+            raise DellError(f"A mapper needs an encoder, and '{method}' has none. Name one with --encoder.")
+        if names["selector"] and not names["mapper"]:
+            raise DellError(f"A selector needs a mapper, and '{method}' has none. Name one with --mapper.")
+        return names | {"selector": names["selector"] or "random"} if names["mapper"] else names
+
     @torch.no_grad()
     def embed(self, frames: np.ndarray) -> Tensor:
         encoder = self.parts.encoder
@@ -94,16 +104,16 @@ class ModularAgent(Agent):
         if self.max_tasks is not None and len(self.policies) >= self.max_tasks:
             raise DellError(f"The mapper holds at most {self.max_tasks} tasks.")
 
-        onlooker = Onlooker(request.env, request.budget)
+        sampler = FrameSampler(request.env, request.budget)
         policy = self.learner.learn(
             dataclasses.replace(
                 request,
-                env=onlooker,
+                env=sampler,
                 initial=None if old is None else self.policies[old],
                 known=self._likeliest_first(lesson) if self.options.transfer and old is None else {},
             )
         )
-        seen = np.stack(onlooker.frames) if onlooker.frames else lesson.opening
+        seen = np.stack(sampler.frames) if sampler.frames else lesson.opening
         if old is not None and (verdict := self.identify(seen)).known and verdict.task == old:
             seed = derive(request.seed, "compare")
             if lesson.probe(self.learner.actor(policy, seed)) <= lesson.probe(self.actor(old, seed)):

@@ -1,17 +1,20 @@
 """An agent together with what people know about it, and its folder on disk."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from dellcli.agent import store
-from dellcli.agent.blueprint import Blueprint, assemble
-from dellcli.agent.system import System
-from dellcli.agent.weights import Exposure, state_hash
+from dellcli.agent.weights import Exposure, freeze, state_hash
+from dellcli.config import AgentConfig
 from dellcli.errors import DellError, validate
-from dellcli.files import Json
-from dellcli.interfaces import Agent, Learned, Tensors
+from dellcli.interfaces import Agent, Encoder, Learned, Mapper, Parts, Tensors
+from dellcli.registry.components import build
+from dellcli.runtime import compute
+from dellcli.runtime.seeds import derive
+from dellcli.storage import store
+from dellcli.storage.files import Json
 
 FROZEN = ("encoder", "mapper")
 
@@ -25,8 +28,13 @@ class Label(BaseModel):
     learn_steps: int
 
 
+class Sizes(BaseModel, allow_inf_nan=False):
+    model_mb: float
+    buffer_kb: float
+
+
 class AgentManifest(BaseModel):
-    system: System
+    system: AgentConfig
     exposure: Exposure
     seed: int
     lessons: int = 0
@@ -40,17 +48,35 @@ def agent_folder(folder: Path) -> Path:
     return folder / "agent" if (folder / "agent" / store.MANIFEST).is_file() else folder
 
 
+def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device: str) -> Agent:
+    """An agent that has learned nothing yet."""
+    encoder: Encoder | None = None
+    mapper: Mapper | None = None
+    with compute.seeded(derive(seed, "agent")):
+        if config.encoder:
+            encoder = build(config.encoder)
+            assert encoder is not None
+            freeze(encoder, states["encoder"], device)
+            if config.mapper:
+                mapper = build(config.mapper, encoder.embedding_size)
+                assert mapper is not None
+                freeze(mapper, states["mapper"], "cpu")
+        parts = Parts(
+            encoder=encoder,
+            mapper=mapper,
+            selector=partial(build, config.selector) if config.selector else None,
+            learner=build(config.learner, encoder, device) if config.learner else None,
+            seed=seed,
+            device=device,
+        )
+        return build(config.agent, parts)
+
+
 @dataclass
 class SavedAgent:
     agent: Agent
     manifest: AgentManifest
     frozen: dict[str, Tensors] = field(repr=False)
-
-    @classmethod
-    def create(cls, blueprint: Blueprint, seed: int, device: str, threads: int) -> "SavedAgent":
-        frozen = blueprint.frozen_states(seed, device, threads)
-        manifest = AgentManifest(system=blueprint.system, exposure=blueprint.exposure, seed=seed)
-        return cls(assemble(blueprint.system, frozen, seed, device), manifest, frozen)
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> "SavedAgent":
@@ -74,9 +100,11 @@ class SavedAgent:
             raise DellError(f"An agent's own tensors cannot use the group name {clash.pop()!r}.")
         store.save(folder, "agent", self.manifest.model_dump(), self.frozen | groups, self.encoder_hash())
 
-    def newborn(self) -> Agent:
+    def untrained_copy(self) -> "SavedAgent":
         """The same agent before it had learned anything."""
-        return assemble(self.manifest.system, self.frozen, self.manifest.seed, self.agent.parts.device)
+        manifest = self.manifest.model_copy(update={"lessons": 0, "tasks": {}, "log": {}})
+        agent = assemble(manifest.system, self.frozen, manifest.seed, self.agent.parts.device)
+        return SavedAgent(agent, manifest, self.frozen)
 
     def encoder_hash(self) -> str | None:
         return state_hash(self.frozen["encoder"]) if "encoder" in self.frozen else None
@@ -93,9 +121,9 @@ class SavedAgent:
         self.manifest.tasks[learned.task] = label
         return before if before != label.game else None
 
-    def sizes(self) -> Json:
+    def sizes(self) -> Sizes:
         """Measured from the tensors that are saved. A megabyte is 10**6 bytes."""
         groups = self.agent.tensors()
         buffer = store.size_in_bytes(groups.get("buffer", {}))
         total = sum(map(store.size_in_bytes, [*self.frozen.values(), *groups.values()]))
-        return {"model_mb": (total - buffer) / 1e6, "buffer_kb": buffer / 1e3}
+        return Sizes(model_mb=(total - buffer) / 1e6, buffer_kb=buffer / 1e3)

@@ -6,11 +6,13 @@ from pathlib import Path
 from pydantic import BaseModel
 from torch import nn
 
-from dellcli.agent import store
-from dellcli.agent.system import Component
-from dellcli.atari.games import DATA
+from dellcli.config import ComponentConfig
+from dellcli.envs.games import DATA, spelling_key
 from dellcli.errors import DellError, validate
-from dellcli.interfaces import Tensors
+from dellcli.interfaces import Encoder, Tensors
+from dellcli.registry.components import build, options_of
+from dellcli.runtime import compute
+from dellcli.storage import store
 
 
 class Exposure(BaseModel):
@@ -22,10 +24,21 @@ class Exposure(BaseModel):
     def plus(self, games: list[str], types: list[str]) -> "Exposure":
         return Exposure(games=sorted({*self.games, *games}), types=sorted({*self.types, *types}))
 
+    def overlap(self, games: list[str], allowed: bool) -> list[str]:
+        """Those of `games` that pretraining saw. Unless they are allowed, there must be none."""
+        seen = set(map(spelling_key, self.games))
+        overlap = [game for game in games if spelling_key(game) in seen]
+        if overlap and not allowed:
+            raise DellError(
+                f"Pretraining saw {', '.join(overlap)}, so scores there would not count as unseen. "
+                "Choose other games or weights, or pass --allow-overlap."
+            )
+        return overlap
+
 
 class WeightsManifest(BaseModel):
-    encoder: Component
-    mappers: dict[str, Component]
+    encoder: ComponentConfig
+    mappers: dict[str, ComponentConfig]
     exposure: Exposure
 
 
@@ -45,14 +58,14 @@ class Weights:
     def encoder_hash(self) -> str:
         return state_hash(self.groups["encoder"])
 
-    def mapper_state(self, mapper: Component) -> Tensors | None:
+    def mapper_state(self, mapper: ComponentConfig) -> Tensors | None:
         """The mapper's weights, if it was fitted with these very options."""
         held = self.manifest.mappers.get(mapper.name)
         return self.groups[f"mapper-{mapper.name}"] if held and same_options(held, mapper) else None
 
 
-def same_options(one: Component, other: Component) -> bool:
-    return one.typed_options() == other.typed_options()
+def same_options(one: ComponentConfig, other: ComponentConfig) -> bool:
+    return options_of(one) == options_of(other)
 
 
 def state_hash(state: Tensors) -> str:
@@ -71,3 +84,11 @@ def freeze(module: nn.Module, state: Tensors, device: str) -> None:
     except RuntimeError as error:
         raise DellError(f"The stored weights do not fit {type(module).__name__}: {error}") from None
     module.eval().requires_grad_(False).to(device)
+
+
+def new_encoder(config: ComponentConfig, seed: int, *, fetch: bool) -> Encoder:
+    with compute.seeded(seed):
+        encoder = build(config)
+        if fetch:
+            encoder.initialise()
+    return encoder

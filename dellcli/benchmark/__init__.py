@@ -1,1 +1,1 @@
-"""The benchmark, and the other experiments that measure an agent."""
+"""One benchmark run: its schedule, sessions, metrics and report."""

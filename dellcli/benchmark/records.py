@@ -5,11 +5,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dellcli import files, workfolder
+from dellcli.agent.saved import Sizes
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
+from dellcli.config import AgentConfig
+from dellcli.envs.budget import CurvePoint
 from dellcli.errors import validate
-from dellcli.files import Json
+from dellcli.storage import files, workfolder
+from dellcli.storage.files import Json
+
+PROTOCOL_VERSION = 1
 
 Reason = Literal["no policy", "unknown", "below minimum", "first visit", "passed probe", "revisit"]
 
@@ -18,21 +23,10 @@ class Record(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, json_schema_serialization_defaults_required=True)
 
 
-class Sizes(Record):
-    model_mb: float
-    buffer_kb: float
-
-
 class Identification(Record):
     task: int | None
     known: bool
     confidence: float
-
-
-class CurvePoint(Record):
-    steps: int
-    episodes: int
-    score: float | None  # the mean of the episodes that ended since the last point
 
 
 class Baseline(Record):
@@ -103,16 +97,9 @@ class Metrics(Record):
     learn_seconds: float
 
 
-class Part(Record):
-    kind: str
-    name: str
-    options: dict[str, Any]
-
-
-class Config(Record):
+class Config(Record, AgentConfig):
     model_config = ConfigDict(extra="allow")
 
-    method: str
     alpha: int
     beta: int
     schedule: Schedule
@@ -123,11 +110,6 @@ class Config(Record):
     hints: bool
     references: dict[str, Reference] | None  # None stands for the shipped ones
     weights: dict[str, Any]
-    agent: Part
-    encoder: Part | None
-    mapper: Part | None
-    selector: Part | None
-    learner: Part | None
 
 
 class Report(Log):

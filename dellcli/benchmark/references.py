@@ -6,12 +6,12 @@ from statistics import fmean, stdev
 
 from pydantic import BaseModel, ConfigDict
 
-from dellcli import files
-from dellcli.atari.emulator import game_actions
-from dellcli.atari.games import DATA, find_game
-from dellcli.atari.play import holding_actor, play, random_actor
+from dellcli.envs.emulator import game_actions
+from dellcli.envs.games import DATA, find_game
+from dellcli.envs.play import holding_actor, play, random_actor
 from dellcli.errors import DellError, validate
-from dellcli.seeds import derive
+from dellcli.runtime.seeds import derive
+from dellcli.storage import files
 
 log = logging.getLogger(__name__)
 

@@ -1,57 +1,52 @@
 """A whole benchmark run: its sessions, the closing pass and the report, saved as it goes."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-from dellcli import compute, files, workfolder
-from dellcli.agent import store
 from dellcli.agent.saved import SavedAgent
+from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References, compute_metrics, game_results
-from dellcli.benchmark.plan import Plan, plan_bench
-from dellcli.benchmark.records import Config, Log, Report, read_report
+from dellcli.benchmark.records import PROTOCOL_VERSION, Config, Log, Report, read_report
 from dellcli.benchmark.references import default_references
 from dellcli.benchmark.session import Harness
-from dellcli.files import Json
-from dellcli.progress import progress_bar
-from dellcli.reporting.page import run_page
-from dellcli.reporting.provenance import PROTOCOL_VERSION, provenance
+from dellcli.registry.provenance import provenance
+from dellcli.runtime import compute
+from dellcli.runtime.progress import progress_bar
+from dellcli.storage import files, store, workfolder
+from dellcli.training.new_agent import new_agent
 
 log = logging.getLogger(__name__)
 
-PAGE = "report.html"
 
-
-def bench(**arguments: Any) -> Json:
-    """Run the benchmark, or resume it, and return its report. The arguments are those of `plan_bench`."""
-    return run_plan(plan_bench(**arguments)).model_dump(mode="json")
-
-
-def run_plan(plan: Plan) -> Report:
-    folder = plan.folder
-    with workfolder.claim(folder, "bench", plan.config):
+def run_benchmark(run: RunConfig, on_report: Callable[[Report], None]) -> Report:
+    """Run or resume. `on_report` is called before report.json is written, which marks the run as finished."""
+    folder = run.folder
+    with workfolder.claim(folder, "bench", run.config):
         if not (folder / workfolder.REPORT).exists():
-            references = plan.references or default_references(plan.schedule.names, plan.setup.threads)
-            with files.locked(folder / "agent"), compute.torch_threads(plan.setup.torch_threads):
-                history = workfolder.once(folder, "log", lambda: _live(plan, references, folder / "agent"))
-                _release(folder / "agent")
-            report = _report(plan, Log.model_validate(history), references)
-            files.write_bytes(folder / PAGE, run_page(report).encode())
+            references = run.references or default_references(run.schedule.names, run.training.threads)
+            with files.locked(folder / "agent"), compute.torch_threads(run.training.torch_threads):
+                history = workfolder.once_as(
+                    Log, folder, "log", lambda: _run_sessions(run, references, folder / "agent")
+                )
+                _drop_log(folder / "agent")
+            report = _report(run, history, references)
+            on_report(report)
             files.write_bytes(folder / workfolder.REPORT, files.to_json(report.model_dump(mode="json")).encode())
         return read_report(folder)
 
 
-def _live(plan: Plan, references: References, home: Path) -> Json:
-    saved, history = _wake(plan, home)
-    sessions, names = plan.schedule.sessions, plan.schedule.names
+def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
+    saved, history = _start_or_resume(run, home)
+    sessions, names = run.schedule.sessions, run.schedule.names
 
     def save() -> None:
         saved.manifest.log = history.model_dump()
         saved.save(home)
 
-    with progress_bar("Benchmark", plan.expected_steps - _steps_done(plan, history)) as advance:
-        harness = Harness(plan, saved, references, advance)
+    with progress_bar("Benchmark", run.expected_steps - _steps_done(run, history)) as advance:
+        harness = Harness(run, saved, references, advance)
         for index in range(len(history.sessions), len(sessions)):
             session = harness.session(index)
             history.sessions.append(session)
@@ -64,43 +59,42 @@ def _live(plan: Plan, references: References, home: Path) -> Json:
         for game in names[len(history.closing) :]:
             history.closing.append(harness.closing(game))
             save()
-    return history.model_dump()
+    return history
 
 
-def _wake(plan: Plan, home: Path) -> tuple[SavedAgent, Log]:
-    setup = plan.setup
+def _start_or_resume(run: RunConfig, home: Path) -> tuple[SavedAgent, Log]:
     if (home / store.MANIFEST).exists():
-        saved = SavedAgent.load(home, setup.device)
+        saved = SavedAgent.load(home, run.training.device)
         history = Log.model_validate(saved.manifest.log)
         log.info("Resuming after session %d.", len(history.sessions))
         return saved, history
-    saved = SavedAgent.create(setup.blueprint, plan.seed, setup.device, setup.threads)
-    return saved, Log.model_validate({"identifies": saved.agent.identifies, "initial_sizes": saved.sizes()})
+    saved = new_agent(run.training, run.seed)
+    return saved, Log(identifies=saved.agent.identifies, initial_sizes=saved.sizes())
 
 
-def _steps_done(plan: Plan, history: Log) -> int:
+def _steps_done(run: RunConfig, history: Log) -> int:
     scored = len(history.sessions) + len(history.closing)
-    done = sum(session.learn_steps for session in history.sessions) + scored * plan.scoring_steps
-    return min(done, plan.expected_steps - 1)
+    done = sum(session.learn_steps for session in history.sessions) + scored * run.scoring_steps
+    return min(done, run.expected_steps - 1)
 
 
-def _release(home: Path) -> None:
+def _drop_log(home: Path) -> None:
     """Without the run's log, the agent is free to go on learning."""
     saved = SavedAgent.load(home)
     saved.manifest.log = {}
     saved.save(home)
 
 
-def _report(plan: Plan, history: Log, references: References) -> Report:
-    games, config = game_results(history, plan.schedule, references), plan.config
+def _report(run: RunConfig, history: Log, references: References) -> Report:
+    games, config = game_results(history, run.schedule, references), run.config
     sources = sorted({game.max_source for game in games if game.max_source})
     return Report(
         **dict(history),
         protocol_version=PROTOCOL_VERSION,
         metrics=compute_metrics(history, games),
         games=games,
-        overlap=plan.overlap,
+        overlap=run.overlap,
         config=Config.model_validate(config),
-        provenance=provenance(plan.setup.blueprint.system.components(), plan.setup.device)
+        provenance=provenance(run.training.agent.components(), run.training.device)
         | {"weights": config["weights"], "references": sources},
     )

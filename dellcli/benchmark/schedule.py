@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
-from dellcli.atari.games import DATA, PAPER_GAMES, benchmark_games, find_game
+from dellcli.config import Options
+from dellcli.envs.games import DATA, PAPER_GAMES, benchmark_games, find_game
 from dellcli.errors import DellError, validate
-from dellcli.options import Options
-from dellcli.seeds import derive
-from dellcli.yamlfile import read_yaml
+from dellcli.runtime.seeds import derive
+from dellcli.storage.yamlfile import read_yaml
 
 MAX_BETA = 10_000
 

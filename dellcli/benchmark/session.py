@@ -8,112 +8,100 @@ from statistics import fmean
 
 import numpy as np
 
-from dellcli import compute
-from dellcli.agent.saved import Label, SavedAgent
-from dellcli.agent.teaching import OPENING_STEPS, PROBE_EPISODES, Course, teach
-from dellcli.atari.play import play, watch
+from dellcli.agent.saved import SavedAgent
+from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
-from dellcli.benchmark.plan import Plan
 from dellcli.benchmark.records import Baseline, Closing, Identification, Reason, Session
+from dellcli.envs.play import watch_opening
 from dellcli.errors import DellError
-from dellcli.files import Json
 from dellcli.interfaces import Agent
-from dellcli.seeds import derive
+from dellcli.runtime import compute
+from dellcli.runtime.seeds import derive
+from dellcli.training.lesson import PROBE_EPISODES, LessonResult, Teacher
 
 
 @dataclass(frozen=True)
 class Harness:
     """It knows the games' names, and keeps them from the agent."""
 
-    plan: Plan
+    config: RunConfig
     saved: SavedAgent
     references: References
     advance: Callable[[float], None]
 
     def session(self, index: int) -> Session:
-        started, agent = time.perf_counter(), self.saved.agent
-        game, seed = self.plan.schedule.sessions[index], derive(self.plan.seed, "session", index)
-        opening = watch(game, OPENING_STEPS, derive(seed, "opening"))[0]
-        identity = identify(agent, opening, seed)
+        started, game = time.perf_counter(), self.config.schedule.sessions[index]
+        seed = derive(self.config.seed, "session", index)
+        opening = watch_opening(game, derive(seed, "opening"))
+        identity = identify(self.saved.agent, opening, seed)
         reason, probes = self._decide(index, identity, derive(seed, "probe"))
         if reason in ("passed probe", "revisit"):
-            scores = self._score(agent, game, identity.task, derive(seed, "score"))
-            result: Json = {"mode": "evaluate", "task": identity.task, "scores": scores}
+            task = _task(identity)
+            result = {"mode": "evaluate", "task": task, "scores": self._score(game, task, derive(seed, "score"))}
         else:
-            revise = identity.task if (reason, self.plan.switch) == ("below minimum", "auto") else None
-            result = self._learn(game, opening, revise, derive(seed, "learn"))
+            revise = identity.task if (reason, self.config.switch) == ("below minimum", "auto") else None
+            baseline = self._from_nothing(game, opening, derive(seed, "learn"))
+            lesson = self._learn(self.saved, game, opening, revise, derive(seed, "learn"))
+            task = lesson.task
+            result = dict(lesson, mode="learn", score_after_learning=fmean(lesson.scores), baseline=baseline)
         return Session.model_validate(
             result
             | {"game": game, "reason": reason, "identity": identity, "probe_scores": probes}
-            | {"inference_ms": inference_ms(agent, opening, result["task"]), "sizes": self.saved.sizes()}
+            | {"inference_ms": inference_ms(self.saved.agent, opening, task), "sizes": self.saved.sizes()}
             | {"seconds": time.perf_counter() - started}
         )
 
     def closing(self, game: str) -> Closing:
         """With learning off, "unknown" plays the nearest task."""
-        seed = derive(self.plan.seed, "closing", game)
-        identity = identify(self.saved.agent, watch(game, OPENING_STEPS, seed)[0], seed)
-        scores = self._score(self.saved.agent, game, identity.task, self._final_seed(game))
-        return Closing(game=game, identity=identity, scores=scores)
+        seed = derive(self.config.seed, "closing", game)
+        identity = identify(self.saved.agent, watch_opening(game, seed), seed)
+        return Closing(game=game, identity=identity, scores=self._score(game, _task(identity), self._final_seed(game)))
 
     def _decide(self, index: int, identity: Identification, seed: int) -> tuple[Reason, list[float]]:
         """Probe episodes are played only where the decision rests on them."""
-        sessions = self.plan.schedule.sessions
-        if self.plan.switch == "first":
+        sessions = self.config.schedule.sessions
+        if self.config.switch == "first":
             return "revisit" if sessions[index] in sessions[:index] else "first visit", []
         if identity.task is None:
             return "no policy", []
-        if self.plan.switch == "auto" and not identity.known:
+        if self.config.switch == "auto" and not identity.known:
             return "unknown", []
-        probes = self._score(self.saved.agent, sessions[index], identity.task, seed, PROBE_EPISODES)
+        probes = self._teacher(sessions[index]).score(self.saved.agent, identity.task, seed, PROBE_EPISODES)
         passed = fmean(probes) >= self.references[sessions[index]].min_reward
         return "passed probe" if passed else "below minimum", probes
 
-    def _learn(self, game: str, opening: np.ndarray, revise: int | None, seed: int) -> Json:
-        setup = self.plan.setup
-        described = next(each for each in self.plan.schedule.games if each.name == game)
-        course = Course(
-            game=game,
-            budget=setup.learn_steps,
-            seed=seed,
-            threads=setup.threads,
-            opening=opening,
-            revise=revise,
-            hints=described.model_dump(exclude={"name"}) if self.plan.hints else {},
-        )
-        met = {label.game for label in self.saved.manifest.tasks.values()}
-        baseline = self._from_nothing(course) if self.plan.baseline and met and game not in met else None
-        learned, lesson = teach(self.saved.agent, course, self.advance)
-        scores = self._score(self.saved.agent, game, learned.task, self._final_seed(game))
-        label = Label(game=game, score=fmean(scores), episodes=len(scores), learn_steps=lesson["learn_steps"])
-        return lesson | {
-            "mode": "learn",
-            "task": learned.task,
-            "scores": scores,
-            "score_after_learning": label.score,
-            "overwrote": self.saved.label(learned, label),
-            "baseline": baseline,
-        }
+    def _teacher(self, game: str) -> Teacher:
+        described = next(each for each in self.config.schedule.games if each.name == game)
+        hints = described.model_dump(exclude={"name"}) if self.config.hints else {}
+        return Teacher(self.config.training, game, hints, self.advance)
 
-    def _from_nothing(self, course: Course) -> Baseline:
-        twin = self.saved.newborn()
-        learned, lesson = teach(twin, dataclasses.replace(course, revise=None), self.advance)
-        scores = self._score(twin, course.game, learned.task, self._final_seed(course.game))
-        return Baseline(curve=lesson["curve"], scores=scores)
+    def _learn(self, saved: SavedAgent, game: str, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
+        lesson = self._teacher(game).give_lesson(saved, opening, revise, seed, self._final_seed(game))
+        self.advance(self.config.scoring_steps)
+        return lesson
+
+    def _from_nothing(self, game: str, opening: np.ndarray, seed: int) -> Baseline | None:
+        """The same lesson for an agent that knows nothing, if the real one has something to transfer."""
+        met = {label.game for label in self.saved.manifest.tasks.values()}
+        if not self.config.baseline or not met or game in met:
+            return None
+        lesson = self._learn(self.saved.untrained_copy(), game, opening, None, seed)
+        return Baseline(curve=lesson.curve, scores=lesson.scores)
 
     def _final_seed(self, game: str) -> int:
         """Shared by the score after learning and the closing pass, so that only forgetting parts them."""
-        return derive(self.plan.seed, "final", game)
+        return derive(self.config.seed, "final", game)
 
-    def _score(self, agent: Agent, game: str, task: int | None, seed: int, episodes: int = 0) -> list[float]:
-        if task is None:
-            raise DellError("The agent names no task although it has learned one. `identify` must give the nearest.")
-        setup = self.plan.setup
-        with compute.seeded(seed):
-            actor = agent.actor(task, derive(seed, "actor"))
-            scores = play(game, actor, episodes or setup.episodes, seed, setup.threads)
-        self.advance(0 if episodes else self.plan.scoring_steps)
+    def _score(self, game: str, task: int, seed: int) -> list[float]:
+        scores = self._teacher(game).score(self.saved.agent, task, seed)
+        self.advance(self.config.scoring_steps)
         return scores
+
+
+def _task(identity: Identification) -> int:
+    if identity.task is None:
+        raise DellError("The agent names no task although it has learned one. `identify` must give the nearest.")
+    return identity.task
 
 
 def identify(agent: Agent, frames: np.ndarray, seed: int) -> Identification:

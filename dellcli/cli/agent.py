@@ -8,6 +8,7 @@ import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
+from dellcli.config import AgentFlags
 from dellcli.reporting.table import Table
 
 folder = click.argument("folder", type=flags.PATH)
@@ -35,11 +36,11 @@ def agent() -> None:
     flags.machine,
     flags.as_json,
 )
-def learn(as_json: bool, **arguments: Any) -> None:
+def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
     """Create the agent, teach it a new game, or improve one that it knows."""
-    from dellcli.agent.lessons import learn_game
+    from dellcli.training.agent_learn import learn_game
 
-    lesson = learn_game(**arguments)
+    lesson = learn_game(folder, game, flags.typed(AgentFlags, arguments))
     scores = f"It scores {fmean(lesson['scores']):,.1f} over {len(lesson['scores'])} episodes."
     show(lesson, as_json, closing=f"{lesson['game']} {OUTCOMES[lesson['outcome']]} {lesson['task']}. {scores}")
 
@@ -48,11 +49,11 @@ def learn(as_json: bool, **arguments: Any) -> None:
 @folder
 @click.argument("game")
 @click.option("--episodes", type=click.IntRange(1, 10_000), default=3, show_default=True)
-@click.option("--video", type=flags.PATH, help="Also film an episode, as .mp4 or .gif.")
+@click.option("--video", type=flags.PATH, help="Also record an episode, as .mp4 or .gif.")
 @flags.together(flags.seed, flags.device, flags.registry, flags.as_json)
 def play(as_json: bool, **arguments: Any) -> None:
     """Recognise GAME from its pixels, and play it."""
-    from dellcli.agent.showing import play_game
+    from dellcli.agent.inspect import play_game
 
     result = play_game(**arguments)
     table = Table(
@@ -60,12 +61,12 @@ def play(as_json: bool, **arguments: Any) -> None:
         ["Episode", "Score"],
         list(enumerate(result["scores"], 1)),
     )
-    filmed = (
+    recorded = (
         f"\n{arguments['video']} shows one more, which scored {result['video_score']:,.0f}."
         if arguments["video"]
         else ""
     )
-    show(result, as_json, [table], f"Mean: {result['mean']:,.1f}{filmed}")
+    show(result, as_json, [table], f"Mean: {result['mean']:,.1f}{recorded}")
 
 
 @agent.command()
@@ -74,7 +75,7 @@ def play(as_json: bool, **arguments: Any) -> None:
 @flags.together(flags.registry, flags.as_json)
 def identify(folder: Path, images: tuple[Path, ...], as_json: bool) -> None:
     """Name the game in each screenshot, or say "unknown"."""
-    from dellcli.agent.showing import identify_images
+    from dellcli.agent.inspect import identify_images
 
     result = identify_images(folder, images)
     rows = [[each["image"], each["game"], each["nearest"], each["confidence"]] for each in result["images"]]
@@ -90,7 +91,7 @@ def identify(folder: Path, images: tuple[Path, ...], as_json: bool) -> None:
 @flags.together(flags.registry, flags.as_json)
 def info(folder: Path, as_json: bool) -> None:
     """Show the agent's tasks, sizes and scores."""
-    from dellcli.agent.showing import describe_agent
+    from dellcli.agent.inspect import describe_agent
 
     result = describe_agent(folder)
     header, rows = (

@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from dellcli import files
 from dellcli.cli import flags
 from dellcli.cli.output import show
+from dellcli.config import BenchFlags, SweepFlags
 from dellcli.reporting.table import Table
+from dellcli.storage import files
 
 protocol = flags.together(
     click.option("--alpha", type=int, help="Games.  [default: 5]"),
@@ -35,8 +36,8 @@ protocol = flags.together(
 @flags.as_json
 def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Score an agent on DeLL(alpha, beta). Repeat a command to resume it."""
-    from dellcli import workfolder
-    from dellcli.benchmark.plan import plan_bench
+    from dellcli.api import PAGE, plan_bench, run_with_page
+    from dellcli.storage import workfolder
 
     plan = plan_bench(**arguments)
     if dry_run:
@@ -50,10 +51,9 @@ def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
         closing = f"Roughly {plan.estimated_minutes:.1f} minutes, if each game is learned once. Output: {plan.folder}"
         return show(files.document("plan", content), as_json, [table], closing)
 
-    from dellcli.benchmark.run import PAGE, run_plan
     from dellcli.reporting.tables import run_tables
 
-    report = run_plan(plan)
+    report = run_with_page(plan)
     closing = (
         f"Report: {plan.folder / workfolder.REPORT}\nPage:   {plan.folder / PAGE}\nAgent:  {plan.folder / 'agent'}"
     )
@@ -78,10 +78,13 @@ def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
 @flags.as_json
 def sweep(as_json: bool, **arguments: Any) -> None:
     """Run methods x specs x seeds, locally or on Ray. Finished runs are not repeated."""
-    from dellcli.benchmark import sweep
+    from dellcli.api import run_flags
+    from dellcli.experiments import sweep
 
-    result = sweep.sweep(**arguments)
-    table = Table("Runs", ["Folder", "Status", "Error"], [list(run.values()) for run in result["runs"]])
-    show(result, as_json, [table], f"Compare them with `dell report {arguments['out']}`.")
-    if any(run["error"] for run in result["runs"]):
+    own = flags.typed(SweepFlags, {name: arguments.pop(name) for name in SweepFlags.model_fields})
+    report = sweep.sweep(own, flags.typed(BenchFlags, arguments), run_flags)
+    table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
+    closing = f"Compare them with `dell report {own.out}`."
+    show(files.document("sweep", report.model_dump(mode="json")), as_json, [table], closing)
+    if any(run.error for run in report.runs):
         raise SystemExit(1)

@@ -7,8 +7,8 @@ import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
-from dellcli.files import Json
 from dellcli.reporting.table import Table
+from dellcli.storage.files import Json
 
 destination = click.option("--out", type=flags.PATH, required=True, help="The dataset to start or add to.")
 
@@ -43,10 +43,10 @@ def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
 @flags.together(flags.seed, flags.threads, flags.as_json)
 def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: int | None, as_json: bool) -> None:
     """Record random play of GAMES. By default they are the 47 pretraining games."""
-    from dellcli.atari.games import find_games
-    from dellcli.cores import choose_threads
     from dellcli.dataset import record
     from dellcli.dataset.info import describe_dataset
+    from dellcli.envs.games import find_games
+    from dellcli.runtime.cores import choose_threads
 
     record.record(out, find_games(games or ["pretraining"]), frames, seed, choose_threads(threads))
     _show_info(describe_dataset(out), as_json)
@@ -89,10 +89,10 @@ def import_video(
     **given: Any,
 ) -> None:
     """Add a gameplay video to a dataset, with rewards read off the screen. --preview alone imports nothing."""
+    from dellcli.dataset.video import importing, request
+    from dellcli.dataset.video.manifest import import_manifest
+    from dellcli.dataset.video.preview import draw_preview
     from dellcli.errors import validate
-    from dellcli.video import importing, request
-    from dellcli.video.manifest import import_manifest
-    from dellcli.video.preview import draw_preview
 
     given = {key: value for key, value in given.items() if value is not None}
     if manifest:

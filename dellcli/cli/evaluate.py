@@ -1,12 +1,15 @@
 """`dell calibrate` and `dell eval`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
+from dellcli.config import AgentFlags
 from dellcli.reporting.table import Table
+from dellcli.storage import files
 
 games = click.argument("games", nargs=-1)
 
@@ -16,14 +19,14 @@ games = click.argument("games", nargs=-1)
 @click.option("--min-only", is_flag=True, help="Measure only the minimum, and keep the published maximum.")
 @click.option("--dataset", type=flags.PATH, help="Also write the results into this dataset's meta file.")
 @flags.together(flags.budget, flags.registry, flags.seed, flags.machine, flags.out, flags.as_json)
-def calibrate(as_json: bool, **arguments: Any) -> None:
+def calibrate(games: tuple[str, ...], min_only: bool, dataset: Path | None, as_json: bool, **arguments: Any) -> None:
     """Measure minimum rewards by random play, and maximum rewards with ppo-e2e.
 
     GAMES may include the sets `paper`, `benchmark` and `pretraining`.
     """
-    from dellcli.benchmark import calibrate
+    from dellcli.experiments import calibrate
 
-    report, folder = calibrate.calibrate(**arguments)
+    report, folder = calibrate.calibrate(games, flags.typed(AgentFlags, arguments), min_only=min_only, dataset=dataset)
     keys = ("min_reward", "min_deviation", "max_reward", "max_source")
     rows = [[game, *map(found.get, keys)] for game, found in report["games"].items()]
     table = Table("References", ["Game", "Minimum", "Its deviation", "Maximum", "Its source"], rows)
@@ -41,13 +44,18 @@ def evaluate() -> None:
 @click.option("--baselines/--no-baselines", default=True, help="Add the methods `paper` and `random`, and the mappers.")
 @flags.together(flags.seed, flags.method, flags.components, flags.budget, flags.allow_overlap, flags.machine)
 @flags.together(flags.out, flags.as_json)
-def evaluate_games(as_json: bool, **arguments: Any) -> None:
+def evaluate_games(games: tuple[str, ...], seeds: int, baselines: bool, as_json: bool, **arguments: Any) -> None:
     """The paper's Table 2: learn each of GAMES alone. By default they are the paper's eleven."""
-    from dellcli.benchmark.eval_games import eval_games
+    from dellcli.experiments.eval_games import eval_games
     from dellcli.reporting.tables import games_tables
 
-    report, folder = eval_games(**arguments)
-    show(report, as_json, games_tables(report), f"Report: {folder / 'report.json'}")
+    report, folder = eval_games(games, flags.typed(AgentFlags, arguments), seeds=seeds, baselines=baselines)
+    show(
+        files.document("eval-games", report.model_dump()),
+        as_json,
+        games_tables(report),
+        f"Report: {folder / 'report.json'}",
+    )
 
 
 @evaluate.command("mapper")
@@ -61,10 +69,15 @@ def evaluate_games(as_json: bool, **arguments: Any) -> None:
 )
 @flags.together(flags.seed, flags.method, flags.components, flags.preset, flags.allow_overlap, flags.machine)
 @flags.together(flags.out, flags.as_json)
-def evaluate_mapper(as_json: bool, **arguments: Any) -> None:
+def evaluate_mapper(games: tuple[str, ...], agents: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
     """The paper's Table 1: N-way K-shot accuracy on GAMES. By default they are the 57 unseen ones."""
-    from dellcli.benchmark.eval_mapper import eval_mapper
+    from dellcli.experiments.eval_mapper import eval_mapper
     from dellcli.reporting.tables import mapper_tables
 
-    report, folder = eval_mapper(**arguments)
-    show(report, as_json, mapper_tables(report), f"Report: {folder / 'report.json'}")
+    report, folder = eval_mapper(games, flags.typed(AgentFlags, arguments), agents)
+    show(
+        files.document("eval-mapper", report.model_dump()),
+        as_json,
+        mapper_tables(report),
+        f"Report: {folder / 'report.json'}",
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from dellcli.errors import Model, validate
 from dellcli.registry.catalogue import USER_REGISTRY
 
 Decorator = Callable[[Any], Any]
@@ -78,3 +79,8 @@ budget = together(
     click.option("--learn-steps", type=COUNT, help="Steps for each learn switch."),
     click.option("--episodes", type=COUNT, help="Episodes for each score."),
 )
+
+
+def typed(model: type[Model], given: dict[str, Any]) -> Model:
+    """The one place where a command's flags become a typed object."""
+    return validate(model, given, click.get_current_context().command_path)

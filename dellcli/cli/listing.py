@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import click
 
-from dellcli import files
-from dellcli.atari.games import PAPER_GAMES, Game, all_games
 from dellcli.cli import flags
 from dellcli.cli.output import show
+from dellcli.envs.games import PAPER_GAMES, Game, all_games
 from dellcli.reporting.table import Table
+from dellcli.storage import files
 
 
 def _use(game: Game) -> str:

@@ -8,9 +8,9 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from dellcli import files
-from dellcli.files import Json
 from dellcli.reporting.table import Table
+from dellcli.storage import files
+from dellcli.storage.files import Json
 
 UNLIMITED = 10_000
 

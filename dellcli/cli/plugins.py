@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from dellcli import files
 from dellcli.cli import flags
 from dellcli.cli.output import show
+from dellcli.config import KINDS
 from dellcli.errors import DellError
-from dellcli.files import Json
 from dellcli.registry import install as installer
-from dellcli.registry.catalogue import Offer, catalogue
-from dellcli.registry.hooks import KINDS
+from dellcli.registry.catalogue import Component, catalogue
 from dellcli.registry.scaffold import SUMMARIES, new_plugin
 from dellcli.reporting.table import Table
+from dellcli.storage import files
+from dellcli.storage.files import Json
 
 
 @click.group(invoke_without_command=True)
@@ -26,10 +26,10 @@ def plugins(ctx: click.Context, as_json: bool) -> None:
         ctx.invoke(list_plugins, as_json=as_json)
 
 
-def _describe(name: str, offer: Offer) -> Json:
-    listed = {"kind": offer.kind, "name": name, "package": offer.package, "version": offer.version}
+def _describe(name: str, component: Component) -> Json:
+    listed = {"kind": component.kind, "name": name, "package": component.package, "version": component.version}
     try:
-        fields = offer.options().model_fields
+        fields = component.options().model_fields
     except DellError as error:
         return listed | {"summary": f"Broken: {error}", "options": {}}
     options = {
@@ -39,7 +39,7 @@ def _describe(name: str, offer: Offer) -> Json:
         }
         for key, field in fields.items()
     }
-    return listed | {"summary": offer.entry.summary, "options": options}
+    return listed | {"summary": component.entry.summary, "options": options}
 
 
 def _plain(value: object) -> object:
@@ -51,7 +51,7 @@ def _plain(value: object) -> object:
 def list_plugins(as_json: bool) -> None:
     """Show the components with their options, the methods and the presets."""
     found = catalogue()
-    parts = [_describe(name, offer) for offers in found.offers.values() for name, offer in offers.items()]
+    parts = [_describe(name, each) for kind in found.components.values() for name, each in kind.items()]
     options = [
         [
             part["kind"],
@@ -121,7 +121,7 @@ def uninstall(name: str, yes: bool) -> None:
 @flags.together(flags.settings, flags.registry, flags.as_json)
 def check(name: str, kind: str | None, settings: dict[str, str], as_json: bool) -> None:
     """Test a component against its contract. The exit status is 1 if it fails."""
-    from dellcli.registry.contracts import check_component
+    from dellcli.testing import check_component
 
     faults = check_component(name, kind, {key.rpartition(".")[2]: value for key, value in settings.items()})
     show(

@@ -19,9 +19,9 @@ from dellcli.reporting.table import Table
 @flags.together(flags.preset, flags.settings, flags.registry, flags.seed, flags.machine, flags.out, flags.as_json)
 def pretrain(as_json: bool, **arguments: Any) -> None:
     """Train an encoder, then task mappers on its frozen embeddings."""
-    from dellcli.pretraining import run
+    from dellcli import api
 
-    report = run.pretrain(**arguments)
+    report = api.pretrain(**arguments)
     losses, keys = report["encoder"], ("held_out_accuracy", "missed_new", "false_unknown")
     mappers = [[name, *map(figures.get, keys)] for name, figures in report["mappers"].items()]
     tables = [Table("Mappers", ["Name", "Held-out accuracy", "New games missed", "Known called unknown"], mappers)]

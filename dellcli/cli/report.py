@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from dellcli import files
 from dellcli.cli import flags
 from dellcli.cli.output import show
 from dellcli.errors import DellError
+from dellcli.storage import files
 
 
 @click.command()
@@ -29,4 +29,4 @@ def report(paths: tuple[Path, ...], outs: tuple[Path, ...], verify: bool, as_jso
     board = leaderboard(list(reports.values()))
     for path, writer in writers.items():
         files.write_bytes(path, writer(board, list(reports.values())).encode())
-    show(board, as_json, ranking_tables(board), "\n".join(f"Wrote {path}" for path in outs))
+    show(board.document(), as_json, ranking_tables(board), "\n".join(f"Wrote {path}" for path in outs))

@@ -10,9 +10,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field
 
-from dellcli import files
-from dellcli.atari.games import known_game, spelling_key
+from dellcli.envs.games import known_game, spelling_key
 from dellcli.errors import DellError, validate
+from dellcli.storage import files
 
 META = "meta.json"
 FRAME_SHAPE = (84, 84)

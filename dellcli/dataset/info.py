@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dellcli import files
-from dellcli.atari.emulator import ACTIONS, SIZE
-from dellcli.atari.games import known_game
 from dellcli.dataset.folder import Clip, Dataset
+from dellcli.envs.emulator import ACTIONS, SIZE
+from dellcli.envs.games import known_game
 from dellcli.errors import DellError
-from dellcli.files import Json
+from dellcli.storage import files
+from dellcli.storage.files import Json
 
 SAMPLES, COLUMNS, LABEL, GAP = 4, 4, 14, 8
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dellcli import files
-from dellcli.atari.emulator import FPS, Emulator, game_actions
-from dellcli.atari.games import pretraining_games
 from dellcli.dataset.folder import ClipEntry, Dataset, GameEntry, array_path, editing, write_array
-from dellcli.progress import progress_bar
-from dellcli.seeds import derive
+from dellcli.envs.emulator import FPS, Emulator, game_actions
+from dellcli.envs.games import pretraining_games
+from dellcli.runtime.progress import progress_bar
+from dellcli.runtime.seeds import derive
+from dellcli.storage import files
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Finding plugins, and looking up what they offer."""
+"""Finding plugins, and looking up what they component."""
 
 import functools
 import logging
@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 import pluggy
 
+from dellcli.config import KINDS, Options
 from dellcli.errors import DellError, suggest
-from dellcli.options import Options
 from dellcli.registry import hooks
 from dellcli.registry.file import BUILT_IN, FilePlugin, Method, Preset, read_registry
-from dellcli.registry.hooks import KINDS, Entry
+from dellcli.registry.hooks import Entry
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,8 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Offer:
-    """A component and where it came from."""
+class Component:
+    """What an entry registers, and the package that it came from."""
 
     kind: str
     entry: Entry
@@ -55,7 +55,7 @@ class Catalogue:
     """Everything installed. A faulty plugin becomes a line in `problems` and harms no other."""
 
     def __init__(self, user_file: Path | None = None) -> None:
-        self.offers: dict[str, dict[str, Offer]] = {kind: {} for kind in KINDS}
+        self.components: dict[str, dict[str, Component]] = {kind: {} for kind in KINDS}
         self.methods: dict[str, Method] = {}
         self.presets: dict[str, Preset] = {}
         self.problems: list[str] = []
@@ -83,20 +83,22 @@ class Catalogue:
         manager.add_hookspecs(hooks)
         manager.register(plugin, package)
         manager.check_pending()
-        offers = [
-            Offer(kind, entry, package, version)
+        found = [
+            Component(kind, entry, package, version)
             for kind in KINDS
             for entries in getattr(manager.hook, f"dell_{kind}s")()
             for entry in entries
         ]
-        if not all(isinstance(offer.entry, Entry) for offer in offers):
+        if not all(isinstance(component.entry, Entry) for component in found):
             raise TypeError("a hook must yield dellcli.Entry objects")
         if not manager.get_hookcallers(plugin):
             raise TypeError("it has no function marked @hookimpl")
-        for offer in offers:
-            name = self._claim(self.offers[offer.kind], offer.kind, offer.entry.name, offer, package)
-            if offer.kind == "agent" and package != "dellcli":
-                self.methods.setdefault(name, Method(agent=name, summary=offer.entry.summary))
+        for component in found:
+            name = self._claim(
+                self.components[component.kind], component.kind, component.entry.name, component, package
+            )
+            if component.kind == "agent" and package != "dellcli":
+                self.methods.setdefault(name, Method(agent=name, summary=component.entry.summary))
 
     def _claim(self, table: dict[str, T], what: str, name: str, value: T, package: str) -> str:
         if name in table:
@@ -109,8 +111,8 @@ class Catalogue:
         table[name] = value
         return name
 
-    def offer(self, kind: str, name: str) -> Offer:
-        return _look_up(self.offers[kind], kind, name)
+    def component(self, kind: str, name: str) -> Component:
+        return _look_up(self.components[kind], kind, name)
 
     def method(self, name: str) -> Method:
         return _look_up(self.methods, "method", name)

@@ -1,27 +1,19 @@
 """registry.toml: components, methods and presets, with no packaging."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tomli
 from pydantic import Field, field_validator
 
-from dellcli import files
+from dellcli.config import Options, Switch
 from dellcli.errors import DellError, validate
-from dellcli.options import Options
 from dellcli.registry.hooks import Entry, hookimpl
-
-Switch = Literal["auto", "score", "first"]
+from dellcli.storage import files
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the file inside the package; an editable install reads the checkout's.
 BUILT_IN = _PACKAGE / "registry.toml" if (_PACKAGE / "registry.toml").exists() else _PACKAGE.parent / "registry.toml"
-
-
-class Listing(Options):
-    target: str
-    summary: str = ""
-    options: str = "dellcli:Options"
 
 
 class Method(Options):
@@ -52,20 +44,23 @@ class Preset(Options):
 class RegistryFile(Options):
     """What the file holds."""
 
-    encoders: dict[str, Listing] = {}
-    mappers: dict[str, Listing] = {}
-    selectors: dict[str, Listing] = {}
-    learners: dict[str, Listing] = {}
-    agents: dict[str, Listing] = {}
+    encoders: dict[str, Entry] = {}
+    mappers: dict[str, Entry] = {}
+    selectors: dict[str, Entry] = {}
+    learners: dict[str, Entry] = {}
+    agents: dict[str, Entry] = {}
     methods: dict[str, Method] = {}
     presets: dict[str, Preset] = {}
 
     @field_validator("encoders", "mappers", "selectors", "learners", "agents", mode="before")
     @classmethod
-    def _allow_bare_targets(cls, table: Any) -> Any:
+    def _name_entries(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        return {name: {"target": each} if isinstance(each, str) else each for name, each in table.items()}
+        return {
+            name: {"name": name} | (each if isinstance(each, dict) else {"target": each})
+            for name, each in table.items()
+        }
 
 
 class FilePlugin:
@@ -76,27 +71,23 @@ class FilePlugin:
 
     @hookimpl
     def dell_encoders(self) -> list[Entry]:
-        return _entries(self.file.encoders)
+        return list(self.file.encoders.values())
 
     @hookimpl
     def dell_mappers(self) -> list[Entry]:
-        return _entries(self.file.mappers)
+        return list(self.file.mappers.values())
 
     @hookimpl
     def dell_selectors(self) -> list[Entry]:
-        return _entries(self.file.selectors)
+        return list(self.file.selectors.values())
 
     @hookimpl
     def dell_learners(self) -> list[Entry]:
-        return _entries(self.file.learners)
+        return list(self.file.learners.values())
 
     @hookimpl
     def dell_agents(self) -> list[Entry]:
-        return _entries(self.file.agents)
-
-
-def _entries(table: dict[str, Listing]) -> list[Entry]:
-    return [Entry(name, **listing.model_dump()) for name, listing in table.items()]
+        return list(self.file.agents.values())
 
 
 def read_registry(path: Path) -> RegistryFile:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import pluggy
 
-KINDS = ("encoder", "mapper", "selector", "learner", "agent")
-
 hookspec = pluggy.HookspecMarker("dell")
 hookimpl = pluggy.HookimplMarker("dell")
 

@@ -23,7 +23,7 @@ def install(target: str, editable: bool = False) -> None:
 def package_of(name: str) -> str:
     """The plugin package that `name` names, or that offers a component of that name."""
     packages = {_key(point.dist.name): point.dist.name for point in metadata.entry_points(group="dell") if point.dist}
-    owners = [offers[name].package for offers in catalogue().offers.values() if name in offers]
+    owners = [each[name].package for each in catalogue().components.values() if name in each]
     for candidate in map(_key, [name, *owners]):
         if candidate in packages:
             return packages[candidate]

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from string import Template
 
-from dellcli import files
 from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
+from dellcli.storage import files
 
 TEMPLATES = Path(__file__).parent / "templates"
 SUMMARIES = {
@@ -22,7 +22,7 @@ def new_plugin(folder: Path, kind: str) -> None:
     name = folder.name
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
         raise DellError(f"A plugin's name is a letter, then letters, digits, - and _, unlike '{name}'.")
-    if taken := catalogue().offers[kind].get(name):
+    if taken := catalogue().components[kind].get(name):
         raise DellError(f"{taken.package} already has a {kind} called '{name}'. Choose another name.")
     if files.contents(folder):
         raise DellError(f"{folder} already exists and is not empty.")

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from dellcli import files, workfolder
 from dellcli.benchmark.records import Report, read_report
+from dellcli.benchmark.verify import mismatches
 from dellcli.errors import DellError
-from dellcli.files import Json
-from dellcli.reporting.leaderboard import full_table, ranking_tables
+from dellcli.reporting.leaderboard import Leaderboard, full_table, ranking_tables
 from dellcli.reporting.page import comparison_page
 from dellcli.reporting.table import to_csv, to_latex, to_markdown
-from dellcli.reporting.verify import mismatches
+from dellcli.storage import files, workfolder
 
-WRITERS: dict[str, Callable[[Json, Sequence[Report]], str]] = {
-    "json": lambda board, reports: files.to_json(board),
+WRITERS: dict[str, Callable[[Leaderboard, Sequence[Report]], str]] = {
+    "json": lambda board, reports: files.to_json(board.document()),
     "csv": lambda board, reports: to_csv(full_table(board)),
     "md": lambda board, reports: "\n".join(map(to_markdown, ranking_tables(board))),
     "tex": lambda board, reports: "\n".join(map(to_latex, ranking_tables(board))),
@@ -43,7 +42,7 @@ def _under(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def writer_for(path: Path) -> Callable[[Json, Sequence[Report]], str]:
+def writer_for(path: Path) -> Callable[[Leaderboard, Sequence[Report]], str]:
     if (kind := path.suffix.lower().lstrip(".")) not in WRITERS:
         raise DellError(f"Cannot tell the format of {path}. End it in .{', .'.join(WRITERS)}.")
     return WRITERS[kind]

@@ -6,19 +6,47 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
+from pydantic import BaseModel
 
-from dellcli import files
 from dellcli.benchmark.records import Report
-from dellcli.files import Json
-from dellcli.registry.hooks import KINDS
-from dellcli.reporting.statistics import bootstrap, interquartile_mean
+from dellcli.benchmark.statistics import Estimate, bootstrap, interquartile_mean
+from dellcli.config import KINDS
 from dellcli.reporting.table import Table, interval, text
 from dellcli.reporting.tables import MEANINGS
+from dellcli.storage import files
+from dellcli.storage.files import Json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SHOWN = ("TNMR", "forgetting", "identification_accuracy", "MS", "MG", "BS", "BG", "MI", "LS", "learn_steps")
+
+
+class Aggregates(BaseModel):
+    mean: Estimate
+    iqm: Estimate
+
+
+class Row(BaseModel):
+    label: str
+    entrant: Json
+    seeds: list[int]
+    metrics: dict[str, Aggregates | None]
+
+    def mean(self, metric: str) -> float | None:
+        return found.mean.value if (found := self.metrics[metric]) else None
+
+
+class Group(BaseModel):
+    conditions: Json
+    rows: list[Row]
+
+
+class Leaderboard(BaseModel):
+    groups: list[Group]
+
+    def document(self) -> Json:
+        return files.document("leaderboard", self.model_dump())
 
 
 def conditions(report: Report) -> Json:
@@ -48,15 +76,15 @@ def _grouped(items: Iterable[T], key: Callable[[T], Json]) -> list[list[T]]:
     return list(groups.values())
 
 
-def leaderboard(reports: Sequence[Report]) -> Json:
+def leaderboard(reports: Sequence[Report]) -> Leaderboard:
     groups = []
     for group in _grouped(reports, conditions):
         entries = _grouped(group, entrant)
         entrants = [entrant(runs[0]) for runs in entries]
         rows = [_row(_label(mine, entrants), runs) for mine, runs in zip(entrants, entries, strict=True)]
-        rows.sort(key=lambda row: -(row["metrics"]["final_TNMR"] or {"mean": {"value": 0}})["mean"]["value"])
-        groups.append({"conditions": conditions(group[0]), "rows": rows})
-    return files.document("leaderboard", {"groups": groups})
+        rows.sort(key=lambda row: -(row.mean("final_TNMR") or 0))
+        groups.append(Group(conditions=conditions(group[0]), rows=rows))
+    return Leaderboard(groups=groups)
 
 
 def _label(mine: Json, entrants: list[Json]) -> str:
@@ -76,7 +104,7 @@ def _sets_apart(key: str, mine: Json, other: Json) -> bool:
     return other.get(key, mine[key]) != mine[key] and all(other.get(kind) == mine.get(kind) for kind in owners)
 
 
-def _row(label: str, runs: list[Report]) -> Json:
+def _row(label: str, runs: list[Report]) -> Row:
     by_seed = {run.config.seed: run for run in runs}
     if len(by_seed) < len(runs):
         log.warning("Several runs of %s share a seed. Only the last of them counts.", label)
@@ -91,13 +119,13 @@ def _row(label: str, runs: list[Report]) -> Json:
     scores["TNMR"] = [[games[0][name].normalise(mar[name]) for name in counted] for mar in rewards]
     scores |= {f"MAR {name}": [[mar[name]] for mar in rewards] for name in names}
     metrics = {key: _estimates(np.array(values, float)) for key, values in scores.items()}
-    return {"label": label, "entrant": entrant(runs[0]), "seeds": sorted(by_seed), "metrics": metrics}
+    return Row(label=label, entrant=entrant(runs[0]), seeds=sorted(by_seed), metrics=metrics)
 
 
-def _estimates(scores: np.ndarray) -> Json | None:
+def _estimates(scores: np.ndarray) -> Aggregates | None:
     if not scores.size or np.isnan(scores).any():
         return None
-    return {"mean": bootstrap(scores, np.mean), "iqm": bootstrap(scores, interquartile_mean)}
+    return Aggregates(mean=bootstrap(scores, np.mean), iqm=bootstrap(scores, interquartile_mean))
 
 
 def describe(met: Json) -> str:
@@ -110,30 +138,30 @@ def describe(met: Json) -> str:
     return ", ".join([title, f"{met['episodes']} episodes", *flags])
 
 
-def ranking_tables(board: Json) -> list[Table]:
+def ranking_tables(board: Leaderboard) -> list[Table]:
     tables = []
-    for number, group in enumerate(board["groups"], 1):
+    for number, group in enumerate(board.groups, 1):
         rows, parts = [], []
-        for row in group["rows"]:
-            metrics = {key: value or {"mean": None, "iqm": None} for key, value in row["metrics"].items()}
-            headline = [interval(metrics["final_TNMR"][statistic]) for statistic in ("mean", "iqm")]
-            rest = [text((metrics[key]["mean"] or {}).get("value")) for key in SHOWN]
-            rows.append([row["label"], len(row["seeds"]), *headline, *rest])
-            names = [row["entrant"][kind] for kind in KINDS if row["entrant"].get(kind, "modular") != "modular"]
-            parts.append(f"{row['entrant']['method']} is {' + '.join(names)}")
+        for row in group.rows:
+            final = row.metrics["final_TNMR"]
+            headline = map(interval, (final.mean, final.iqm) if final else (None, None))
+            rest = [text(row.mean(key)) for key in SHOWN]
+            rows.append([row.label, len(row.seeds), *headline, *rest])
+            names = [row.entrant[kind] for kind in KINDS if row.entrant.get(kind, "modular") != "modular"]
+            parts.append(f"{row.entrant['method']} is {' + '.join(names)}")
         header = ["Method", "Seeds", "final_TNMR", "IQM", *(key.removesuffix("_accuracy") for key in SHOWN)]
-        note = f"Games: {', '.join(group['conditions']['references'])}. {'; '.join(dict.fromkeys(parts))}."
-        tables.append(Table(f"Group {number}: {describe(group['conditions'])}", header, rows, note))
+        note = f"Games: {', '.join(group.conditions['references'])}. {'; '.join(dict.fromkeys(parts))}."
+        tables.append(Table(f"Group {number}: {describe(group.conditions)}", header, rows, note))
     return tables
 
 
-def full_table(board: Json) -> Table:
+def full_table(board: Leaderboard) -> Table:
     """Every metric of every row, with its 95% intervals."""
     rows = [
-        [number, row["label"], len(row["seeds"]), key, *found["mean"].values(), *found["iqm"].values()]
-        for number, group in enumerate(board["groups"], 1)
-        for row in group["rows"]
-        for key, found in row["metrics"].items()
+        [number, row.label, len(row.seeds), key, *dict(found.mean).values(), *dict(found.iqm).values()]
+        for number, group in enumerate(board.groups, 1)
+        for row in group.rows
+        for key, found in row.metrics.items()
         if found
     ]
     header = [

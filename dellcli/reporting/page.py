@@ -9,10 +9,10 @@ import jinja2
 import matplotlib
 
 from dellcli.benchmark.records import Report
-from dellcli.files import Json
 from dellcli.reporting import figures
-from dellcli.reporting.leaderboard import conditions, describe, entrant, full_table, ranking_tables
+from dellcli.reporting.leaderboard import Leaderboard, conditions, describe, entrant, full_table, ranking_tables
 from dellcli.reporting.tables import run_tables
+from dellcli.storage.files import Json
 
 STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "dell", "text.parse_math": False, "font.size": 9.5}
 STYLE |= {"font.sans-serif": ["DejaVu Sans", "Arial", "sans-serif"]}
@@ -22,14 +22,14 @@ def run_page(report: Report) -> str:
     return _render(title="DeLL benchmark run", runs=[_section(report)])
 
 
-def comparison_page(board: Json, reports: Sequence[Report]) -> str:
+def comparison_page(board: Leaderboard, reports: Sequence[Report]) -> str:
     """The rankings, and pictures of each row's first seed."""
     runs = []
-    for group in board["groups"]:
-        for row in group["rows"]:
-            wanted = (group["conditions"], row["entrant"], row["seeds"][0])
+    for group in board.groups:
+        for row in group.rows:
+            wanted = (group.conditions, row.entrant, row.seeds[0])
             shown = [each for each in reports if (conditions(each), entrant(each), each.config.seed) == wanted]
-            runs.append(_section(shown[-1]) | {"label": row["label"]})
+            runs.append(_section(shown[-1]) | {"label": row.label})
     return _render(title="DeLL leaderboard", rankings=ranking_tables(board), details=full_table(board), runs=runs)
 
 

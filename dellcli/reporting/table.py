@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dellcli.files import Json
+from dellcli.benchmark.statistics import Estimate
 
 LATEX = {
     "\\": r"\textbackslash{}",
@@ -44,10 +44,10 @@ def text(value: Any) -> str:
     return "".join(character if character.isprintable() else " " for character in str(value))
 
 
-def interval(estimate: Json | None) -> str:
-    if estimate is None or estimate["low"] is None or estimate["low"] == estimate["high"]:
-        return text(estimate and estimate["value"])
-    return f"{text(estimate['value'])} ({text(estimate['low'])} to {text(estimate['high'])})"
+def interval(estimate: Estimate | None) -> str:
+    if estimate is None or estimate.low is None or estimate.low == estimate.high:
+        return text(estimate and estimate.value)
+    return f"{text(estimate.value)} ({text(estimate.low)} to {text(estimate.high)})"
 
 
 def to_markdown(table: Table) -> str:

@@ -1,8 +1,9 @@
 """The tables that stand for each kind of report."""
 
 from dellcli.benchmark.records import Report
-from dellcli.files import Json
+from dellcli.experiments.records import GameRow, GamesReport, MapperReport
 from dellcli.reporting.table import Table, interval
+from dellcli.storage.files import Json
 
 MEANINGS = {
     "final_TNMR": "mean normalised score in the closing pass",
@@ -44,9 +45,9 @@ def run_tables(report: Report) -> list[Table]:
     ]
 
 
-def games_tables(report: Json) -> list[Table]:
+def games_tables(report: GamesReport) -> list[Table]:
     """The paper's Table 2."""
-    config, rows, summary = report["config"], report["games"], report["normalised"]
+    config, rows, summary = report.config, report.games, report.normalised
     columns = {"random_play": "Random play", "held_action": "Held action", "trained": config["method"]}
     columns |= {
         "trained_deviation": "SD over seeds",
@@ -55,19 +56,19 @@ def games_tables(report: Json) -> list[Table]:
     }
 
     def table(title: str, columns: dict[str, str], note: str) -> Table:
-        body = [[row["name"], *(flat(row)[key] for key in columns)] for row in rows]
+        body = [[row.name, *(flat(row)[key] for key in columns)] for row in rows]
         for statistic in ("mean", "median"):
-            body.append([f"Normalised {statistic}", *((summary.get(key) or {}).get(statistic) for key in columns)])
+            body.append([f"Normalised {statistic}", *(getattr(summary.get(key), statistic, None) for key in columns)])
         return Table(title, ["Game", *columns.values()], body, note)
 
-    def flat(row: Json) -> Json:
+    def flat(row: GameRow) -> Json:
         return (
-            row
-            | row["accuracy"]
-            | {f"paper.{key}": (row["paper"] or {}).get(key) for key in ("random_encoder", "net_mean")}
+            dict(row)
+            | row.accuracy
+            | {f"paper.{key}": (row.paper or {}).get(key) for key in ("random_encoder", "net_mean")}
         )
 
-    left_out = "".join(f" {row['name']} is not in the normalised rows." for row in rows if row["excluded"])
+    left_out = "".join(f" {row.name} is not in the normalised rows." for row in rows if row.excluded)
     budget = (
         f"{config['learn_steps']:,} steps, {config['episodes']} episodes, seeds {', '.join(map(str, config['seeds']))}"
     )
@@ -95,17 +96,17 @@ def games_tables(report: Json) -> list[Table]:
     return tables
 
 
-def mapper_tables(report: Json) -> list[Table]:
+def mapper_tables(report: MapperReport) -> list[Table]:
     """The paper's Table 1, and what a deployed agent needs beyond it."""
-    config, rows = report["config"], report["rows"]
+    config, rows = report.config, report.rows
     name = " + ".join(config[kind]["name"] for kind in ("encoder", "mapper", "selector"))
-    shots = list(rows[0]["frames"]) if rows else []
+    shots = list(rows[0].frames) if rows else []
     rates = ("accuracy", "missed_new", "false_unknown")
     return [
         Table(
             f"Single-frame accuracy of {name}, on {len(config['games'])} games",
             ["Ways", *(f"{count}-shot" for count in shots)],
-            [[row["ways"], *(interval(row["frames"][count]) for count in shots)] for row in rows],
+            [[row.ways, *(interval(row.frames[count]) for count in shots)] for row in rows],
             "Brackets hold 95% intervals over games.",
         ),
         Table(
@@ -119,9 +120,9 @@ def mapper_tables(report: Json) -> list[Table]:
             ],
             [
                 [
-                    row["ways"],
-                    interval(row["trained_play"]),
-                    *(interval(row["sessions"][key]) for key in rates),
+                    row.ways,
+                    interval(row.trained_play),
+                    *(interval(row.sessions[key]) for key in rates),
                 ]
                 for row in rows
             ],

@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dell_builtin.options import TimmOptions
-from dellcli import DellError
-from dellcli.errors import suggest
+from dellcli import DellError, suggest
 from dellcli.interfaces import Encoder
 
 MAX_FEATURES = 8192

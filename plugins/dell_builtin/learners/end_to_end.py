@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from dell_builtin.learners.player import Player
-from dell_builtin.learners.ppo import Ppo, action_mask, holding
 from dellcli.interfaces import Actor, Learner, LearnRequest, Stream, Tensors
+from dellcli.rl import Ppo, Rollout, action_mask, repeating_actor
 
 STACK = 4
 
@@ -58,12 +57,12 @@ class EndToEndPpo(Learner):
         network = self._network((request.initial or self.blank(request.seed)) | {"mask": action_mask(request.actions)})
         optimiser = torch.optim.Adam(network.parameters(), self.options.lr, eps=1e-5)
         ppo = Ppo(network, optimiser, stacking(self.device), self.options)
-        ppo.train(Player(request, self.options), request.progress)
+        ppo.train(Rollout(request, self.options), request.progress)
         return network.stored()
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
         network, observe = self._network(policy), stacking(self.device)
-        return holding(lambda frames, reset: network(observe(frames, reset))[0], self.options.repeat, seed)
+        return repeating_actor(lambda frames, reset: network(observe(frames, reset))[0], self.options.repeat, seed)
 
     def _network(self, policy: Tensors) -> NatureCnn:
         network = NatureCnn()

@@ -1,0 +1,10 @@
+from .agent.deployed import load_agent as load_agent
+from .api import bench as bench
+from .api import plan_bench as plan_bench
+from .api import pretrain as pretrain
+from .config import Options as Options
+from .errors import DellError as DellError
+from .errors import suggest as suggest
+from .registry.hooks import Entry as Entry
+from .registry.hooks import hookimpl as hookimpl
+from .testing import check_component as check_component

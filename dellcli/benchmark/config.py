@@ -1,0 +1,103 @@
+"""Everything about a benchmark run that can be decided, and refused, before it starts."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from dellcli.benchmark.references import Reference, read_references
+from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, spec_path
+from dellcli.config import BenchFlags
+from dellcli.errors import DellError
+from dellcli.registry.catalogue import catalogue
+from dellcli.storage import workfolder
+from dellcli.storage.files import Json
+from dellcli.training.config import TrainingConfig, configure_training, is_heavy
+
+log = logging.getLogger(__name__)
+
+# For estimates of time alone.
+STEPS_PER_EPISODE = 1200
+STEPS_PER_CORE_SECOND = {"light": 1000, "heavy": 250}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """An agent and its budget, with the schedule and the rules of one run."""
+
+    training: TrainingConfig
+    schedule: Schedule
+    seed: int
+    switch: str
+    hints: bool
+    baseline: bool
+    overlap: list[str]
+    references: dict[str, Reference] | None  # None stands for the shipped ones
+    out: Path | None
+
+    @property
+    def config(self) -> Json:
+        """As the report and the output folder record it."""
+        given = {game: each.model_dump() for game, each in self.references.items()} if self.references else None
+        return self.training.describe() | {
+            "alpha": len(self.schedule.games),
+            "beta": len(self.schedule.sessions),
+            "schedule": self.schedule.model_dump(),
+            "seed": self.seed,
+            "switch": self.switch,
+            "hints": self.hints,
+            "baseline": self.baseline,
+            "references": given,
+        }
+
+    @property
+    def folder(self) -> Path:
+        label = "".join(c if c.isalnum() else "-" for c in self.training.agent.method)
+        return self.out or workfolder.default_folder(label, self.config)
+
+    @property
+    def scoring_steps(self) -> int:
+        return self.training.episodes * STEPS_PER_EPISODE
+
+    @property
+    def expected_steps(self) -> int:
+        """If every game is learned once."""
+        alpha, beta = len(self.schedule.games), len(self.schedule.sessions)
+        lessons = 2 * alpha - 1 if self.baseline else alpha
+        return lessons * self.training.learn_steps + (beta + lessons) * self.scoring_steps
+
+    @property
+    def estimated_minutes(self) -> float:
+        speed = STEPS_PER_CORE_SECOND["heavy" if is_heavy(self.training.agent) else "light"]
+        return self.expected_steps / (speed * self.training.threads**0.3) / 60
+
+
+def configure_run(flags: BenchFlags) -> RunConfig:
+    schedule = _schedule(flags)
+    if flags.transfer is not None:
+        flags = flags.model_copy(update={"settings": (flags.settings or {}) | {"agent.transfer": flags.transfer}})
+    training = configure_training(flags)
+    switch, exposure = flags.switch or catalogue().method(training.agent.method).switch, training.exposure
+    overlap = exposure.overlap(schedule.names, flags.allow_overlap)
+    training.check_room(len(schedule.games if switch == "first" else schedule.sessions))
+    if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
+        log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
+    return RunConfig(
+        training=training,
+        schedule=schedule,
+        seed=flags.seed,
+        switch=switch,
+        hints=flags.hints,
+        baseline=bool(flags.transfer) if flags.baseline is None else flags.baseline,
+        overlap=overlap,
+        references=read_references(flags.references, schedule.names) if flags.references else None,
+        out=flags.out,
+    )
+
+
+def _schedule(flags: BenchFlags) -> Schedule:
+    if flags.spec and (flags.alpha, flags.beta) != (None, None):
+        raise DellError("A spec sets alpha and beta itself. Give --spec, or --alpha and --beta.")
+    if flags.spec:
+        return read_schedule(spec_path(flags.spec), flags.schedule_seed)
+    alpha = 5 if flags.alpha is None else flags.alpha
+    return draw_schedule(alpha, 2 * alpha if flags.beta is None else flags.beta, flags.schedule_seed)

@@ -1,0 +1,100 @@
+"""Typed settings: the options of components, and the flags of commands. Nothing here imports torch."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+KINDS = ("encoder", "mapper", "selector", "learner", "agent")
+
+Switch = Literal["auto", "score", "first"]
+Seed = int
+Count = Annotated[int, Field(ge=1)]
+
+
+class Options(BaseModel):
+    """Subclass this and add fields with defaults. `--set` reaches them and reports record them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AgentOptions(Options):
+    shots: int = Field(5, ge=1, le=100, description="embeddings kept for each task")
+    transfer: bool = Field(False, description="offer the learner stored policies to start from")
+
+
+class ComponentConfig(BaseModel):
+    """A component by name, with the values of its options."""
+
+    kind: str
+    name: str
+    options: dict[str, Any]
+
+
+class AgentConfig(BaseModel):
+    """A method, resolved into components."""
+
+    method: str
+    agent: ComponentConfig
+    encoder: ComponentConfig | None = None
+    mapper: ComponentConfig | None = None
+    selector: ComponentConfig | None = None
+    learner: ComponentConfig | None = None
+
+    def components(self) -> list[ComponentConfig]:
+        return [found for kind in KINDS if (found := getattr(self, kind))]
+
+
+class Flags(Options):
+    """What every command that trains is given. None stands for a default that depends on other flags."""
+
+    preset: str = "default"
+    settings: dict[str, Any] | None = None
+    pretrained: Path | None = None
+    encoder: str | None = None
+    seed: Seed = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: int | None = Field(None, ge=0, le=1024)
+    out: Path | None = None
+
+
+class PretrainFlags(Flags):
+    mappers: tuple[str, ...] = ("cec",)
+    datasets: tuple[Path, ...] = ()
+    steps: int | None = Field(None, ge=0)
+
+
+class AgentFlags(Flags):
+    """The choice of an agent and of its budget."""
+
+    method: str | None = None
+    mapper: str | None = None
+    selector: str | None = None
+    learner: str | None = None
+    learn_steps: Count | None = None
+    episodes: int | None = Field(None, ge=1, le=10_000)
+    allow_overlap: bool = False
+
+
+class BenchFlags(AgentFlags):
+    alpha: int | None = None
+    beta: int | None = None
+    spec: Path | None = None
+    schedule_seed: int = 0
+    switch: Switch | None = None
+    transfer: bool | None = None
+    baseline: bool | None = None
+    hints: bool = False
+    references: Path | None = None
+
+
+class SweepFlags(Options):
+    """What a sweep adds to the flags that its runs share."""
+
+    methods: tuple[str, ...] = ()
+    specs: tuple[Path, ...] = ()
+    seeds: tuple[Seed, ...] = (0, 1, 2)
+    out: Path = Path("runs/sweep")
+    jobs: Count | None = None
+    ray: str | None = None  # a cluster's address
+    gpus: float = Field(0, ge=0)

@@ -1,0 +1,117 @@
+"""The paper's Table 2: each game learned on its own, beside baselines and the paper's figures."""
+
+import csv
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median, stdev
+from typing import Any
+
+from dellcli.benchmark.references import Reference, default_references
+from dellcli.config import AgentFlags
+from dellcli.envs.games import DATA, PAPER_GAMES, find_games
+from dellcli.experiments.baselines import best_held_action
+from dellcli.experiments.eval_mapper import trained_play_accuracy
+from dellcli.experiments.records import GameRow, GameRun, GamesReport, Summary
+from dellcli.experiments.single_game import learn_single_game
+from dellcli.registry.provenance import provenance
+from dellcli.storage import files, workfolder
+from dellcli.training.config import TrainingConfig, configure_training
+
+log = logging.getLogger(__name__)
+
+BASELINES = {"paper_method": "paper", "random_encoder": "random"}
+MAPPERS = ("cec", "meta")
+SCORES = ("random_play", "held_action", "trained", *BASELINES, "net_mean", "published")
+
+
+Runs = dict[str, list[GameRun]]  # one game's, by column
+
+
+def eval_games(games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines: bool) -> tuple[GamesReport, Path]:
+    """`baselines` adds the methods `paper` and `random`, at the first seed, and both mappers' accuracy."""
+    names, training = find_games(games) or list(PAPER_GAMES), configure_training(flags)
+    overlap, columns = training.exposure.overlap(names, flags.allow_overlap), {"trained": training}
+    budget = AgentFlags(learn_steps=training.learn_steps, episodes=training.episodes, threads=training.threads)
+    for column, method in BASELINES.items() if baselines else ():
+        columns[column] = configure_training(budget.model_copy(update={"method": method}))
+    for each in columns.values():
+        each.check_room(1)
+    numbers = list(range(flags.seed, flags.seed + seeds))
+    config = training.describe() | {"games": names, "seeds": numbers, "baselines": baselines}
+    folder = flags.out or workfolder.default_folder("eval-games", config)
+    with workfolder.claim(folder, "eval games", config):
+        if not (folder / workfolder.REPORT).exists():
+            references = default_references(names, training.threads)
+            runs = _learn_all(columns, names, numbers, folder)
+            agents = [folder / "agents" / game for game in names]
+            accuracy = {name: trained_play_accuracy(name, agents, training.threads) for name in MAPPERS if baselines}
+            held = {game: best_held_action(game, training.threads)["score"] for game in names}
+            rows = [game_row(game, references[game], runs[game], held[game], accuracy) for game in names]
+            report = GamesReport(
+                games=rows,
+                normalised=_summary(rows, references),
+                overlap=overlap,
+                config=config,
+                provenance=provenance(training.agent.components(), training.device),
+            )
+            files.write_document(folder / workfolder.REPORT, "eval-games", report.model_dump())
+        return GamesReport.model_validate(files.read_document(folder / workfolder.REPORT, "eval-games")), folder
+
+
+def _learn_all(columns: dict[str, TrainingConfig], games: list[str], seeds: list[int], folder: Path) -> dict[str, Runs]:
+    def learn(column: str, game: str, seed: int) -> dict[str, Any]:
+        keep = folder / "agents" / game if (column, seed) == ("trained", seeds[0]) else None
+        return learn_single_game(game, columns[column], seed, keep).model_dump()
+
+    runs: dict[str, Runs] = {game: {column: [] for column in columns} for game in games}
+    for column, config in columns.items():
+        for seed in seeds if column == "trained" else seeds[:1]:
+            for game in games:
+                lesson = workfolder.once(folder, f"{column}-{game}-{seed}", partial(learn, column, game, seed))
+                runs[game][column].append(run := GameRun.model_validate(lesson | {"seed": seed}))
+                log.info("%s, %s, seed %d: %.0f", game, config.agent.method, seed, fmean(run.scores))
+    return runs
+
+
+def game_row(
+    game: str, reference: Reference, runs: Runs, held: float, accuracy: dict[str, dict[str, float]]
+) -> GameRow:
+    by_seed = {column: [fmean(run.scores) for run in each] for column, each in runs.items()}
+    means, paper = {column: fmean(values) for column, values in by_seed.items()}, _published().get(game)
+    return GameRow(
+        name=game,
+        random_play=reference.min_reward,
+        held_action=held,
+        trained=means["trained"],
+        paper_method=means.get("paper_method"),
+        random_encoder=means.get("random_encoder"),
+        net_mean=means["trained"] * accuracy["cec"][game] if accuracy.get("cec") else None,
+        published=paper["trained"] if paper else None,
+        max_reward=reference.max_reward,
+        excluded=reference.flaw(),
+        trained_by_seed=by_seed["trained"],
+        trained_deviation=stdev(by_seed["trained"]) if len(by_seed["trained"]) > 1 else None,
+        trained_median=median(score for run in runs["trained"] for score in run.scores),
+        trained_normalised=reference.normalise(means["trained"]),
+        accuracy={name: by_game.get(game) for name, by_game in accuracy.items()},
+        paper=paper,
+        runs=runs,
+    )
+
+
+def _summary(rows: list[GameRow], references: dict[str, Reference]) -> dict[str, Summary | None]:
+    """A column has a summary only if it covers every game that counts."""
+    counted, summary = [row for row in rows if not row.excluded], {}
+    for column in SCORES:
+        scores = [(references[row.name], getattr(row, column)) for row in counted]
+        values: list[Any] = [None if score is None else reference.normalise(score) for reference, score in scores]
+        summary[column] = Summary(mean=fmean(values), median=median(values)) if values and None not in values else None
+    return summary
+
+
+def _published() -> dict[str, dict[str, float]]:
+    """Table 2 of Lekkala et al., arXiv:2311.13648."""
+    with (DATA / "paper-table-2.csv").open(encoding="utf-8") as file:
+        return {row.pop("game"): {key: float(row[key]) for key in row} for row in csv.DictReader(file)}

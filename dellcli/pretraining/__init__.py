@@ -1,1 +1,0 @@
-"""Pretraining encoders and mappers."""

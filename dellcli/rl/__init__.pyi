@@ -1,0 +1,16 @@
+from .actions import STICK as STICK
+from .actions import action_mask as action_mask
+from .actions import repeating_actor as repeating_actor
+from .actions import sample as sample
+from .egocentric import EgocentricView as EgocentricView
+from .heads import LinearHead as LinearHead
+from .options import PpoLearnerOptions as PpoLearnerOptions
+from .options import PpoOptions as PpoOptions
+from .options import RolloutOptions as RolloutOptions
+from .perception import Perception as Perception
+from .ppo import Batch as Batch
+from .ppo import Ppo as Ppo
+from .ppo_learner import PpoLearner as PpoLearner
+from .rollout import Rollout as Rollout
+from .views import ChangeView as ChangeView
+from .views import View as View

@@ -1,0 +1,46 @@
+"""The 18 joystick actions, and choosing among them."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dellcli.errors import DellError
+from dellcli.interfaces import Actor, Stream
+
+# The stick's direction in each of ALE's 18 actions, and whether the button is down.
+_DIRECTIONS = [(0, -1), (1, 0), (-1, 0), (0, 1), (1, -1), (-1, -1), (1, 1), (-1, 1)]
+STICK = torch.tensor([(0, 0), (0, 0), *_DIRECTIONS, *_DIRECTIONS], dtype=torch.float)
+BUTTON = torch.tensor([0, 1, *[0] * 8, *[1] * 8], dtype=torch.float)
+# A logit is a sum of parts, so what is learned about "left" also serves "left and fire".
+PARTS = torch.cat([STICK, STICK.abs() - 0.5, 2 * BUTTON[:, None] - 1], 1)
+
+MASKED = -1e4  # the logit of an action that the game does not use
+
+
+def sample(logits: Tensor, generator: torch.Generator | None = None) -> Tensor:
+    if not logits.isfinite().all():
+        raise DellError("The policy's outputs are no longer finite. Try a lower learner.lr.")
+    return torch.multinomial(logits.softmax(1).cpu(), 1, generator=generator)[:, 0]
+
+
+def action_mask(actions: tuple[int, ...]) -> Tensor:
+    """float (18,), to add to logits."""
+    return torch.full((18,), MASKED).index_fill(0, torch.tensor(actions), 0)
+
+
+def repeating_actor(logits: Stream, repeat: int, seed: int) -> Actor:
+    """An actor that samples a decision every `repeat` steps, as in training."""
+    generator, step = torch.Generator().manual_seed(seed), 0
+    actions, began = np.zeros(0, int), np.zeros(1, bool)
+
+    @torch.inference_mode()
+    def act(frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        nonlocal actions, began, step
+        began = began | reset
+        if step % repeat == 0:
+            actions = sample(logits(torch.from_numpy(frames), torch.from_numpy(began)), generator).numpy()
+            began = np.zeros_like(reset)
+        step += 1
+        return actions.copy()
+
+    return act

@@ -1,0 +1,1 @@
+"""Cores, devices, seeds and progress bars."""

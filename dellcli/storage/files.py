@@ -1,0 +1,114 @@
+"""Atomic writes, versioned JSON documents and folder locks."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import platformdirs
+
+from dellcli.errors import DellError
+from dellcli.storage import formats
+from dellcli.storage.formats import Json
+
+PARTIAL = ".partial"
+LOCK = ".lock"
+MAX_TEXT = 200_000
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that takes the place of `path` whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise DellError(f"Cannot write {path}: {error.strerror}. What was saved before is intact.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote: UTF-8, with or without a byte-order mark."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_TEXT + 1)
+    except OSError as error:
+        raise DellError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise DellError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > MAX_TEXT:
+        raise DellError(f"{path} is over the limit of {MAX_TEXT:,} characters.")
+    return text
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(data, indent=1, allow_nan=False, ensure_ascii=False) + "\n"
+
+
+def document(kind: str, content: Json) -> Json:
+    """Stamp `content` with what it is and its format version."""
+    return {"format": f"dell-{kind}", "format_version": formats.version(kind), **content}
+
+
+def write_document(path: Path, kind: str, content: Json) -> Json:
+    stamped = document(kind, content)
+    write_bytes(path, to_json(stamped).encode())
+    return stamped
+
+
+def read_document(path: Path, kind: str) -> Json:
+    """Read what `write_document` wrote, in today's version. Other kinds and newer versions are refused."""
+    try:
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise DellError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise DellError(f"{path} is damaged: it is not JSON ({error}).") from None
+    if not isinstance(data, dict) or data.get("format") != f"dell-{kind}":
+        raise DellError(f"{path} is not a DeLL {kind} file.")
+    return formats.migrate(kind, data, path)
+
+
+def contents(folder: Path) -> list[Path]:
+    """What a folder holds, less the leavings of locks and interrupted writes."""
+    if not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise DellError(f"{folder} is a file, not a folder.")
+    return [path for path in folder.iterdir() if path.name != LOCK and path.suffix != PARTIAL]
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Be the folder's only writer. The operating system releases the lock if the process dies."""
+    contents(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK, timeout=-1 if wait else 0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise DellError(f"{folder} is in use by another DeLL process.") from None
+    try:
+        for leftover in folder.glob(f".*{PARTIAL}"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DELL_CACHE") or platformdirs.user_cache_dir("dell"))

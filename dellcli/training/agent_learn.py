@@ -1,0 +1,63 @@
+"""`dell agent learn`: teaching an agent on disk a game that the user names."""
+
+from pathlib import Path
+
+from dellcli.agent.saved import SavedAgent, agent_folder
+from dellcli.config import AgentFlags
+from dellcli.envs.games import find_game
+from dellcli.envs.play import watch_opening
+from dellcli.errors import DellError
+from dellcli.runtime import compute
+from dellcli.runtime.progress import progress_bar
+from dellcli.runtime.seeds import derive
+from dellcli.storage import files, store, workfolder
+from dellcli.storage.files import Json
+from dellcli.training.config import TrainingConfig, configure_training, with_budget
+from dellcli.training.lesson import LessonResult, Teacher
+from dellcli.training.new_agent import new_agent
+
+CHOICES = ("method", "encoder", "mapper", "selector", "learner", "pretrained", "settings")
+
+
+def teach_named(saved: SavedAgent, game: str, config: TrainingConfig, seed: int) -> LessonResult:
+    """The labels, not the mapper, say whether the game is known."""
+    known = max((task for task, label in saved.manifest.tasks.items() if label.game == game), default=None)
+    opening = watch_opening(game, derive(seed, "opening"))
+    with compute.torch_threads(config.torch_threads), progress_bar(f"Learning {game}", config.learn_steps) as advance:
+        return Teacher(config, game, advance=advance).give_lesson(saved, opening, known, seed, derive(seed, "score"))
+
+
+def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
+    """Create the agent in `folder`, or teach the one there."""
+    game, folder = find_game(game).name, agent_folder(folder)
+    exists = (folder / store.MANIFEST).exists()
+    if not exists and any(not path.match(store.STORED) for path in files.contents(folder)):
+        holds = "an unfinished run" if (folder / workfolder.CONFIG).exists() else "no agent"
+        raise DellError(f"{folder} is not empty and holds {holds}. Choose another folder.")
+    if not exists:  # refusals come before a folder is made
+        config = configure_training(flags)
+        config.check_room(1)
+        config.exposure.overlap([game], flags.allow_overlap)
+    with files.locked(folder):
+        if exists or (folder / store.MANIFEST).exists():
+            config = _config_of(folder, flags)
+            config.check_room(1)
+            saved = SavedAgent.load(folder, config.device)
+            saved.manifest.exposure.overlap([game], flags.allow_overlap)
+        else:
+            saved = new_agent(config, flags.seed)
+        result = teach_named(saved, game, config, derive(flags.seed, "lesson", saved.manifest.lessons))
+        saved.save(folder)
+    return files.document("lesson", result.model_dump() | {"game": game} | saved.sizes().model_dump())
+
+
+def _config_of(folder: Path, flags: AgentFlags) -> TrainingConfig:
+    """An agent keeps the components that it was made with. Repeating the flags that made it is no change."""
+    manifest = SavedAgent.load(folder).manifest
+    if manifest.log:
+        raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
+    if any(getattr(flags, name) for name in CHOICES):
+        asked = configure_training(flags.model_copy(update={"method": flags.method or manifest.system.method}))
+        if found := list(workfolder.differences(manifest.system.model_dump(), asked.agent.model_dump())):
+            raise DellError(f"The agent in {folder} keeps the components it was made with: {'; '.join(found[:3])}.")
+    return with_budget(manifest.system, None, flags)

@@ -1,0 +1,157 @@
+"""Choosing an agent, its weights and its budget. Everything is checked here, before any slow work."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weights, state_hash
+from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
+from dellcli.dataset.record import default_games
+from dellcli.envs.games import find_game
+from dellcli.errors import DellError
+from dellcli.interfaces import Encoder, Tensors, UsesEnvs
+from dellcli.registry.catalogue import catalogue
+from dellcli.registry.components import (
+    DEFAULT_METHOD,
+    class_of,
+    configure_component,
+    options_by_kind,
+    options_of,
+    resolve_method,
+)
+from dellcli.registry.file import Preset
+from dellcli.runtime import compute, cores
+from dellcli.storage.files import Json
+
+# The share of the default dataset on which a mapper without weights is fitted at the start of a run.
+SPOT_GAMES, SPOT_FRAMES = 24, 1200
+MIN_STEPS_PER_ENV = 16
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """An agent's components, the weights that it starts from, and what it may spend on each lesson."""
+
+    agent: AgentConfig
+    weights: Weights | None
+    preset: Preset
+    learn_steps: int
+    episodes: int
+    device: str
+    threads: int
+
+    @property
+    def torch_threads(self) -> int:
+        """Small networks run best on one thread, which leaves the cores to the emulator."""
+        return self.threads if is_heavy(self.agent) else 1
+
+    @property
+    def mapper_state(self) -> Tensors | None:
+        return self.weights.mapper_state(self.agent.mapper) if self.weights and self.agent.mapper else None
+
+    @property
+    def exposure(self) -> Exposure:
+        seen = self.weights.manifest.exposure if self.weights else Exposure()
+        if self.agent.mapper and self.mapper_state is None:
+            games = default_games(min(SPOT_GAMES, self.preset.dataset_games))
+            return seen.plus(games, [find_game(game).type for game in games])
+        return seen
+
+    def describe_agent(self) -> Json:
+        """The components and their weights, as reports and output folders record them."""
+        mapper: Any = None
+        if self.agent.mapper:
+            spot = {"games": len(self.exposure.games), "steps": self.preset.mapper_steps}
+            mapper = state_hash(self.mapper_state) if self.mapper_state else {"fitted_on_the_spot": spot}
+        encoder = self.weights.encoder_hash() if self.weights else None
+        return self.agent.model_dump() | {"weights": {"encoder": encoder, "mapper": mapper}}
+
+    def describe(self) -> Json:
+        budget = {"learn_steps": self.learn_steps, "episodes": self.episodes}
+        return self.describe_agent() | budget | {"device": self.device, "threads": self.threads}
+
+    def check_room(self, tasks: int) -> None:
+        """Refuse work that could need more tasks than the agent holds, or too few steps to learn from."""
+        for part in self.agent.components():
+            built = class_of(part)
+            if (most := getattr(built, "max_tasks", None)) is not None and tasks > most:
+                raise DellError(
+                    f"This run could need {tasks} tasks, and the {part.kind} '{part.name}' holds at most {most}. "
+                    "Shorten the run: it may need a task for each session, or under --switch first for each game."
+                )
+            envs = built.envs_for(options_of(part)) if issubclass(built, UsesEnvs) else 1
+            if self.learn_steps < (fewest := MIN_STEPS_PER_ENV * envs):
+                raise DellError(f"--learn-steps must be at least {fewest} for the {part.kind} '{part.name}'.")
+
+
+def is_heavy(agent: AgentConfig) -> bool:
+    return any(getattr(class_of(part), "heavy", False) for part in agent.components())
+
+
+def trainable(encoder: ComponentConfig) -> bool:
+    return class_of(encoder).pretrain is not Encoder.pretrain
+
+
+def configure_training(flags: AgentFlags) -> TrainingConfig:
+    """Choose components and find their weights, or say why they cannot run together."""
+    method, source = flags.method or DEFAULT_METHOD, flags.pretrained
+    names = flags.model_dump(include={"encoder", "mapper", "selector", "learner"})
+    weights = Weights.load(source) if source else None
+    if weights:
+        names["encoder"] = weights.manifest.encoder.name
+        if flags.encoder not in (None, names["encoder"]):
+            raise DellError(f"{source} holds the encoder '{names['encoder']}', not '{flags.encoder}'.")
+        if not (flags.encoder or catalogue().method(method).encoder):
+            raise DellError(f"The method '{method}' has no encoder, so it has no use for --pretrained.")
+    agent = resolve_method(method, names, flags.settings)
+    if agent.encoder and not weights:
+        if source := shipped_weights(agent.encoder.name):
+            weights = Weights.load(source)
+        elif trainable(agent.encoder):
+            name = agent.encoder.name
+            raise DellError(f"The encoder '{name}' has no weights. Run `dell pretrain --encoder {name}` first.")
+    if weights:
+        agent = _adopt_options(agent, weights, options_by_kind(flags.settings))
+    config = with_budget(agent, weights, flags)
+    if agent.mapper and config.mapper_state is None and class_of(agent.mapper).slow_to_fit:
+        command = _fitting_command(agent, source, flags)
+        raise DellError(f"The mapper '{agent.mapper.name}' was not fitted to this encoder. Run `{command}`.")
+    return config
+
+
+def with_budget(agent: AgentConfig, weights: Weights | None, flags: AgentFlags) -> TrainingConfig:
+    preset = catalogue().preset(flags.preset)
+    return TrainingConfig(
+        agent,
+        weights,
+        preset,
+        flags.learn_steps or preset.learn_steps,
+        flags.episodes or preset.episodes,
+        compute.choose_device(flags.device, heavy=is_heavy(agent)),
+        cores.choose_threads(flags.threads),
+    )
+
+
+def _fitting_command(agent: AgentConfig, weights: Path | None, flags: AgentFlags) -> str:
+    assert agent.encoder and agent.mapper
+    source = ["--pretrained", str(weights)] if weights else ["--encoder", agent.encoder.name]
+    changed = ("mapper.",) if weights else ("mapper.", "encoder.")
+    options = [f"--set={key}={value}" for key, value in (flags.settings or {}).items() if key.startswith(changed)]
+    return shlex.join(["dell", "pretrain", *source, "--mapper", agent.mapper.name, *options])
+
+
+def _adopt_options(agent: AgentConfig, weights: Weights, options: dict[str, Json]) -> AgentConfig:
+    """Pretrained components keep the options that they were trained with."""
+    held = weights.manifest.encoder
+    encoder = configure_component("encoder", held.name, held.options | options["encoder"])
+    if not same_options(encoder, held):
+        raise DellError("The encoder's options are fixed by its weights. Set them in `dell pretrain`.")
+    mapper = agent.mapper
+    if (
+        mapper
+        and (fitted := weights.manifest.mappers.get(mapper.name))
+        and mapper == configure_component("mapper", mapper.name, options["mapper"])
+    ):
+        mapper = configure_component("mapper", mapper.name, fitted.options | options["mapper"])
+    return agent.model_copy(update={"encoder": encoder, "mapper": mapper})

@@ -1,0 +1,38 @@
+"""Making an agent that has learned nothing yet."""
+
+import logging
+
+from dellcli.agent.saved import AgentManifest, SavedAgent, assemble
+from dellcli.agent.weights import freeze, new_encoder
+from dellcli.config import ComponentConfig
+from dellcli.dataset.record import default_dataset
+from dellcli.interfaces import Encoder, Tensors
+from dellcli.runtime import compute
+from dellcli.runtime.seeds import derive
+from dellcli.storage import store
+from dellcli.training.config import SPOT_FRAMES, SPOT_GAMES, TrainingConfig
+from dellcli.training.mapper import embed_games, fit_mapper
+
+log = logging.getLogger(__name__)
+
+
+def new_agent(config: TrainingConfig, seed: int) -> SavedAgent:
+    """An encoder or a mapper that was not pretrained gets its weights now."""
+    agent, frozen = config.agent, {}
+    if agent.encoder:
+        encoder = new_encoder(agent.encoder, derive(seed, "encoder"), fetch=config.weights is None)
+        frozen["encoder"] = config.weights.groups["encoder"] if config.weights else store.stored_state(encoder)
+        freeze(encoder, frozen["encoder"], config.device)
+        if agent.mapper:
+            frozen["mapper"] = config.mapper_state or _fit_mapper(agent.mapper, encoder, config)
+    manifest = AgentManifest(system=agent, exposure=config.exposure, seed=seed)
+    return SavedAgent(assemble(agent, frozen, seed, config.device), manifest, frozen)
+
+
+def _fit_mapper(mapper: ComponentConfig, encoder: Encoder, config: TrainingConfig) -> Tensors:
+    log.info("Fitting the mapper '%s' to this encoder. `dell pretrain` can do that once for all.", mapper.name)
+    preset = config.preset
+    games, frames = min(SPOT_GAMES, preset.dataset_games), min(SPOT_FRAMES, preset.dataset_frames)
+    dataset = default_dataset(games, frames, config.threads)
+    with compute.torch_threads(config.threads):
+        return fit_mapper(mapper, embed_games(encoder, dataset, 0), preset.mapper_steps, 0)[0]

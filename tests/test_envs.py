@@ -1,0 +1,95 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+from ale_py import roms
+
+from dellcli import DellError
+from dellcli.envs.console import Console
+from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.games import all_games, benchmark_games, find_game, pretraining_games
+from dellcli.envs.play import holding_actor, play, random_actor, spread, watch
+from dellcli.envs.screen import to_frame
+
+
+def test_the_table_holds_every_playable_rom():
+    assert set(roms.get_all_rom_ids()) - {game.rom for game in all_games()} == {
+        "combat",
+        "joust",
+        "maze_craze",
+        "warlords",
+    }
+    assert (len(benchmark_games()), len(pretraining_games())) == (57, 47)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["space_invaders", " Space Invaders", "SPACEINVADERS", "SpaceInvadersNoFrameskip-v4", "ALE/SpaceInvaders-v5"],
+)
+def test_spellings_name_one_game(name):
+    assert find_game(name).name == "SpaceInvaders"
+
+
+@pytest.mark.parametrize(("name", "message"), [("Joust", "cannot be played"), ("Breakot", "Did you mean Breakout")])
+def test_bad_names_are_refused(name, message):
+    with pytest.raises(DellError, match=message):
+        find_game(name)
+
+
+@pytest.mark.parametrize("action", [18, -1, 1.5])
+def test_an_action_that_would_hang_the_emulator_is_refused(action):
+    with closing(Emulator("Pong", 1)) as env, pytest.raises(DellError, match="from 0 to 17"):
+        env.reset(seed=0)
+        env.step([action])
+
+
+def test_a_game_without_a_button_takes_all_18_actions():
+    def after(action):
+        return watch("Skiing", 30, 0, holding_actor(action))[0, -1]
+
+    right, left, right_and_fire = after(3), after(4), after(11)
+    assert np.array_equal(right, right_and_fire) and not np.array_equal(right, left)
+
+
+def test_scores_are_raw_repeatable_and_the_same_on_any_threads():
+    def scores(threads):
+        return play("SpaceInvaders", random_actor(0, game_actions("SpaceInvaders")), 3, np.int64(2**40), threads)
+
+    found = scores(1)
+    assert found == scores(2) and len(set(found)) > 1
+    assert all(score % 5 == 0 and score > 0 for score in found)
+
+
+def test_a_player_who_never_fires_is_stopped_by_the_time_limit():
+    assert play("Breakout", holding_actor(0), 2, 0, max_frames=400) == [0, 0]
+
+
+def test_neighbouring_seeds_share_no_stream():
+    def runs(seed):
+        wiggle = iter(np.random.default_rng(0).integers(18, size=80))
+        seen = watch("Boxing", 80, seed, lambda frames, reset: np.full(3, next(wiggle)), envs=3)
+        return {run.tobytes() for run in seen}
+
+    assert len(runs(0) | runs(1)) == 6
+
+
+def test_blank_frames_are_not_looked_at():
+    frames = np.zeros((10, 84, 84), np.uint8)
+    frames[7, 10:20] = 200
+    assert np.array_equal(spread(frames, 4), frames[7:8])
+
+
+@pytest.mark.parametrize("game", ["Seaquest", "Pooyan"])
+def test_a_colour_screen_shrinks_to_what_the_emulator_gives(game):
+    with closing(Console(game, 0)) as console:
+        for _ in range(5):
+            console.step(0)
+        assert np.abs(to_frame(console.screen).astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6
+
+
+@pytest.mark.parametrize("game", ["Seaquest", "AirRaid"])
+def test_the_console_shows_agents_what_the_emulator_gives(game):
+    with closing(Console(game, 0)) as console:
+        for _ in range(5):
+            console.step(0)
+        assert np.abs(console.frame.astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6
