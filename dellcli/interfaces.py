@@ -1,4 +1,4 @@
-"""What a plugin implements. Frames are uint8 (N, 84, 84) grey images throughout."""
+"""What a plugin implements. Frames are uint8 (N, 84, 84) grey images, except where `full_screen` is set."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,11 +13,25 @@ from torch.nn import functional as F
 
 from dellcli.dataset.folder import Dataset
 from dellcli.envs.play import Actor
+from dellcli.envs.screen import to_frame as to_frame
 from dellcli.storage.files import Json
 from dellcli.storage.store import Tensors
 
 Stream = Callable[[Tensor, Tensor], Tensor]
 """Frames and a bool (N,) mask of new episodes -> float32 (N, *feature_shape)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Percept:
+    """What an agent makes of one frame, in that frame's pixels, for `dell agent play --explain` to draw."""
+
+    foreground: np.ndarray  # bool (H, W)
+    sprites: list[list[int]]  # the left, top, right and bottom of each
+    player: tuple[float, float] | None  # its x and y, if it is in sight
+
+
+Explainer = Callable[[np.ndarray], Percept]
+"""Takes the frames of one episode, one at a time."""
 
 
 def ignore(value: Any) -> None:
@@ -38,6 +52,9 @@ class Encoder(nn.Module):
     """Frames -> an embedding for the mapper and features for the policy. Frozen in deployment."""
 
     heavy: ClassVar[bool] = False  # if so, `--device auto` takes a GPU, and torch gets all the threads
+    full_screen: ClassVar[bool] = False  # if so, `dellcli.rl` streams it screens at their own size. `embed` gets 84x84
+    tracks_motion: ClassVar[bool] = False  # if so, its features need no view to show what moves
+    weights_of: ClassVar[str | None] = None  # another encoder, whose pretrained weights fit this one
     embedding_size: int
     feature_shape: tuple[int, ...]  # (channels, height, width) if the features keep the screen's layout
 
@@ -65,6 +82,22 @@ class Encoder(nn.Module):
     def stream(self) -> Stream:
         """Features for one vector of environments. Override this to keep state from frame to frame."""
         return lambda frames, reset: self.features(frames)
+
+    def calibrate(self, frames: Tensor, actions: Tensor, earlier: Tensors) -> Tensors:
+        """Override this to fit to one game, from a lesson's first frames, (T, N, H, W), and the actions before each.
+
+        The result is stored with that game's policy, and counted. `earlier` is the calibration of the policy that
+        the lesson goes on from, if there is one.
+        """
+        return {}
+
+    def calibrated_stream(self, calibration: Tensors) -> Stream:
+        """As `stream`, for the game that gave `calibration`."""
+        return self.stream()
+
+    def explain(self, calibration: Tensors) -> Explainer | None:
+        """Override this to show what the features are made from."""
+        return None
 
     def pretrain(self, request: EncoderTraining) -> Json:
         """Override this to train on a dataset. Returns figures for the report.
@@ -163,6 +196,8 @@ class LearnRequest:
     known: Mapping[int, Tensors] = field(default_factory=dict)  # policies offered for reuse, likeliest first
     hints: Mapping[str, str] = field(default_factory=dict)
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
+    probe: Callable[[Actor], float] | None = None  # the lesson's own, if there is one
+    threads: int = 1  # the cores that the lesson may keep busy, the emulator's included
 
 
 class UsesEnvs:
@@ -170,6 +205,7 @@ class UsesEnvs:
 
     heavy: ClassVar[bool] = False  # as for an encoder
     num_envs: int = 16
+    full_screen: bool = False  # if so, its environments and actors get screens at their own size, in place of 84x84
 
     @classmethod
     def envs_for(cls, options: Any) -> int:
@@ -179,6 +215,8 @@ class UsesEnvs:
 
 class Learner(UsesEnvs):
     """Environment + encoder + budget -> a policy, as the tensors that are stored."""
+
+    reuses_policies: ClassVar[bool] = True  # if not, it has no use for `request.known`, and --transfer is refused
 
     def __init__(self, options: Any, encoder: Encoder | None, device: str = "cpu") -> None:
         self.options, self.encoder, self.device = options, encoder, device
@@ -194,6 +232,9 @@ class Learner(UsesEnvs):
     def blank(self, seed: int) -> Tensors:
         """An untrained policy. Only methods without a mapper need one: they hold it from the start."""
         raise NotImplementedError
+
+    def explain(self, policy: Tensors) -> Explainer | None:
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,7 +254,7 @@ class Lesson:
     """What an agent is given at a learn switch."""
 
     request: LearnRequest
-    opening: np.ndarray  # the frames from which the game was identified
+    opening: np.ndarray  # the frames from which the game was identified, always 84x84
     revise: int | None  # the task that the game was taken for, if its policy is to be improved
     probe: Callable[[Actor], float]  # mean score over the probe episodes
 
@@ -246,6 +287,9 @@ class Agent(UsesEnvs):
 
     def learn(self, lesson: Lesson) -> Learned:
         raise NotImplementedError
+
+    def explain(self, task: int) -> Explainer | None:
+        return None
 
     def tensors(self) -> dict[str, Tensors]:
         """All that it has learned, in named groups. `buffer` counts towards BS, and the others towards MS.

@@ -84,12 +84,12 @@ def _frozen(config: ComponentConfig, seed: int = 0, state: Tensors | None = None
     return encoder
 
 
-def _frames() -> np.ndarray:
-    return watch(GAME, 60, 0)[0, ::10].copy()
+def _frames(full_screen: bool = False) -> np.ndarray:
+    return watch(GAME, 60, 0, full_screen=full_screen)[0, ::10].copy()
 
 
-def _actions(actor: Actor) -> list[list[int]]:
-    frames = _frames()
+def _actions(actor: Actor, full_screen: bool) -> list[list[int]]:
+    frames = _frames(full_screen)
     steps = (actor(np.roll(frames, step, 0), np.full(len(frames), step == 0)) for step in range(8))
     return [checked_actions(actions, len(frames)).tolist() for actions in steps]
 
@@ -173,7 +173,7 @@ def _learner(config: ComponentConfig) -> Faults:
     before, learner = copy.deepcopy(encoder.state_dict()), build(config, encoder, "cpu")
 
     def learn(initial: Tensors | None = None) -> Tensors:
-        with closing(Emulator(GAME, learner.num_envs)) as emulator, compute.seeded(0):
+        with closing(Emulator(GAME, learner.num_envs, full_screen=learner.full_screen)) as emulator, compute.seeded(0):
             emulator.reset(seed=0)
             env = StepBudget(emulator, STEPS_PER_ENV * learner.num_envs, ignore)
             return learner.learn(
@@ -187,7 +187,7 @@ def _learner(config: ComponentConfig) -> Faults:
     if not _equal(policy, learn()):
         yield "learn is not deterministic: draw random numbers from request.seed"
     twin = build(config, encoder, "cpu")
-    if _actions(learner.actor(policy, 0)) != _actions(twin.actor(stored, 0)):
+    if _actions(learner.actor(policy, 0), learner.full_screen) != _actions(twin.actor(stored, 0), twin.full_screen):
         yield "a saved and loaded policy acts differently: an actor must follow from the tensors and the seed"
     learn(initial=policy)
     if not _equal(policy, stored):
@@ -208,7 +208,9 @@ def _agent(config: ComponentConfig) -> Faults:
     twin.restore({group: _through_disk(tensors) for group, tensors in agent.tensors().items()})
     if not agent.identify(opening).task == twin.identify(opening).task == learned.task:
         yield "identify does not name the one task that it has learned"
-    if _actions(agent.actor(learned.task, 0)) != _actions(twin.actor(learned.task, 0)):
+    if _actions(agent.actor(learned.task, 0), agent.full_screen) != _actions(
+        twin.actor(learned.task, 0), twin.full_screen
+    ):
         yield "a saved and restored agent acts differently"
 
 

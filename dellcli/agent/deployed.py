@@ -1,5 +1,6 @@
 """An agent in one's own loop: an observation in, an action out."""
 
+import logging
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from dellcli.agent.saved import SavedAgent
-from dellcli.envs.emulator import SIZE
+from dellcli.envs.console import colourless_levels, is_colourless
+from dellcli.envs.emulator import SIZE, screen_shape
 from dellcli.envs.play import Actor, random_actor
-from dellcli.envs.screen import to_frame
+from dellcli.envs.screen import to_frames, to_grey
 from dellcli.errors import DellError
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 
+log = logging.getLogger(__name__)
+
+PAL_HEIGHT = 250  # of the screens that can lose their colour
 WINDOW = 8  # frames from which the game is judged
 LOOK_EVERY = 4
 
@@ -25,7 +30,7 @@ class DeployedAgent:
         self._saved, self._seed, self._steps = saved, seed, 0
         self._recent: deque[np.ndarray] = deque(maxlen=WINDOW)
         self._actor: Actor = random_actor(seed)
-        self._fresh, self._settled = True, False
+        self._fresh, self._settled, self._warned = True, False, False
         self.task: int | None = None  # whose policy is playing
         self.known = False  # whether the latest frames were familiar
         self.confidence = 0.0
@@ -41,13 +46,24 @@ class DeployedAgent:
 
     def __call__(self, observation: Any) -> int:
         """One of the 18 joystick actions, for an RGB or grey screen, or a stack of 84x84 frames."""
-        frame = _frame(np.asarray(observation))
+        screen = self._grey(_picture(np.asarray(observation)))
+        frame = to_frames(screen[None])[0].copy()
         self._recent.append(frame)
+        if self._saved.agent.full_screen and screen.shape == (SIZE, SIZE) and not self._warned:
+            self._warned = True
+            log.warning("This agent learned from whole screens, and plays better from them than from 84x84 frames.")
         if self._steps % LOOK_EVERY == 0:
             self._look()
-        action = self._actor(frame[None], np.array([self._fresh]))
+        action = self._actor((screen if self._saved.agent.full_screen else frame)[None].copy(), np.array([self._fresh]))
         self._steps, self._fresh = self._steps + 1, False
         return int(action[0])
+
+    def _grey(self, picture: np.ndarray) -> np.ndarray:
+        if picture.ndim == 3 and len(picture) >= PAL_HEIGHT and is_colourless(picture):
+            for label in self._saved.manifest.tasks.values():
+                if screen_shape(label.game) == picture.shape[:2]:
+                    return colourless_levels(label.game)[picture[..., 0]]
+        return to_grey(picture)
 
     def _look(self) -> None:
         identity = self._saved.agent.identify(np.stack(self._recent))
@@ -60,14 +76,14 @@ class DeployedAgent:
         self._settled |= identity.known
 
 
-def _frame(observation: np.ndarray) -> np.ndarray:
+def _picture(observation: np.ndarray) -> np.ndarray:
     picture = observation[..., 0] if observation.shape[-1:] == (1,) else observation
     if picture.ndim == 3 and picture.shape[1:] == (SIZE, SIZE):
         picture = picture[-1]
     if picture.dtype != np.uint8 or not (picture.ndim == 2 or picture.shape[2:] == (3,)):
         given = f"{observation.dtype} {observation.shape}"
         raise DellError(f"An observation must be one uint8 screen, (H, W) or (H, W, 3); got {given}.")
-    return picture.copy() if picture.shape == (SIZE, SIZE) else to_frame(picture)
+    return picture
 
 
 def load_agent(folder: Path | str, *, seed: int = 0, device: str = "cpu") -> DeployedAgent:

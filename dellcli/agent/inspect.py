@@ -1,5 +1,6 @@
 """What an agent on disk can show: its play, what it makes of a screenshot, and what it holds."""
 
+import functools
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -10,11 +11,11 @@ import numpy as np
 
 from dellcli.agent.deployed import DeployedAgent
 from dellcli.agent.saved import SavedAgent
-from dellcli.agent.video import VideoWriter
+from dellcli.agent.video import VideoWriter, draw_percept
 from dellcli.envs.console import Console
 from dellcli.envs.games import find_game
 from dellcli.envs.play import play, watch_opening
-from dellcli.envs.screen import read_screenshot
+from dellcli.envs.screen import read_screenshot, to_frame
 from dellcli.errors import DellError
 from dellcli.runtime import compute, cores
 from dellcli.runtime.seeds import derive
@@ -31,12 +32,15 @@ def play_game(
     episodes: int = 3,
     seed: int = 0,
     video: Path | None = None,
+    explain: bool = False,
     device: str = "cpu",
 ) -> Json:
     """Identify and score as the benchmark does. A video shows one more episode, with its own score."""
+    if explain and not video:
+        raise DellError("--explain draws into a video. Name one with --video FILE.")
     game, saved = find_game(game).name, SavedAgent.load(folder, compute.choose_device(device, heavy=False))
     with ExitStack() as stack:
-        writer = stack.enter_context(VideoWriter.open(video)) if video else None
+        writer = stack.enter_context(VideoWriter.open(video, panels=1 + explain)) if video else None
         stack.enter_context(compute.torch_threads(1))
         stack.enter_context(compute.seeded(seed))
         identity = saved.agent.identify(watch_opening(game, derive(seed, "opening")))
@@ -45,20 +49,35 @@ def play_game(
         if not identity.known:
             log.warning("The agent does not know this game, and plays the nearest that it does.")
         actor = saved.agent.actor(identity.task, derive(seed, "actor"))
-        scores = play(game, actor, episodes, derive(seed, "score"), cores.choose_threads(None))
-        recorded = _record(DeployedAgent(saved, seed), game, derive(seed, "video"), writer) if writer else None
+        scores = play(
+            game,
+            actor,
+            episodes,
+            derive(seed, "score"),
+            cores.choose_threads(None),
+            full_screen=saved.agent.full_screen,
+        )
+        recorded = _record(saved, game, seed, writer, explain) if writer else None
     verdict = {"task": identity.task, "label": saved.game_of(identity.task), "known": identity.known}
     return files.document(
         "play", verdict | {"game": game, "scores": scores, "mean": fmean(scores), "video_score": recorded}
     )
 
 
-def _record(agent: DeployedAgent, game: str, seed: int, writer: VideoWriter) -> float:
-    with closing(Console(game, seed)) as console:
+def _record(saved: SavedAgent, game: str, seed: int, writer: VideoWriter, explain: bool) -> float:
+    agent = DeployedAgent(saved, seed)
+    explainer = functools.cache(lambda task: None if task is None else saved.agent.explain(task))
+    with closing(Console(game, derive(seed, "video"))) as console:
         while not console.over:
-            console.step(agent(console.frame))
+            console.step(agent(console.grey))
+            panels, notes = [console.screen], [f"score {console.score:.0f}"]
+            if explain:
+                seen = console.grey if saved.agent.full_screen else to_frame(console.grey)
+                percept = explainer(agent.task)(seen) if explainer(agent.task) else None
+                panels.append(draw_percept(seen, percept))
+                notes += [] if percept is None else ["player in sight" if percept.player else "no player in sight"]
             doubt = "" if agent.known else " (unsure)"
-            writer.add(console.screen, f"task {agent.task}: {agent.game}{doubt}", f"score {console.score:.0f}")
+            writer.add(panels, f"task {agent.task}: {agent.game}{doubt}", ", ".join(notes))
         return console.score
 
 

@@ -14,8 +14,9 @@ from torch.nn import functional as F
 
 from dellcli.config import AgentOptions
 from dellcli.envs.play import Actor, spread
+from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
-from dellcli.interfaces import Agent, Identity, Learned, Lesson, Parts, Tensors
+from dellcli.interfaces import Agent, Explainer, Identity, Learned, Lesson, Parts, Tensors
 from dellcli.runtime.seeds import derive
 
 LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
@@ -25,7 +26,7 @@ RELATED = 0.4  # a cosine between hints that a shared genre is enough to reach
 
 
 class FrameSampler(VectorWrapper):
-    """Keeps a few of the frames that go by, evenly spread over the budget."""
+    """Keeps a few of the frames that go by, evenly spread over the budget. A screen's size must not reach a mapper."""
 
     def __init__(self, env: VectorEnv, budget: int) -> None:
         super().__init__(env)
@@ -35,7 +36,7 @@ class FrameSampler(VectorWrapper):
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
         if self.steps % self.every == 0:
-            self.frames.append(result[0][len(self.frames) % self.num_envs].copy())
+            self.frames.append(to_frames(result[0][len(self.frames) % self.num_envs, None])[0].copy())
         self.steps += 1
         return result
 
@@ -60,7 +61,7 @@ class ModularAgent(Agent):
         assert parts.learner is not None
         self.learner, self.mapper = parts.learner, parts.mapper
         self.identifies = self.mapper is not None
-        self.num_envs = self.learner.num_envs
+        self.num_envs, self.full_screen = self.learner.num_envs, self.learner.full_screen
         self.max_tasks = self.mapper.max_tasks if self.mapper else None
         self.policies: list[Tensors] = []
         self.buffer: Tensors = {}  # "support", float16 (tasks, K, E); "hints", float16 (tasks, HINT_SIZE)
@@ -93,6 +94,9 @@ class ModularAgent(Agent):
 
     def actor(self, task: int, seed: int) -> Actor:
         return self.learner.actor(self.policies[task], seed)
+
+    def explain(self, task: int) -> Explainer | None:
+        return self.learner.explain(self.policies[task])
 
     def learn(self, lesson: Lesson) -> Learned:
         request, old = lesson.request, lesson.revise

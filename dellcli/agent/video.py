@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from dellcli.envs.emulator import FPS
 from dellcli.errors import DellError
+from dellcli.interfaces import Percept
 from dellcli.storage import files
 
 FORMATS = {".mp4": ("libx264", "yuv420p"), ".gif": ("gif", "rgb8")}
@@ -23,18 +24,34 @@ class VideoWriter:
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path) -> Iterator["VideoWriter"]:
+    def open(cls, path: Path, panels: int = 1) -> Iterator["VideoWriter"]:
         suffix = path.suffix.lower()
         if suffix not in FORMATS:
             raise DellError(f"--video takes a name that ends in .mp4 or .gif, unlike {path}.")
         with files.replacing(path) as file, av.open(file, "w", format=suffix[1:]) as container:
             stream: Any = container.add_stream(FORMATS[suffix][0], rate=FPS)
-            stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT + CAPTION, FORMATS[suffix][1]
+            stream.width, stream.height, stream.pix_fmt = panels * WIDTH, HEIGHT + CAPTION, FORMATS[suffix][1]
             yield cls(container, stream)
             container.mux(stream.encode())
 
-    def add(self, screen: np.ndarray, *caption: str) -> None:
-        page = Image.new("RGB", (WIDTH, HEIGHT + CAPTION), (36, 36, 85))
-        page.paste(Image.fromarray(screen).resize((WIDTH, HEIGHT), Image.Resampling.NEAREST))
+    def add(self, panels: list[np.ndarray], *caption: str) -> None:
+        page = Image.new("RGB", (self.stream.width, HEIGHT + CAPTION), (36, 36, 85))
+        for n, panel in enumerate(panels):
+            page.paste(Image.fromarray(panel).resize((WIDTH, HEIGHT), Image.Resampling.NEAREST), (n * WIDTH, 0))
         ImageDraw.Draw(page).text((8, HEIGHT + 3), "\n".join(caption), "white", self.font)
         self.container.mux(self.stream.encode(av.VideoFrame.from_image(page)))
+
+
+def draw_percept(frame: np.ndarray, percept: Percept | None) -> np.ndarray:
+    """The foreground bright, each sprite in a blue box and the player in a red ring. Without a percept, the frame."""
+    if percept is None:
+        return frame
+    shown = np.where(percept.foreground, 100 + frame * 0.6, frame * 0.25).astype(np.uint8)
+    picture = Image.fromarray(shown).convert("RGB").resize((WIDTH, HEIGHT), Image.Resampling.NEAREST)
+    draw, scale = ImageDraw.Draw(picture), np.array([WIDTH, HEIGHT]) / frame.shape[::-1]
+    for box in percept.sprites:
+        draw.rectangle((np.tile(scale, 2) * box + [-2, -2, 1, 1]).tolist(), outline="#56b4e9")
+    if percept.player:
+        centre = scale * percept.player
+        draw.ellipse([*(centre - 14), *(centre + 14)], outline="#ff4030", width=2)
+    return np.asarray(picture)

@@ -65,6 +65,7 @@ class Closing(Record):
 
 class Log(Record):
     identifies: bool
+    full_screen: bool = False  # whether the agent asked for screens at their own size
     initial_sizes: Sizes
     sessions: list[Session] = []
     closing: list[Closing] = []

@@ -69,7 +69,9 @@ def _start_or_resume(run: RunConfig, home: Path) -> tuple[SavedAgent, Log]:
         log.info("Resuming after session %d.", len(history.sessions))
         return saved, history
     saved = new_agent(run.training, run.seed)
-    return saved, Log(identifies=saved.agent.identifies, initial_sizes=saved.sizes())
+    return saved, Log(
+        identifies=saved.agent.identifies, full_screen=saved.agent.full_screen, initial_sizes=saved.sizes()
+    )
 
 
 def _steps_done(run: RunConfig, history: Log) -> int:

@@ -13,6 +13,7 @@ from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Baseline, Closing, Identification, Reason, Session
 from dellcli.envs.play import watch_opening
+from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent
 from dellcli.runtime import compute
@@ -32,7 +33,8 @@ class Harness:
     def session(self, index: int) -> Session:
         started, game = time.perf_counter(), self.config.schedule.sessions[index]
         seed = derive(self.config.seed, "session", index)
-        opening = watch_opening(game, derive(seed, "opening"))
+        screens = watch_opening(game, derive(seed, "opening"), self.saved.agent.full_screen)
+        opening = to_frames(screens)
         identity = identify(self.saved.agent, opening, seed)
         reason, probes = self._decide(index, identity, derive(seed, "probe"))
         if reason in ("passed probe", "revisit"):
@@ -47,7 +49,7 @@ class Harness:
         return Session.model_validate(
             result
             | {"game": game, "reason": reason, "identity": identity, "probe_scores": probes}
-            | {"inference_ms": inference_ms(self.saved.agent, opening, task), "sizes": self.saved.sizes()}
+            | {"inference_ms": inference_ms(self.saved.agent, screens, task), "sizes": self.saved.sizes()}
             | {"seconds": time.perf_counter() - started}
         )
 
@@ -109,11 +111,12 @@ def identify(agent: Agent, frames: np.ndarray, seed: int) -> Identification:
         return Identification(**dataclasses.asdict(agent.identify(frames)))
 
 
-def inference_ms(agent: Agent, frames: np.ndarray, task: int) -> float:
+def inference_ms(agent: Agent, screens: np.ndarray, task: int) -> float:
     """One frame at a time on one thread, with the time to identify the game shared among them."""
     with compute.torch_threads(1), compute.seeded(0):
+        frames = to_frames(screens)
         actor, started = agent.actor(task, 0), time.perf_counter()
         agent.identify(frames)
-        for step, frame in enumerate(frames):
-            actor(frame[None], np.array([step == 0]))
+        for step, screen in enumerate(screens):
+            actor(screen[None], np.array([step == 0]))
         return 1000 * (time.perf_counter() - started) / len(frames)

@@ -50,6 +50,7 @@ def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
 @click.argument("game")
 @click.option("--episodes", type=click.IntRange(1, 10_000), default=3, show_default=True)
 @click.option("--video", type=flags.PATH, help="Also record an episode, as .mp4 or .gif.")
+@click.option("--explain", is_flag=True, help="Draw what the agent sees beside the game, in the video.")
 @flags.together(flags.seed, flags.device, flags.registry, flags.as_json)
 def play(as_json: bool, **arguments: Any) -> None:
     """Recognise GAME from its pixels, and play it."""

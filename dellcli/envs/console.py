@@ -1,16 +1,20 @@
 """One game under the protocol's settings, with its screen in colour. It is slow, and made for videos."""
 
+import functools
+from contextlib import closing
+
 import gymnasium
 import numpy as np
 from ale_py import AtariEnv
 
 from dellcli.envs.emulator import ACTIONS, FRAME_SKIP, MAX_FRAMES, STICKY_ACTIONS, WITHOUT_BUTTON
 from dellcli.envs.games import find_game
-from dellcli.envs.screen import to_frame
+
+COLOURLESS_FRAMES = 2000
 
 
 class Console:
-    """Plays one episode. `screen` is RGB, and `frame` is what an agent sees."""
+    """Plays one episode. `screen` is RGB, and `grey` is what an agent sees."""
 
     def __init__(self, game: str, seed: int) -> None:
         self.env = AtariEnv(
@@ -26,10 +30,6 @@ class Console:
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
 
-    @property
-    def frame(self) -> np.ndarray:
-        return to_frame(self.grey)  # in AirRaid the emulator's grey is not its colours' brightness
-
     def step(self, action: int) -> None:
         screens, greys = [self.screen], [self.grey]
         while len(screens) <= FRAME_SKIP and not self.over:
@@ -42,3 +42,23 @@ class Console:
 
     def close(self) -> None:
         self.env.close()
+
+
+@functools.cache
+def colourless_levels(game: str) -> np.ndarray:
+    """uint8 (256,): the level on the emulator's grey screen for each one on a colour screen that has lost its colour.
+
+    The emulator imitates how a PAL television loses colour on some frames, and its grey screen then shows other
+    levels altogether. Policies learn from the grey screen.
+    """
+    counts = np.eye(256)
+    with closing(Console(game, 0)) as console:
+        for step in range(COLOURLESS_FRAMES):
+            screen = console.env.step(console.indices[step // 40 % 5])[0][::2, ::2]
+            if step % 10 == 0 and is_colourless(screen):
+                np.add.at(counts, (screen[..., 0], console.env.ale.getScreenGrayscale()[::2, ::2]), 2)
+    return counts.argmax(1).astype(np.uint8)
+
+
+def is_colourless(screen: np.ndarray) -> bool:
+    return bool((screen[..., 0] == screen[..., 2]).all() and (screen[..., 0] == screen[..., 1]).all())

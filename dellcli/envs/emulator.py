@@ -40,11 +40,19 @@ def rom_path(game: str) -> Path:
 
 
 @functools.cache
-def game_actions(game: str) -> tuple[int, ...]:
-    """Those of the 18 joystick actions that the game uses."""
+def _facts(game: str) -> tuple[tuple[int, ...], tuple[int, int]]:
     ale = ALEInterface()
     ale.loadROM(rom_path(game))
-    return tuple(action.value for action in ale.getMinimalActionSet())
+    return tuple(action.value for action in ale.getMinimalActionSet()), ale.getScreenDims()
+
+
+def game_actions(game: str) -> tuple[int, ...]:
+    """Those of the 18 joystick actions that the game uses."""
+    return _facts(game)[0]
+
+
+def screen_shape(game: str) -> tuple[int, int]:
+    return _facts(game)[1]
 
 
 def checked_actions(actions: Any, count: int) -> np.ndarray:
@@ -56,14 +64,17 @@ def checked_actions(actions: Any, count: int) -> np.ndarray:
 
 
 class Emulator(VectorEnv):
-    """Copies of one game. Observations are uint8 (N, 84, 84), rewards are raw points, `info` has `lives`.
+    """Copies of one game. Observations are grey uint8 (N, H, W), rewards are raw points, `info` has `lives`.
 
     An environment that ends is reset in the same step, so that step's frame opens the next episode.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
 
-    def __init__(self, game: str, num_envs: int, threads: int = 1, max_frames: int = MAX_FRAMES) -> None:
+    def __init__(
+        self, game: str, num_envs: int, threads: int = 1, max_frames: int = MAX_FRAMES, full_screen: bool = False
+    ) -> None:
+        height, width = screen_shape(game) if full_screen else (SIZE, SIZE)
         with contextlib.redirect_stdout(sys.stderr):
             self._native = AtariVectorEnv(
                 find_game(game).rom,
@@ -73,6 +84,8 @@ class Emulator(VectorEnv):
                 repeat_action_probability=STICKY_ACTIONS,
                 full_action_space=True,
                 autoreset_mode=AutoresetMode.SAME_STEP,
+                img_height=height,
+                img_width=width,
                 stack_num=1,
                 frameskip=FRAME_SKIP,
                 noop_max=0,
@@ -82,7 +95,7 @@ class Emulator(VectorEnv):
         has_button = self._native.single_action_space == Discrete(ACTIONS)
         self._indices = np.arange(ACTIONS) if has_button else WITHOUT_BUTTON
         self.num_envs = num_envs
-        self.single_observation_space = Box(0, 255, (SIZE, SIZE), np.uint8)
+        self.single_observation_space = Box(0, 255, (height, width), np.uint8)
         self.single_action_space = Discrete(ACTIONS)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

@@ -9,7 +9,7 @@ from dellcli.envs.emulator import ACTIONS, MAX_FRAMES, Emulator, checked_actions
 from dellcli.runtime.seeds import derive
 
 Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Frames, uint8 (N, 84, 84), and a bool (N,) mask of new episodes -> joystick actions, int (N,)."""
+"""Frames, uint8 (N, H, W), and a bool (N,) mask of new episodes -> joystick actions, int (N,)."""
 
 SCORING_ENVS = 16
 OPENING_STEPS = 200  # of random play, from which an agent identifies a game
@@ -26,7 +26,13 @@ def holding_actor(action: int) -> Actor:
 
 
 def play(
-    game: str, actor: Actor, episodes: int, seed: int, threads: int = 1, max_frames: int = MAX_FRAMES
+    game: str,
+    actor: Actor,
+    episodes: int,
+    seed: int,
+    threads: int = 1,
+    max_frames: int = MAX_FRAMES,
+    full_screen: bool = False,
 ) -> list[float]:
     """Raw scores of whole episodes.
 
@@ -38,7 +44,7 @@ def play(
     running, reset = np.zeros(count), np.ones(count, bool)
     with ExitStack() as stack:
         # An emulator each, so that one that has met its quota costs nothing while the longest episode ends.
-        envs = [stack.enter_context(closing(Emulator(game, 1, 1, max_frames))) for _ in range(count)]
+        envs = [stack.enter_context(closing(Emulator(game, 1, 1, max_frames, full_screen))) for _ in range(count)]
         frames = np.concatenate([env.reset(seed=derive(seed, n))[0] for n, env in enumerate(envs)])
         while busy := [n for n in range(count) if len(scores[n]) < quota[n]]:
             actions = checked_actions(actor(frames.copy(), reset.copy()), count)
@@ -56,11 +62,19 @@ def play(
     return [score for done in scores for score in done]
 
 
-def watch(game: str, steps: int, seed: int, actor: Actor | None = None, envs: int = 1, threads: int = 1) -> np.ndarray:
-    """The frames of a new game's first steps, uint8 (envs, steps, 84, 84). Play is random by default."""
+def watch(
+    game: str,
+    steps: int,
+    seed: int,
+    actor: Actor | None = None,
+    envs: int = 1,
+    threads: int = 1,
+    full_screen: bool = False,
+) -> np.ndarray:
+    """The frames of a new game's first steps, uint8 (envs, steps, H, W). Play is random by default."""
     actor = actor or random_actor(derive(seed, "actions"))
     seen, reset = [], np.ones(envs, bool)
-    with closing(Emulator(game, envs, threads)) as env:
+    with closing(Emulator(game, envs, threads, full_screen=full_screen)) as env:
         frames, _ = env.reset(seed=seed)
         for _ in range(steps):
             frames, _, terminated, truncated, _ = env.step(actor(frames, reset))
@@ -69,9 +83,9 @@ def watch(game: str, steps: int, seed: int, actor: Actor | None = None, envs: in
     return np.stack(seen, axis=1)
 
 
-def watch_opening(game: str, seed: int) -> np.ndarray:
-    """uint8 (OPENING_STEPS, 84, 84)."""
-    return watch(game, OPENING_STEPS, seed)[0]
+def watch_opening(game: str, seed: int, full_screen: bool = False) -> np.ndarray:
+    """uint8 (OPENING_STEPS, H, W)."""
+    return watch(game, OPENING_STEPS, seed, full_screen=full_screen)[0]
 
 
 def spread(frames: np.ndarray, count: int) -> np.ndarray:

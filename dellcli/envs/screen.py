@@ -10,6 +10,7 @@ from dellcli.envs.emulator import SIZE
 from dellcli.errors import DellError
 
 MAX_PIXELS = 40_000_000
+BRIGHTNESS = np.array([0.2989, 0.587, 0.114])
 
 
 @functools.cache
@@ -17,6 +18,16 @@ def _shares(length: int) -> np.ndarray:
     """(SIZE, length): how much of each new pixel each old one covers."""
     edges = np.arange(SIZE + 1)[:, None] * length / SIZE
     return (np.diff((edges - np.arange(length)).clip(0, 1), axis=0) * SIZE / length).astype(np.float32)
+
+
+def to_grey(picture: np.ndarray) -> np.ndarray:
+    """uint8 (H, W) or (H, W, 3) -> (H, W), with the emulator's own weights: a level can be a sprite's identity."""
+    return picture if picture.ndim == 2 else (picture @ BRIGHTNESS + 0.5).astype(np.uint8)
+
+
+def to_frames(screens: np.ndarray) -> np.ndarray:
+    """Grey uint8 (N, H, W) -> (N, 84, 84)."""
+    return screens if screens.shape[1:] == (SIZE, SIZE) else np.stack([*map(to_frame, screens)])
 
 
 def to_frame(picture: np.ndarray) -> np.ndarray:

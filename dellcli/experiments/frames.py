@@ -9,6 +9,7 @@ from dellcli.agent.modular import QUERY_FRAMES
 from dellcli.agent.saved import SavedAgent
 from dellcli.dataset.folder import write_array
 from dellcli.envs.play import OPENING_STEPS, spread, watch
+from dellcli.envs.screen import to_frames
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files, store
@@ -46,8 +47,9 @@ def trained_frames(folders: Sequence[Path], threads: int) -> Iterator[tuple[str,
             for task, label in saved.manifest.tasks.items():
                 seed = derive(0, "trained", label.game)
                 with compute.seeded(seed), compute.torch_threads(1):
-                    seen = watch(label.game, TRAINED_STEPS, seed, saved.agent.actor(task, seed), TRAINED_ENVS, threads)
-                yield label.game, _exactly(np.concatenate(seen), TRAINED_FRAMES)
+                    actor, full_screen = saved.agent.actor(task, seed), saved.agent.full_screen
+                    seen = watch(label.game, TRAINED_STEPS, seed, actor, TRAINED_ENVS, threads, full_screen)
+                yield label.game, to_frames(_exactly(np.concatenate(seen), TRAINED_FRAMES))
 
 
 def _exactly(frames: np.ndarray, count: int) -> np.ndarray:

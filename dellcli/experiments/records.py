@@ -19,6 +19,7 @@ class GameRun(BaseModel):
     learn_steps: int
     learn_seconds: float
     curve: list[CurvePoint]
+    full_screen: bool = False
 
 
 class GameRow(BaseModel):

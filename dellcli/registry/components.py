@@ -8,7 +8,8 @@ from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.catalogue import catalogue
 from dellcli.storage.files import Json
 
-DEFAULT_METHOD = "ego"
+DEFAULT_METHOD = "sprite"
+EARLIER_DEFAULT = "ego"  # runs the command lines that were written for it
 
 
 def class_of(config: ComponentConfig) -> Any:

@@ -32,6 +32,8 @@ def run_tables(report: Report) -> list[Table]:
     notes = [f"{game.name} is left out of TNMR: {game.excluded}." for game in report.games if game.excluded]
     if only_learned := [game.name for game in report.games if game.mar_from_closing]:
         notes.append(f"MAR is the closing score for {', '.join(only_learned)}: every session there learned.")
+    if report.full_screen:
+        notes.append("The agent played from whole screens, not 84x84 frames.")
     if report.overlap:
         notes.append(f"Pretraining saw {', '.join(report.overlap)}.")
     title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"

@@ -28,19 +28,24 @@ def action_mask(actions: tuple[int, ...]) -> Tensor:
     return torch.full((18,), MASKED).index_fill(0, torch.tensor(actions), 0)
 
 
-def repeating_actor(logits: Stream, repeat: int, seed: int) -> Actor:
-    """An actor that samples a decision every `repeat` steps, as in training."""
-    generator, step = torch.Generator().manual_seed(seed), 0
-    actions, began = np.zeros(0, int), np.zeros(1, bool)
+def repeating(decide: Stream, repeat: int) -> Actor:
+    """An actor that asks `decide` for actions, (N,), every `repeat` steps, as in training."""
+    actions, began, step = np.zeros(0, int), np.zeros(1, bool), 0
 
     @torch.inference_mode()
     def act(frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         nonlocal actions, began, step
         began = began | reset
         if step % repeat == 0:
-            actions = sample(logits(torch.from_numpy(frames), torch.from_numpy(began)), generator).numpy()
+            actions = decide(torch.from_numpy(frames), torch.from_numpy(began)).numpy()
             began = np.zeros_like(reset)
         step += 1
         return actions.copy()
 
     return act
+
+
+def sampling_actor(logits: Stream, repeat: int, seed: int) -> Actor:
+    """As `repeating`, with each decision drawn from logits, (N, 18)."""
+    generator = torch.Generator().manual_seed(seed)
+    return repeating(lambda frames, reset: sample(logits(frames, reset), generator), repeat)

@@ -6,12 +6,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from dellcli.interfaces import Encoder, Stream, Tensors
-from dellcli.rl.rollout import Rollout
+from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
+from dellcli.rl.policy import load_policy
+from dellcli.rl.rollout import Play
 from dellcli.rl.views import View
 
-WARM_UP = 128  # decisions in each environment, and at most a quarter of the budget
-CHANGE_ACTION = 0.3
+CALIBRATION = "encoder."  # starts the names of the encoder's tensors in a policy
 
 
 @dataclass(frozen=True)
@@ -20,30 +20,26 @@ class Perception:
     view: View
     embedding: bool = False  # whether to read the encoder's embedding in place of its features
 
-    @torch.no_grad()
-    def warm_up(self, rollout: Rollout, choices: tuple[int, ...]) -> tuple[Tensors, Tensor]:
-        """Play at random, holding each action for a while, and `fit` to what was seen."""
-        options, actions = torch.tensor(choices), torch.zeros(len(rollout.frames), dtype=torch.long)
-        steps = []
-        for step in range(max(min(WARM_UP, rollout.decisions_left // 4), 2)):
-            fresh = options[torch.randint(len(options), actions.shape)]
-            actions = torch.where(torch.rand(actions.shape) < (CHANGE_ACTION if step else 1), fresh, actions)
-            rollout.step(actions)
-            steps.append((rollout.frames, rollout.reset | (step == 0), actions))
-        return self.fit(*map(torch.stack, zip(*steps, strict=True)))
+    @property
+    def full_screen(self) -> bool:
+        return self.encoder.full_screen and not self.embedding
 
     @torch.no_grad()
-    def fit(self, frames: Tensor, reset: Tensor, actions: Tensor) -> tuple[Tensors, Tensor]:
-        """From (T, N, ...) of each: what to store with the policy, and the inputs (T - 1, N, inputs) that it gives."""
-        features = torch.stack(list(map(self._features(), frames, reset)))
-        # Rounded now, so that training sees what will be stored.
-        fitted = {name: tensor.half().float() for name, tensor in self.view.fit(features, actions).items()}
+    def fit(self, play: Play, earlier: Tensors | None = None) -> tuple[Tensors, Tensor]:
+        """What to store with the policy, and the inputs (T - 1, N, inputs) that it gives for all frames but the first.
+
+        `earlier` is the policy that the lesson goes on from.
+        """
+        own = {} if self.embedding else self.encoder.calibrate(play.frames, play.actions, _calibration(earlier or {}))
+        fitted = _rounded({CALIBRATION + name: tensor for name, tensor in own.items()})
+        features = torch.stack(list(map(self._features(fitted), play.frames, play.reset)))
+        fitted |= _rounded(self.view.fit(features, play.actions))
         prepared = (self.view.prepare(fitted, each) for each in features)
         return fitted, torch.stack([self.view.inputs(fitted, now, before) for before, now in pairwise(prepared)])
 
     def stream(self, fitted: Tensors) -> Stream:
         """Inputs for one vector of environments, float32 (N, inputs)."""
-        encode = self._features()
+        encode = self._features(fitted)
         before: Tensor | None = None
 
         def observe(frames: Tensor, reset: Tensor) -> Tensor:
@@ -58,9 +54,22 @@ class Perception:
 
         return observe
 
-    def _features(self) -> Stream:
+    def explain(self, fitted: Tensors) -> Explainer | None:
+        return None if self.embedding else self.encoder.explain(_calibration(fitted))
+
+    def _features(self, fitted: Tensors) -> Stream:
         device = self.encoder.device
         if self.embedding:
             return lambda frames, reset: self.encoder.embed(frames.to(device))
-        stream = self.encoder.stream()
+        stream = self.encoder.calibrated_stream(_calibration(fitted))
         return lambda frames, reset: stream(frames.to(device), reset.to(device))
+
+
+def _calibration(policy: Tensors) -> Tensors:
+    own = {name.removeprefix(CALIBRATION): each for name, each in policy.items() if name.startswith(CALIBRATION)}
+    return load_policy(own, "cpu")
+
+
+def _rounded(tensors: Tensors) -> Tensors:
+    """Rounded now, so that training sees what will be stored."""
+    return {name: each.half().float() if each.is_floating_point() else each for name, each in tensors.items()}

@@ -1,19 +1,20 @@
 """PPO on one layer over a frozen encoder."""
 
-import torch
 from torch import Tensor
 
 from dellcli.errors import DellError
-from dellcli.interfaces import Actor, Encoder, Learner, LearnRequest, Stream, Tensors
-from dellcli.rl.actions import PARTS, repeating_actor
+from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Stream, Tensors
+from dellcli.rl.actions import PARTS, sampling_actor
 from dellcli.rl.heads import LinearHead
 from dellcli.rl.options import PpoLearnerOptions
 from dellcli.rl.perception import Perception
+from dellcli.rl.policy import load_policy, store_policy
 from dellcli.rl.ppo import Batch, Ppo
-from dellcli.rl.rollout import Rollout
+from dellcli.rl.rollout import Rollout, blank_play
 from dellcli.rl.transfer import trial_leads
 from dellcli.rl.views import ChangeView, View
 
+WARM_UP = 128  # decisions in each environment
 NORM = 8.0
 LIMIT = 8.0  # in deviations
 CANDIDATES = 3  # stored policies that get a trial
@@ -32,6 +33,7 @@ class PpoLearner(Learner):
             raise DellError("This learner needs an encoder. Name one with --encoder.")
         super().__init__(options, encoder, device)
         self.perception = Perception(encoder, self.view, embedding=options.input == "embedding")
+        self.full_screen = self.perception.full_screen
 
     def extra_loss(self, batch: Batch, logits: Tensor, values: Tensor) -> Tensor | float:
         """A term to add to PPO's loss on each minibatch."""
@@ -39,7 +41,7 @@ class PpoLearner(Learner):
 
     def learn(self, request: LearnRequest) -> Tensors:
         rollout = Rollout(request, self.options)
-        fitted = _with_scale(*self.perception.warm_up(rollout, request.actions))
+        fitted = _with_scale(*self.perception.fit(rollout.warm_up(WARM_UP), request.initial))
         observe, tasks = self._observer(fitted), list(request.known)[:CANDIDATES]
         head = LinearHead(len(fitted["mean"]), request.actions, [request.known[task] for task in tasks]).to(self.device)
         if request.initial:
@@ -52,22 +54,24 @@ class PpoLearner(Learner):
             request.progress({"tried": tasks, "trial_leads": leads.tolist(), "started_from": started_from})
         ppo = Ppo(head, head.optimiser(self.options.lr), observe, self.options, self.extra_loss)
         ppo.train(rollout, request.progress)
-        return _stored(fitted | head.stored())
+        return store_policy(fitted | head.stored())
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
-        policy = {name: tensor.float().to(self.device) for name, tensor in policy.items()}
+        policy = load_policy(policy, self.device)
         observe, parts, slips = self._observer(policy), PARTS.T.to(self.device), SLIPS * policy["mask"].softmax(0)
 
         def logits(frames: Tensor, reset: Tensor) -> Tensor:
             learned = observe(frames, reset) @ policy["weight"].T @ parts + policy["bias"]
             return ((learned / self.options.temperature + policy["mask"]).softmax(1) + slips + 1e-30).log()
 
-        return repeating_actor(logits, self.options.repeat, seed)
+        return sampling_actor(logits, self.options.repeat, seed)
 
     def blank(self, seed: int) -> Tensors:
-        frames, actions = torch.zeros(2, 2, 84, 84, dtype=torch.uint8), torch.zeros(2, 2, dtype=torch.long)
-        fitted = _with_scale(*self.perception.fit(frames, actions == 0, actions))
-        return _stored(fitted | LinearHead(len(fitted["mean"]), tuple(range(18))).stored())
+        fitted = _with_scale(*self.perception.fit(blank_play()))
+        return store_policy(fitted | LinearHead(len(fitted["mean"]), tuple(range(18))).stored())
+
+    def explain(self, policy: Tensors) -> Explainer | None:
+        return self.perception.explain(policy)
 
     def _observer(self, fitted: Tensors) -> Stream:
         stream = self.perception.stream(fitted)
@@ -84,10 +88,3 @@ def _with_scale(fitted: Tensors, inputs: Tensor) -> Tensors:
     deviation = inputs.std(0)
     scale = deviation + deviation.mean() + 1e-3  # what hardly varies is not blown up into noise
     return fitted | {"mean": inputs.mean(0).half().float(), "scale": scale.half().float()}
-
-
-def _stored(tensors: Tensors) -> Tensors:
-    policy = {name: tensor.detach().half().cpu() for name, tensor in tensors.items()}
-    if not all(tensor.isfinite().all() for tensor in policy.values()):
-        raise DellError("The policy's weights are too large to store. Try a lower learner.lr.")
-    return policy

@@ -1,10 +1,12 @@
 """Choosing an agent, its weights and its budget. Everything is checked here, before any slow work."""
 
+import logging
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dellcli import rl
 from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weights, state_hash
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.dataset.record import default_games
@@ -14,6 +16,7 @@ from dellcli.interfaces import Encoder, Tensors, UsesEnvs
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import (
     DEFAULT_METHOD,
+    EARLIER_DEFAULT,
     class_of,
     configure_component,
     options_by_kind,
@@ -23,6 +26,8 @@ from dellcli.registry.components import (
 from dellcli.registry.file import Preset
 from dellcli.runtime import compute, cores
 from dellcli.storage.files import Json
+
+log = logging.getLogger(__name__)
 
 # The share of the default dataset on which a mapper without weights is fitted at the start of a run.
 SPOT_GAMES, SPOT_FRAMES = 24, 1200
@@ -95,29 +100,57 @@ def trainable(encoder: ComponentConfig) -> bool:
 
 def configure_training(flags: AgentFlags) -> TrainingConfig:
     """Choose components and find their weights, or say why they cannot run together."""
-    method, source = flags.method or DEFAULT_METHOD, flags.pretrained
+    method, source = flags.method or _default_method(flags), flags.pretrained
     names = flags.model_dump(include={"encoder", "mapper", "selector", "learner"})
     weights = Weights.load(source) if source else None
     if weights:
-        names["encoder"] = weights.manifest.encoder.name
-        if flags.encoder not in (None, names["encoder"]):
-            raise DellError(f"{source} holds the encoder '{names['encoder']}', not '{flags.encoder}'.")
+        held = weights.manifest.encoder.name
+        names["encoder"] = flags.encoder or held
+        if flags.encoder not in (None, held) and _weights_name(names["encoder"]) != held:
+            raise DellError(f"{source} holds the encoder '{held}', not '{flags.encoder}'.")
         if not (flags.encoder or catalogue().method(method).encoder):
             raise DellError(f"The method '{method}' has no encoder, so it has no use for --pretrained.")
     agent = resolve_method(method, names, flags.settings)
     if agent.encoder and not weights:
-        if source := shipped_weights(agent.encoder.name):
+        if source := shipped_weights(_weights_name(agent.encoder.name)):
             weights = Weights.load(source)
         elif trainable(agent.encoder):
             name = agent.encoder.name
             raise DellError(f"The encoder '{name}' has no weights. Run `dell pretrain --encoder {name}` first.")
     if weights:
         agent = _adopt_options(agent, weights, options_by_kind(flags.settings))
+    if agent.agent.options.get("transfer"):
+        if not agent.mapper:
+            log.warning("The method '%s' has no mapper and so no stored policies: --transfer changes nothing.", method)
+        elif agent.learner and not class_of(agent.learner).reuses_policies:
+            raise DellError(f"The learner '{agent.learner.name}' cannot reuse stored policies. Leave out --transfer.")
     config = with_budget(agent, weights, flags)
     if agent.mapper and config.mapper_state is None and class_of(agent.mapper).slow_to_fit:
         command = _fitting_command(agent, source, flags)
         raise DellError(f"The mapper '{agent.mapper.name}' was not fitted to this encoder. Run `{command}`.")
     return config
+
+
+def _default_method(flags: AgentFlags) -> str:
+    """The default, unless the flags ask for something that only the earlier default has."""
+
+    def learner_options(method: str) -> set[str]:
+        return set(catalogue().component("learner", str(catalogue().method(method).learner)).options().model_fields)
+
+    if flags.learner:  # one that is not built on ours cannot calibrate the default encoder
+        is_replay = issubclass(catalogue().component("learner", flags.learner).load(), rl.ReplayLearner)
+        return DEFAULT_METHOD if is_replay else EARLIER_DEFAULT
+    options = options_by_kind(flags.settings)
+    earlier = options["learner"].keys() & (learner_options(EARLIER_DEFAULT) - learner_options(DEFAULT_METHOD))
+    needs = [f"learner.{name}" for name in sorted(earlier)]
+    needs += ["transfer"] * configure_component("agent", "modular", options["agent"]).options["transfer"]
+    if needs:
+        log.warning("Using the method '%s', since '%s' has no %s.", EARLIER_DEFAULT, DEFAULT_METHOD, " or ".join(needs))
+    return EARLIER_DEFAULT if needs else DEFAULT_METHOD
+
+
+def _weights_name(encoder: str) -> str:
+    return catalogue().component("encoder", encoder).load().weights_of or encoder
 
 
 def with_budget(agent: AgentConfig, weights: Weights | None, flags: AgentFlags) -> TrainingConfig:
@@ -143,8 +176,9 @@ def _fitting_command(agent: AgentConfig, weights: Path | None, flags: AgentFlags
 
 def _adopt_options(agent: AgentConfig, weights: Weights, options: dict[str, Json]) -> AgentConfig:
     """Pretrained components keep the options that they were trained with."""
+    assert agent.encoder is not None
     held = weights.manifest.encoder
-    encoder = configure_component("encoder", held.name, held.options | options["encoder"])
+    encoder = configure_component("encoder", agent.encoder.name, held.options | options["encoder"])
     if not same_options(encoder, held):
         raise DellError("The encoder's options are fixed by its weights. Set them in `dell pretrain`.")
     mapper = agent.mapper

@@ -30,6 +30,7 @@ class LessonResult(BaseModel):
     learn_seconds: float
     curve: list[CurvePoint]
     diagnostics: list[Json]
+    full_screen: bool
     scores: list[float] = []
     overwrote: str | None = None  # another game, if its policy was replaced
 
@@ -62,11 +63,13 @@ class Teacher:
         def probe(actor: Actor) -> float:
             nonlocal probing
             began = time.perf_counter()
-            scores = play(self.game, actor, PROBE_EPISODES, derive(seed, "probe"), threads)
+            scores = play(
+                self.game, actor, PROBE_EPISODES, derive(seed, "probe"), threads, full_screen=agent.full_screen
+            )
             probing += time.perf_counter() - began
             return fmean(scores)
 
-        with closing(Emulator(self.game, agent.num_envs, threads)) as emulator:
+        with closing(Emulator(self.game, agent.num_envs, threads, full_screen=agent.full_screen)) as emulator:
             emulator.reset(seed=derive(seed, "emulator"))
             env = StepBudget(emulator, budget, self.advance)
             request = LearnRequest(
@@ -76,6 +79,8 @@ class Teacher:
                 actions=game_actions(self.game),
                 hints=self.hints,
                 progress=diagnostics.append,
+                probe=probe,
+                threads=threads,
             )
             started = time.perf_counter()
             with compute.seeded(request.seed):
@@ -90,9 +95,17 @@ class Teacher:
             learn_seconds=seconds,
             curve=env.curve,
             diagnostics=diagnostics,
+            full_screen=agent.full_screen,
         )
 
     def score(self, agent: Agent, task: int, seed: int, episodes: int | None = None) -> list[float]:
         with compute.seeded(seed):
             actor = agent.actor(task, derive(seed, "actor"))
-            return play(self.game, actor, episodes or self.config.episodes, seed, self.config.threads)
+            return play(
+                self.game,
+                actor,
+                episodes or self.config.episodes,
+                seed,
+                self.config.threads,
+                full_screen=agent.full_screen,
+            )

@@ -19,7 +19,7 @@ class RandomEncoder(Encoder):
     """The VAE's deployed layers, as they are before training."""
 
     embedding_size = LATENT
-    feature_shape = GRID
+    feature_shape: tuple[int, ...] = GRID
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -29,7 +29,7 @@ class RandomEncoder(Encoder):
         return self.trunk.grid(pixels(frames))
 
     def embed(self, frames: Tensor) -> Tensor:
-        return self.trunk.mean(self.trunk.down(self.features(frames)))
+        return self.trunk.mean(self.trunk.down(self.trunk.grid(pixels(frames))))
 
 
 class ResnetVae(RandomEncoder):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dellcli.interfaces import Actor, Learner, LearnRequest, Stream, Tensors
-from dellcli.rl import Ppo, Rollout, action_mask, repeating_actor
+from dellcli.rl import Ppo, Rollout, action_mask, sampling_actor
 
 STACK = 4
 
@@ -62,7 +62,7 @@ class EndToEndPpo(Learner):
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
         network, observe = self._network(policy), stacking(self.device)
-        return repeating_actor(lambda frames, reset: network(observe(frames, reset))[0], self.options.repeat, seed)
+        return sampling_actor(lambda frames, reset: network(observe(frames, reset))[0], self.options.repeat, seed)
 
     def _network(self, policy: Tensors) -> NatureCnn:
         network = NatureCnn()

@@ -1,0 +1,19 @@
+"""A policy as it is stored, with float16 in place of float32."""
+
+import torch
+
+from dellcli.errors import DellError
+from dellcli.interfaces import Tensors
+
+
+def store_policy(tensors: Tensors) -> Tensors:
+    policy = {
+        name: (each.half() if each.is_floating_point() else each).detach().cpu() for name, each in tensors.items()
+    }
+    if not all(tensor.isfinite().all() for tensor in policy.values()):
+        raise DellError("The policy's weights are too large to store. Try a lower learner.lr.")
+    return policy
+
+
+def load_policy(policy: Tensors, device: str | torch.device) -> Tensors:
+    return {name: (each.float() if each.is_floating_point() else each).to(device) for name, each in policy.items()}

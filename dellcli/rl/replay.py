@@ -1,0 +1,43 @@
+"""A bounded replay of a lesson's decisions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Segments(NamedTuple):
+    """K stretches of T consecutive decisions, (K, T) each. `codes` is int8 (K, T + 1, inputs)."""
+
+    codes: Tensor
+    actions: Tensor
+    points: Tensor  # raw rewards
+    lost: Tensor
+    cut: Tensor
+
+
+class Replay:
+    """A ring of the latest states of N environments, each with the decision that led to it."""
+
+    def __init__(self, envs: int, inputs: int, length: int) -> None:
+        self.length, self.added = length, 0
+        self.codes = torch.empty(envs, length, inputs, dtype=torch.int8)  # its pages cost memory only once written
+        self.actions, self.points = torch.zeros(envs, length, dtype=torch.long), torch.zeros(envs, length)
+        self.lost, self.cut = torch.zeros(2, envs, length, dtype=torch.bool)
+
+    def add(self, codes: Tensor, actions: Tensor, points: Tensor, lost: Tensor, cut: Tensor) -> None:
+        at = self.added % self.length
+        self.codes[:, at], self.actions[:, at], self.points[:, at] = codes, actions, points
+        self.lost[:, at], self.cut[:, at] = lost, cut
+        self.added += 1
+
+    def sample(self, count: int, decisions: int, rng: np.random.Generator) -> Segments:
+        """Segments are shorter than `decisions` only while the replay is."""
+        held = min(self.added, self.length)
+        decisions = min(decisions, held - 1)
+        starts = self.added - held + rng.integers(held - decisions, size=(count, 1))
+        envs = rng.integers(len(self.codes), size=(count, 1))
+        at = torch.from_numpy(envs * self.length + (starts + np.arange(decisions + 1)) % self.length)
+        codes = self.codes.flatten(0, 1).index_select(0, at.flatten()).unflatten(0, at.shape)
+        return Segments(codes, *(each.take(at[:, 1:]) for each in (self.actions, self.points, self.lost, self.cut)))

@@ -1,0 +1,54 @@
+"""Fitting the sprite perception to a game, from random play and with no labels."""
+
+import numpy as np
+import torch
+
+from dell_builtin.encoders.sprites.features import CLASSES, Calibration
+from dell_builtin.encoders.sprites.locator import Locator, fit_locator, no_locator
+from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, kernel, merge
+from dellcli.interfaces import Tensors
+
+BACKGROUND_FRAMES = 300
+
+
+@kernel
+def _commonest(frames: np.ndarray) -> np.ndarray:
+    """uint8 (T, H, W) -> (H, W): each pixel's commonest level."""
+    _, height, width = frames.shape
+    background = np.empty((height, width), np.uint8)
+    for y in range(height):
+        counts = np.zeros((width, 256), np.int32)
+        for frame in frames:
+            for x in range(width):
+                counts[x, frame[y, x]] += 1
+        for x in range(width):
+            background[y, x] = counts[x].argmax()
+    return background
+
+
+def blank_calibration(shape: tuple[int, int]) -> Calibration:
+    return Calibration(np.zeros(shape, np.uint8), (np.arange(256) % CLASSES).astype(np.uint8), no_locator(shape))
+
+
+def fit_calibration(frames: np.ndarray, stick: np.ndarray) -> Calibration:
+    """From uint8 (T, N, H, W) frames and the (T, N, 2) stick directions that led to them."""
+    flat = frames.reshape(-1, *frames.shape[2:])
+    background = _commonest(np.ascontiguousarray(flat[:: len(flat) // BACKGROUND_FRAMES + 1]))
+    unknown = np.zeros(256, bool)
+    parts = [[find_parts(frame, background, unknown) for frame in env] for env in frames.swapaxes(0, 1)]
+    often = np.zeros(256, int)
+    for each in (each for env in parts for each in env):
+        often[merge(each.copy(), 0, True)[:, LEVEL]] += 1
+    # The levels that sprites have most often get a class each, and the rest share those classes.
+    classes = (np.argsort(np.argsort(-often, kind="stable")) % CLASSES).astype(np.uint8)
+    return Calibration(background, classes, fit_locator(parts, stick, background.shape))
+
+
+def to_tensors(calibration: Calibration) -> Tensors:
+    arrays = {"background": calibration.background, "classes": calibration.classes} | calibration.locator._asdict()
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def from_tensors(tensors: Tensors) -> Calibration:
+    arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
+    return Calibration(arrays.pop("background"), arrays.pop("classes"), Locator(**arrays))

@@ -1,0 +1,205 @@
+"""A screen's sprites as a sparse vector, mostly as seen from the player."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dell_builtin.encoders.sprites.locator import Locator, locate
+from dell_builtin.encoders.sprites.segmentation import (
+    AREA,
+    BOTTOM,
+    FIELDS,
+    LEFT,
+    LEVEL,
+    MAX_PARTS,
+    RIGHT,
+    STILL,
+    TOP,
+    centre,
+    find_parts,
+    kernel,
+    match,
+    merge,
+)
+
+# Offsets from the player in pixels: fine nearby and coarse far off. A sprite is shared between the four nearest
+# nodes, which keeps its exact place.
+DOWN = np.array([-160, -112, -76, -50, -31, -17, -7, 0, 8, 20, 42, 90], np.float32)
+ACROSS = np.array([-100, -58, -36, -22, -13, -7, -3, 0, 3, 7, 13, 22, 36, 58, 100], np.float32)
+SOON = np.array([0, 2, 5, 12], np.float32)  # in decisions
+CLASSES = 9  # of grey level
+SIZE_CLASSES, DIRECTIONS = 3, 4
+CHANNELS = CLASSES + SIZE_CLASSES + DIRECTIONS
+MAP, FINE_MAP, PLACES = 7, 16, 24
+NEAR, NEAR_HEIGHT, NEAR_WIDTH = 11, 7, 5  # cells to a side of the window on the scenery, and a cell's pixels
+
+# Where each block of the vector starts.
+SPRITES = 0  # by node and channel
+CHANGES = SPRITES + len(DOWN) * len(ACROSS) * CHANNELS
+SOLID = CHANGES + len(DOWN) * len(ACROSS)
+CROSSINGS = SOLID + NEAR * NEAR
+OVERVIEW = CROSSINGS + 2 * len(SOON) * len(ACROSS)
+CHANGE_MAP = OVERVIEW + MAP * MAP * CLASSES
+PLAYER = CHANGE_MAP + FINE_MAP * FINE_MAP
+MISSING = PLAYER + 2 * PLACES + DIRECTIONS  # whether the player is out of sight
+SHAPE = MISSING + 1  # the player's width, height and area
+SIZE = SHAPE + 3
+
+
+class Calibration(NamedTuple):
+    """What is fitted to one game."""
+
+    background: np.ndarray  # uint8 (H, W)
+    classes: np.ndarray  # uint8 (256,): of each grey level
+    locator: Locator
+
+
+class Memory(NamedTuple):
+    """What each of N environments showed last."""
+
+    sprites: np.ndarray  # (N, MAX_PARTS, FIELDS)
+    counts: np.ndarray  # (N,)
+    player: np.ndarray  # (N, 2): its row and column
+
+
+def blank_memory(envs: int) -> Memory:
+    return Memory(np.zeros((envs, MAX_PARTS, FIELDS), np.int32), np.zeros(envs, int), np.zeros((envs, 2), np.float32))
+
+
+@kernel
+def _between(nodes: np.ndarray, value: float) -> tuple[int, float]:
+    """The node before `value`, and the share that falls to the one after."""
+    n = 0
+    while n < len(nodes) - 2 and value > nodes[n + 1]:
+        n += 1
+    return n, min(max((value - nodes[n]) / (nodes[n + 1] - nodes[n]), 0.0), 1.0)
+
+
+@kernel
+def _spread(out: np.ndarray, at: int, stride: int, row: tuple, column: tuple, value: float) -> None:
+    """Add `value` to the four nodes round a point, in a grid of len(ACROSS) columns that starts at `at`."""
+    at += (row[0] * len(ACROSS) + column[0]) * stride
+    for down, share in ((0, 1 - row[1]), (len(ACROSS) * stride, row[1])):
+        out[at + down] += value * share * (1 - column[1])
+        out[at + down + stride] += value * share * column[1]
+
+
+@kernel
+def _speed(pixels: float) -> float:
+    return np.log1p(abs(pixels)) / 2
+
+
+@kernel
+def _add_sprites(
+    out: np.ndarray, game: Calibration, sprites: np.ndarray, before: np.ndarray, player: np.ndarray
+) -> None:
+    height, width = game.background.shape
+    origins = match(sprites, before)
+    for n in range(len(sprites)):
+        y, x = centre(sprites, n)
+        dy, dx = y - player[0], x - player[1]
+        row, column, kind = _between(DOWN, dy), _between(ACROSS, dx), game.classes[sprites[n, LEVEL]]
+        thin = sprites[n, RIGHT] - sprites[n, LEFT] <= 2 or sprites[n, AREA] <= 12
+        size = 0 if thin else 1 if sprites[n, AREA] <= 56 else 2
+        _spread(out, SPRITES + kind, CHANNELS, row, column, 1.0)
+        _spread(out, SPRITES + CLASSES + size, CHANNELS, row, column, 1.0)
+        out[OVERVIEW + (int(y * MAP / height) * MAP + int(x * MAP / width)) * CLASSES + kind] += 0.7
+        if origins[n] >= 0:
+            was_y, was_x = centre(before, origins[n])
+            vy, vx = y - was_y, x - was_x
+            _spread(out, SPRITES + CLASSES + SIZE_CLASSES + (vy > 0), CHANNELS, row, column, _speed(vy))
+            _spread(out, SPRITES + CLASSES + SIZE_CLASSES + 2 + (vx > 0), CHANNELS, row, column, _speed(vx))
+            # When and where it will cross the player's row, and the player's column.
+            for axis, (gap, closing, aside, drift) in enumerate(((dy, vy, dx, vx), (dx, vx, dy, vy))):
+                if abs(closing) >= 2 and 0 <= -gap / closing <= 1.5 * SOON[-1]:
+                    soon, where = _between(SOON, -gap / closing), _between(ACROSS, aside - drift * gap / closing)
+                    _spread(out, CROSSINGS + axis * len(SOON) * len(ACROSS), 1, soon, where, 1.0)
+
+
+@kernel
+def _nearest_nodes(nodes: np.ndarray, length: int, origin: float) -> np.ndarray:
+    nearest, n = np.empty(length, np.int64), 0
+    for pixel in range(length):
+        while n < len(nodes) - 1 and 2 * (pixel + 0.5 - origin) > nodes[n] + nodes[n + 1]:
+            n += 1
+        nearest[pixel] = n
+    return nearest
+
+
+@kernel
+def _add_changes(out: np.ndarray, frame: np.ndarray, background: np.ndarray, player: np.ndarray) -> None:
+    """Pixels that differ from the background, which also shows gauges, holes and what has been eaten."""
+    height, width = frame.shape
+    rows, columns = _nearest_nodes(DOWN, height, player[0]), _nearest_nodes(ACROSS, width, player[1])
+    cells = np.arange(width) * FINE_MAP // width
+    words, plain = frame.view(np.uint64), background.view(np.uint64)
+    for y in range(height):
+        around, overall = CHANGES + rows[y] * len(ACROSS), CHANGE_MAP + y * FINE_MAP // height * FINE_MAP
+        for word in range(width // 8):
+            if words[y, word] != plain[y, word]:
+                for x in range(8 * word, 8 * word + 8):
+                    if frame[y, x] != background[y, x]:
+                        out[around + columns[x]] += 1
+                        out[overall + cells[x]] += 1
+    for first, last in ((CHANGES, SOLID), (CHANGE_MAP, PLAYER)):
+        for n in range(first, last):
+            if out[n]:
+                out[n] = 0.4 * np.log1p(out[n] / 4)
+
+
+@kernel
+def _add_solid(out: np.ndarray, frame: np.ndarray, player: np.ndarray) -> None:
+    """Walls, banks and pellets nearby: all that is not of the level on which the player stands."""
+    height, width = frame.shape
+    y, x, counts = int(player[0]), int(player[1]), np.zeros(256, np.int32)
+    for row in range(max(y - 9, 0), min(y + 7, height)):
+        for column in range(max(x - 7, 0), min(x + 8, width)):
+            counts[frame[row, column]] += 1
+    floor, top, left = counts.argmax(), y - NEAR * NEAR_HEIGHT // 2, x - NEAR * NEAR_WIDTH // 2
+    for row in range(max(top, 0), min(top + NEAR * NEAR_HEIGHT, height)):
+        for cell in range(NEAR):
+            solid, start = 0, left + cell * NEAR_WIDTH
+            for column in range(max(start, 0), min(start + NEAR_WIDTH, width)):
+                solid += frame[row, column] != floor
+            out[SOLID + (row - top) // NEAR_HEIGHT * NEAR + cell] += solid
+    for n in range(SOLID, CROSSINGS):
+        out[n] = 0.6 * np.sqrt(out[n] / (NEAR_HEIGHT * NEAR_WIDTH))
+
+
+@kernel
+def _add_player(out: np.ndarray, shape: tuple, player: np.ndarray, last: np.ndarray) -> None:
+    for axis in range(2):
+        place = player[axis] / shape[axis] * (PLACES - 1)
+        out[PLAYER + axis * PLACES + int(place)] = 2 * (1 - place % 1)
+        out[PLAYER + axis * PLACES + int(place) + 1] = 2 * (place % 1)
+        moved = player[axis] - last[axis]
+        out[PLAYER + 2 * PLACES + 2 * axis + (moved > 0)] = 2 * _speed(moved)
+
+
+@kernel
+def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: Memory) -> np.ndarray:
+    """uint8 (N, H, W) -> float32 (N, SIZE). `memory` moves on to these frames."""
+    features = np.zeros((len(frames), SIZE), np.float32)
+    for env in range(len(frames)):
+        frame, out, player = frames[env], features[env], memory.player[env]
+        if reset[env]:
+            player[:], memory.counts[env] = game.locator.home, 0
+        parts, last = find_parts(frame, game.background, game.locator.levels), player.copy()
+        found = locate(game.locator, parts, last)
+        if found >= 0:
+            player[0], player[1] = centre(parts, found)
+            out[SHAPE] = (parts[found, RIGHT] - parts[found, LEFT]) / 4
+            out[SHAPE + 1] = (parts[found, BOTTOM] - parts[found, TOP]) / 6
+            out[SHAPE + 2] = np.sqrt(parts[found, AREA]) / 3
+            parts[found, STILL] = parts[found, AREA]
+        else:
+            out[MISSING] = 2
+        sprites = merge(parts[parts[:, STILL] < parts[:, AREA]], 0, True)
+        _add_sprites(out, game, sprites, memory.sprites[env, : memory.counts[env]], player)
+        for n in range(CHANGES):
+            out[n] = min(out[n], 0.5 + 0.5 * out[n])  # a crowd counts for less than its number
+        _add_changes(out, frame, game.background, player)
+        _add_solid(out, frame, player)
+        _add_player(out, frame.shape, player, player if reset[env] else last)
+        memory.sprites[env, : len(sprites)], memory.counts[env] = sprites, len(sprites)
+    return features
