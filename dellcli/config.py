@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 KINDS = ("encoder", "mapper", "selector", "learner", "agent")
 
 Switch = Literal["auto", "score", "first"]
-Seed = int
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
 
 
@@ -19,7 +19,7 @@ class Options(BaseModel):
 
 
 class AgentOptions(Options):
-    shots: int = Field(5, ge=1, le=100, description="embeddings kept for each task")
+    shots: int = Field(5, ge=1, le=100, description="embeddings kept for each task; by default, the mapper's choice")
     transfer: bool = Field(False, description="offer the learner stored policies to start from")
 
 

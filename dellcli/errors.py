@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 Model = TypeVar("Model", bound=BaseModel)
+UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 class DellError(Exception):
@@ -28,10 +29,11 @@ def validate(model: type[Model], data: Any, source: object) -> Model:
         return model.model_validate(data)
     except ValidationError as error:
         # A misspelt key also leaves a required one missing; the misspelling is the cause.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        fault = min(error.errors(), key=lambda each: each["type"] not in UNKNOWN_KEY)
         where = ".".join(map(str, fault["loc"]))
-        if fault["type"] == "extra_forbidden":
+        if fault["type"] in UNKNOWN_KEY:
             hint = suggest(where, model.model_fields) if len(fault["loc"]) == 1 else ""
             raise DellError(f"{source}: unknown key '{where}'.{hint}") from None
         problem = "expected keys and values" if fault["type"] == "model_type" else fault["msg"]
-        raise DellError(f"{source}: {where + ': ' if where else ''}{problem}.") from None
+        problem = problem.removeprefix("Value error, ") + "." * (problem[-1] not in ".?")
+        raise DellError(f"{source}: {where + ': ' if where else ''}{problem}") from None

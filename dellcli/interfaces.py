@@ -129,6 +129,7 @@ class Mapper(nn.Module):
     """Names the task that some embeddings come from, or finds them unfamiliar."""
 
     slow_to_fit: ClassVar[bool] = False  # if so, only `dell pretrain` fits it, never a benchmark run
+    shots: ClassVar[int] = 5  # support embeddings for each task, unless agent.shots is set. The threshold assumes it
     max_tasks: int | None = None
     threshold: Tensor  # DeLL fits it after `pretrain`: the familiarity below which a game is unknown,
     margin: Tensor  # and the difference in familiarity that makes a clear case
@@ -256,7 +257,7 @@ class Lesson:
     request: LearnRequest
     opening: np.ndarray  # the frames from which the game was identified, always 84x84
     revise: int | None  # the task that the game was taken for, if its policy is to be improved
-    probe: Callable[[Actor], float]  # mean score over the probe episodes
+    probe: Callable[[Actor], float]  # mean score over the probe episodes. A lesson may probe twice
 
 
 @dataclass(frozen=True)
@@ -291,10 +292,15 @@ class Agent(UsesEnvs):
     def explain(self, task: int) -> Explainer | None:
         return None
 
+    def policy_groups(self, task: int) -> list[str] | None:
+        """The groups of `tensors` that the task's actor reads, if not all. While they stand, its scores are reused."""
+        return None
+
     def tensors(self) -> dict[str, Tensors]:
         """All that it has learned, in named groups. `buffer` counts towards BS, and the others towards MS.
 
-        DeLL stores and counts the encoder and mapper of `parts` itself.
+        DeLL stores and counts the encoder and mapper of `parts` itself. Every score and every later lesson goes to
+        a new agent restored from these tensors, so nothing else that it holds will last.
         """
         raise NotImplementedError
 

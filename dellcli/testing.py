@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
@@ -11,10 +12,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from dellcli.agent.snapshot import Groups, without_repeats
 from dellcli.agent.weights import freeze, new_encoder
 from dellcli.config import AgentFlags, ComponentConfig
 from dellcli.envs.budget import StepBudget
-from dellcli.envs.emulator import Emulator, checked_actions, game_actions
+from dellcli.envs.emulator import checked_actions, game_actions
 from dellcli.envs.play import Actor, watch
 from dellcli.errors import DellError, suggest
 from dellcli.interfaces import (
@@ -35,6 +37,8 @@ from dellcli.storage import store
 from dellcli.training.config import configure_training
 from dellcli.training.lesson import Teacher
 from dellcli.training.new_agent import new_agent
+
+log = logging.getLogger(__name__)
 
 Faults = Iterator[str]
 GAME = "Galaxian"  # a pretraining game
@@ -173,9 +177,8 @@ def _learner(config: ComponentConfig) -> Faults:
     before, learner = copy.deepcopy(encoder.state_dict()), build(config, encoder, "cpu")
 
     def learn(initial: Tensors | None = None) -> Tensors:
-        with closing(Emulator(GAME, learner.num_envs, full_screen=learner.full_screen)) as emulator, compute.seeded(0):
-            emulator.reset(seed=0)
-            env = StepBudget(emulator, STEPS_PER_ENV * learner.num_envs, ignore)
+        with closing(StepBudget(GAME, learner.num_envs, full_screen=learner.full_screen)) as env, compute.seeded(0):
+            env.start(STEPS_PER_ENV * learner.num_envs, 0, ignore)
             return learner.learn(
                 LearnRequest(env=env, budget=env.budget, seed=0, actions=game_actions(GAME), initial=initial)
             )
@@ -199,19 +202,36 @@ def _learner(config: ComponentConfig) -> Faults:
 def _agent(config: ComponentConfig) -> Faults:
     methods = {DEFAULT_METHOD: catalogue().method(DEFAULT_METHOD)} | catalogue().methods
     method = next(name for name, recipe in methods.items() if recipe.agent == config.name)
-    settings = {f"agent.{key}": value for key, value in config.options.items()}
+    settings: dict[str, Any] = {f"agent.{key}": value for key, value in config.options.items()}
+    if catalogue().method(method).learner == catalogue().method(DEFAULT_METHOD).learner:
+        settings["learner.envs"] = 2  # each takes time to build
     training = configure_training(AgentFlags(method=method, settings=settings, preset="smoke", device="cpu", threads=1))
-    saved = new_agent(training, 0)
-    agent, twin, opening = saved.agent, saved.untrained_copy().agent, _frames()
+    saved, opening = new_agent(training, 0), _frames()
+    agent = saved.restore()
     teacher = Teacher(dataclasses.replace(training, learn_steps=STEPS_PER_ENV * agent.num_envs), GAME)
-    learned = teacher.teach(agent, opening, None, 0)
-    twin.restore({group: _through_disk(tensors) for group, tensors in agent.tensors().items()})
-    if not agent.identify(opening).task == twin.identify(opening).task == learned.task:
+    if agent.identify(opening).task is not None:
+        log.warning("%s names a task before it has learned one. The benchmark takes no notice of that.", config.name)
+    task = teacher.teach(agent, opening, None, 0).task
+    saved.keep(agent)
+    if links := without_repeats(saved.groups)[1]:
+        log.warning("%s shares the tensor '%s' among groups. It is stored and counted once.", config.name, links[0][1])
+    twin = saved.restore()
+    if not agent.identify(opening).task == twin.identify(opening).task == task:
         yield "identify does not name the one task that it has learned"
-    if _actions(agent.actor(learned.task, 0), agent.full_screen) != _actions(
-        twin.actor(learned.task, 0), twin.full_screen
-    ):
-        yield "a saved and restored agent acts differently"
+    if _actions(agent.actor(task, 0), agent.full_screen) != _actions(twin.actor(task, 0), twin.full_screen):
+        yield "a saved and restored agent acts differently: it plays from state that `tensors` leaves out"
+    if not _same_groups(twin.tensors(), saved.groups):
+        yield "its tensors change while it plays: nothing that it learns during scoring lasts"
+        return
+    twin = saved.restore()
+    for each in (agent, twin):
+        teacher.teach(each, opening, None, 1)
+    if not _same_groups(agent.tensors(), twin.tensors()):
+        yield "a saved and restored agent learns differently: it learns from state that `tensors` leaves out"
+
+
+def _same_groups(one: Groups, other: Groups) -> bool:
+    return one.keys() == other.keys() and all(_equal(one[group], other[group]) for group in one)
 
 
 CHECKS: dict[str, tuple[type, Callable[[ComponentConfig], Faults]]] = {

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import av
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -12,9 +13,11 @@ from PIL import Image
 
 import dellcli
 from dellcli.agent.saved import SavedAgent
-from dellcli.envs.console import Console
+from dellcli.agent.weights import Weights, shipped_weights
+from dellcli.envs.console import Console, colourless_levels, is_colourless
 from dellcli.envs.emulator import Emulator, game_actions
 from dellcli.envs.play import watch
+from dellcli.envs.screen import to_frame, to_grey
 from dellcli.interfaces import LearnRequest, Lesson
 
 
@@ -50,7 +53,7 @@ def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
 def test_a_revised_policy_replaces_the_stored_one_only_if_it_probes_better(agent, new, old, outcome):
     taught, probes = SavedAgent.load(agent).agent, iter([new, old])
     before = taught.tensors()["policy-0"]
-    with closing(Emulator("SpaceInvaders", taught.num_envs)) as env:
+    with closing(Emulator("SpaceInvaders", taught.num_envs, full_screen=True)) as env:
         env.reset(seed=0)
         request = LearnRequest(env=env, budget=512, seed=0, actions=game_actions("SpaceInvaders"))
         opening = watch("SpaceInvaders", 40, 0)[0]
@@ -67,12 +70,42 @@ def test_learn_creates_an_agent_which_keeps_its_components(dell):
     assert "holds no agent" in dell.refuses("agent", "learn", ".", "Qbert", *TINY)
 
 
-@pytest.mark.parametrize("video", ["play.mp4", "play.GIF"])
-def test_play_recognises_the_game_and_records_it(dell, agent, video):
-    result = dell.json("agent", "play", agent, "SpaceInvaders", "--episodes", 1, "--video", video)
+@pytest.mark.parametrize(("video", "explain"), [("play.mp4", ["--explain"]), ("play.GIF", [])])
+def test_play_recognises_the_game_and_records_it(dell, agent, video, explain):
+    result = dell.json("agent", "play", agent, "SpaceInvaders", "--episodes", 1, "--video", video, *explain)
     assert (result["label"], result["known"]) == ("SpaceInvaders", True)
     with av.open(video) as container:
-        assert sum(1 for _ in container.decode(video=0)) > 200
+        pictures = [frame.to_ndarray(format="rgb24")[:420, 320:] for frame in container.decode(video=0)]
+    assert len(pictures) > 200 and pictures[0].shape[1] == 320 * len(explain)
+    boxes = pictures[150][..., 2].astype(int) - pictures[150][..., 0] > 60
+    assert (boxes.sum() > 500) == bool(explain)
+
+
+def test_a_deployed_agent_acts_on_gymnasiums_screens_as_on_the_benchmarks(agent, caplog):
+    env = gymnasium.make("ale_py:ALE/Assault-v5", full_action_space=True)
+    colour, grey, small = (dellcli.load_agent(agent) for _ in range(3))
+    observation, _ = env.reset(seed=0)
+    for _ in range(60):
+        action, screen = colour(observation), env.unwrapped.ale.getScreenGrayscale()
+        assert action == grey(screen) and small(to_frame(screen)) in range(18)
+        observation = env.step(action)[0]
+    assert colour.game == small.game == "Assault" and caplog.text.count("plays better") == 1
+
+
+def test_a_screen_that_has_lost_its_colour_is_read_as_the_emulator_would_show_it():
+    with closing(Console("AirRaid", 1)) as console:
+        pairs = [(console.env.step(1)[0], console.env.ale.getScreenGrayscale()) for _ in range(400)]
+    lost = [(screen, grey) for screen, grey in pairs if is_colourless(screen)]
+    assert np.mean([colourless_levels("AirRaid")[screen[..., 0]] == grey for screen, grey in lost]) > 0.98
+    assert np.mean([to_grey(screen) == grey for screen, grey in lost]) < 0.5
+
+
+def test_an_agent_keeps_its_weights(dell, agent):
+    other = Weights.load(shipped_weights("resnet-vae"))
+    next(iter(other.groups["encoder"].values())).add_(1)
+    other.save(Path("other"))
+    flags = ["--encoder", "sprites", "--pretrained", "other"]
+    assert "keeps the weights" in dell.refuses("agent", "learn", agent, "Qbert", *TINY, *flags)
 
 
 def test_identify_takes_ordinary_screenshots(dell, agent):
@@ -122,7 +155,7 @@ def test_a_damaged_file_is_named(dell, agent, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2), "Upgrade DeLL"),
+        (lambda manifest: manifest.update(format_version=99), "Upgrade DeLL"),
         (lambda manifest: manifest["content"].update(seed=9), "checksum"),
         (lambda manifest: manifest["tensors"]["buffer"].update(file="../buffer.safetensors"), "tensors.buffer.file"),
     ],

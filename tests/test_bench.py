@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 import jsonschema
+import numpy as np
 import pytest
 from conftest import BUDGET, TINY, scores_of
 from safetensors.torch import load_file
@@ -33,7 +34,7 @@ def test_new_games_are_learned_and_old_ones_recognised(report):
     first, second, third = report["sessions"]
     assert (first["reason"], second["reason"]) == ("no policy", "unknown")
     assert third["identity"]["task"] == 0 and len(third["probe_scores"]) == 3
-    assert report["metrics"]["identification_accuracy"] == 1
+    assert report["metrics"]["identification_accuracy"] == 1 and report["full_screen"]
 
 
 def test_sizes_are_those_of_the_stored_tensors(report, finished_run):
@@ -42,9 +43,9 @@ def test_sizes_are_those_of_the_stored_tensors(report, finished_run):
         for path in finished_run.glob("agent/*.safetensors")
     }
     buffer = sum(size for name, size in sizes.items() if name.startswith("buffer"))
-    assert report["metrics"]["BS"] == buffer / 1e3 == 2 * 5 * 512 * 2 / 1e3
+    assert report["metrics"]["BS"] == buffer / 1e3 == 2 * 16 * 512 * 2 / 1e3
     assert report["metrics"]["MS"] == (sum(sizes.values()) - buffer) / 1e6 < 8
-    assert all(size < 400_000 for name, size in sizes.items() if name.startswith("policy"))
+    assert all(size < 500_000 for name, size in sizes.items() if name.startswith("policy"))
 
 
 def test_a_finished_run_is_printed_again_and_never_overwritten(dell, spec, report, finished_run):
@@ -87,7 +88,7 @@ def test_single_policy_methods_do_not_grow(dell, spec, method):
 
 
 def test_transfer_is_measured_against_the_same_lesson_from_nothing(dell, spec):
-    flags = ["bench", "--spec", spec, *TINY, "--switch", "first"]
+    flags = ["bench", "--spec", spec, *TINY, "--switch", "first", "--method", "ego"]
     plain, reusing = dell.json(*flags), dell.json(*flags, "--transfer", "--hints")
     assert reusing["sessions"][1]["baseline"]["scores"] == plain["sessions"][1]["scores"]
     assert any("started_from" in note for note in reusing["sessions"][1]["diagnostics"])
@@ -111,11 +112,12 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
         ("--alpha 58 --beta 200", "from 1 to 57"),
         ("--mapper nearst", "Did you mean nearest"),
         ("--method cek", "Did you mean cec"),
-        ("--set learner.epoch=1", "Did you mean epochs"),
+        ("--method ego --set learner.epoch=1", "Did you mean epochs"),
         ("--set learner.lr=nan", "lr"),
         ("--set lr=1", "KIND.OPTION"),
         ("--pretrained nowhere", "no manifest.json"),
-        ("--learn-steps 10", "at least"),
+        ("--learn-steps 10 --set learner.envs=32", "at least 512"),
+        ("--method sprite --transfer", "cannot reuse"),
         ("--method meta --alpha 40 --beta 80", "at most 32"),
         ("--encoder random --mapper meta", "dell pretrain --encoder random --mapper meta"),
     ],
@@ -123,6 +125,33 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
 def test_mistakes_are_refused_before_any_work(dell, flags, message):
     assert message in dell.refuses("bench", *flags.split())
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "parts"),
+    [
+        ("", "sprite sprites replay"),
+        ("--set learner.lr=1e-3 --encoder random", "sprite random replay"),
+        ("--set learner.gae_lambda=0.9", "ego resnet-vae ppo-ego"),
+        ("--learner ppo", "ego resnet-vae ppo"),
+        ("--transfer", "ego resnet-vae ppo-ego"),
+    ],
+)
+def test_flags_written_for_the_earlier_default_still_run_it(dell, flags, parts):
+    config = dell.json("bench", "--dry-run", *flags.split())["config"]
+    assert [config["method"], config["encoder"]["name"], config["learner"]["name"]] == parts.split()
+
+
+def test_python_arguments_are_checked_as_flags_are():
+    config = dellcli.plan_bench(learn_steps=1e5, seed=np.int64(3), alpha=np.int32(2), episodes=np.int64(4)).config
+    assert json.loads(json.dumps(config)) == dellcli.plan_bench(seed=3, alpha=2, episodes=4).config
+    for name, value in {"threads": -1, "learn_steps": 0.5, "seed": -1, "device": "gpu", "episode": 1}.items():
+        with pytest.raises(dellcli.DellError, match=name):
+            dellcli.plan_bench(**{name: value})
+
+
+def test_transfer_without_a_mapper_is_pointed_out(dell):
+    assert "changes nothing" in dell.run("bench", "--dry-run", "--method", "random", "--transfer").stderr
 
 
 def test_a_game_that_pretraining_saw_needs_a_flag_and_is_reported(dell):

@@ -92,4 +92,4 @@ def test_the_console_shows_agents_what_the_emulator_gives(game):
     with closing(Console(game, 0)) as console:
         for _ in range(5):
             console.step(0)
-        assert np.abs(console.frame.astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6
+        assert np.abs(to_frame(console.grey).astype(int) - watch(game, 5, 0, holding_actor(0))[0, -1]).mean() < 0.6

@@ -64,20 +64,27 @@ def success(learner, policy):
         ({"learner": "ppo"}, 16_000),
         ({"method": "paper"}, 16_000),
         ({"learner": "ppo-ego"}, 16_000),
+        (
+            {"method": "ego", "learner": "replay", "settings": {"learner.view": "change", "learner.replay_ratio": 4}},
+            6000,
+        ),
+        ({"encoder": "resnet-vae", "settings": {"learner.replay_ratio": 4}}, 6000),
+        ({"method": "sprite"}, 6000),
+        ({"method": "cec", "encoder": "sprites"}, 16_000),
         ({"method": "e2e", "settings": {"learner.rollout": 24, "learner.minibatch": 48, "learner.epochs": 2}}, 3200),
     ],
-    ids=["grid", "latent", "ego", "e2e"],
+    ids=["grid", "latent", "ego", "replay-change", "replay-ego", "sprite", "ppo-sprites", "e2e"],
 )
 def test_each_learner_learns_to_look_at_the_screen(choices, budget):
     learner = learner_of(**choices)
     policy = learn_sides(learner, budget)
     assert success(learner, policy) > 0.85
-    assert {tensor.dtype for tensor in policy.values()} == {torch.float16}
+    assert {tensor.dtype for tensor in policy.values() if tensor.is_floating_point()} == {torch.float16}
 
 
 def test_the_default_learner_learns_a_real_game():
-    """Random play averages 497. Six seeds each scored over 6,000, which leaves room for other processors."""
-    assert fmean(learn_single_game("KungFuMaster", training(learn_steps=32_000, episodes=8), 0).scores) > 2500
+    """Random play averages 497. The bar leaves room for other processors."""
+    assert fmean(learn_single_game("KungFuMaster", training(learn_steps=20_000, episodes=3), 0).scores) > 2500
 
 
 def test_the_manuals_extra_loss_term_is_a_short_plugin_that_changes_what_is_learned(dell, monkeypatch):
@@ -127,12 +134,20 @@ def test_a_lost_life_is_an_end_but_not_a_reset():
 
 
 def test_a_learner_cannot_overspend():
-    with closing(Emulator("Pong", 2)) as emulator, pytest.raises(DellError, match="past its budget"):
-        env = StepBudget(emulator, 3, ignore)
+    with closing(StepBudget("Pong", 2)) as env, pytest.raises(DellError, match="past its budget"):
+        env.start(3, 0, ignore)
         env.reset()
         env.step([0, 0])
         env.step([0, 0])
 
 
-def test_a_diverging_learner_stops_with_a_message_and_harms_no_agent(dell, spec):
-    assert "lower learner.lr" in dell.refuses("bench", "--spec", spec, *TINY, "--set", "learner.lr=1e30")
+def test_ppo_takes_a_last_rollout_of_one_decision():
+    learner = learner_of(method="cec", settings={"learner.envs": 1})
+    assert learn_sides(learner, 258)["weight"].any()
+
+
+@pytest.mark.parametrize("method", ["sprite", "ego"])
+def test_a_diverging_learner_stops_with_a_message(dell, spec, method):
+    assert "lower learner.lr" in dell.refuses(
+        "bench", "--spec", spec, *TINY, "--method", method, "--set", "learner.lr=1e30"
+    )

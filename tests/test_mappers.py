@@ -4,12 +4,14 @@ from conftest import TINY
 from torch.nn import functional as F
 
 from dell_builtin.mappers.cec import TEMPERATURE, Cec
+from dell_builtin.mappers.span import SpanCec
 from dell_builtin.options import CecOptions
 from dellcli.benchmark.references import shipped_references
 from dellcli.experiments.eval_games import game_row
 from dellcli.experiments.records import GameRun
 from dellcli.registry.components import build, configure_component
 from dellcli.runtime.compute import seeded
+from dellcli.training.mapper import FRAMES, OPENINGS, Embedded, fit_mapper
 
 GAMES = ["Assault", "Pong", "Qbert", "Seaquest", "SpaceInvaders", "Boxing"]
 
@@ -27,6 +29,32 @@ def test_cec_equals_self_attention_over_the_prototypes_and_the_query():
     assert torch.allclose(
         cec.scores(query)[0], TEMPERATURE * F.cosine_similarity(adapted[:-1], adapted[-1:]), atol=1e-4
     )
+
+
+@torch.no_grad()
+def test_a_blend_of_the_support_is_familiar_to_the_span_and_not_to_plain_cec():
+    support = torch.eye(8)[None, :2]
+    blend, stranger = torch.tensor([[1.0, 1, 0, 0, 0, 0, 0, 0], [1, 0, 1, 0, 0, 0, 0, 0]])
+    leads = []
+    for mapper in (Cec(CecOptions(), 8), SpanCec(CecOptions(), 8)):
+        mapper.whiten = torch.nn.Identity()
+        mapper.adapt(support)
+        leads.append(float(-mapper.familiarity(torch.stack([blend, stranger]), 0).diff()))
+    assert leads[0] == pytest.approx(0, abs=1e-6) and leads[1] > 0.5
+
+
+def test_held_out_games_do_not_move_the_threshold_but_give_its_error_rates():
+    """Game 1 is the held-out one. Its openings are made unlike one another, so it is never recognised."""
+    with seeded(0):
+        games = 10 * torch.eye(16)[:8, None, None]
+        frames, openings = games + torch.randn(8, 4, FRAMES, 16) / 9, games + torch.randn(8, OPENINGS, 16, 16) / 9
+    strange = openings.clone()
+    strange[1, range(OPENINGS), :, range(8, 8 + OPENINGS)] = 99
+    usual, other = (
+        fit_mapper(configure_component("mapper", "nearest", {}), Embedded(frames, each), 1, 0)[1]
+        for each in (openings, strange)
+    )
+    assert usual["threshold"] == other["threshold"] and (usual["false_unknown"], other["false_unknown"]) == (0, 1)
 
 
 @pytest.mark.parametrize("name", ["herding", "k-centre"])
@@ -47,7 +75,7 @@ def test_the_random_selector_favours_no_part_of_the_stream():
     assert selector.select().mean() == pytest.approx(5000, abs=400)
 
 
-@pytest.mark.parametrize("mapper", ["cec", "meta", "nearest"])
+@pytest.mark.parametrize("mapper", ["cec", "cec-span", "meta", "nearest"])
 def test_the_shipped_mappers_tell_unseen_games_apart(dell, mapper):
     five, everything = dell.json("eval", "mapper", *GAMES, "--mapper", mapper, "--threads", 1)["rows"]
     assert five["frames"]["5"]["value"] > 0.9 and everything["sessions"]["accuracy"]["value"] > 0.95

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dellcli.benchmark.metrics import compute_metrics, curve_area, game_results
+from dellcli.benchmark.metrics import compute_metrics, curve_area, game_results, identification_errors, revisits
 from dellcli.benchmark.records import CurvePoint, Log
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
@@ -47,12 +47,13 @@ def test_every_metric_against_a_log_worked_by_hand():
     schedule = Schedule(games=[{"name": name, "type": "", "description": ""} for name in "ABC"], sessions=list("ABCAA"))
     usual = Reference(min_reward=10, min_deviation=1, min_episodes=30, idle_reward=0, max_reward=110, max_source="")
     references = {"A": usual, "B": usual, "C": usual.model_copy(update={"min_deviation": 60})}
-    metrics = compute_metrics(log, game_results(log, schedule, references)).model_dump()
+    metrics = compute_metrics(log, game_results(log, schedule, references), "auto").model_dump()
     assert metrics.pop("MAR") == [40, -40, 9]
     assert metrics == pytest.approx(
         {"MS": 13.2, "MI": 2, "LS": 3, "MG": 10, "BS": 3, "BG": 75, "TNMR": -0.1, "final_TNMR": 0.05}
         | {"final_TNMR_median": 0.05, "forgetting": 0.6, "identification_accuracy": 0.5, "forward_transfer": None}
         | {"learn_steps": 300, "learn_seconds": 0}
+        | {"missed_new": 0.5, "false_unknown": 0, "MG_kb": 3200 / 3, "BG_kb": 1, "probe_steps": 0, "peak_mb": None}
     )
 
 
@@ -92,4 +93,23 @@ def test_forward_transfer_against_curves_worked_by_hand():
     schedule = Schedule(games=[{"name": name, "type": "", "description": ""} for name in "AB"], sessions=list("AB"))
     usual = Reference(min_reward=10, min_deviation=1, min_episodes=30, idle_reward=0, max_reward=110, max_source="")
     games = game_results(log, schedule, {"A": usual, "B": usual})
-    assert compute_metrics(log, games).forward_transfer == pytest.approx(0.2)
+    assert compute_metrics(log, games, "first").forward_transfer == pytest.approx(0.2)
+    for point in log.sessions[1].curve + log.sessions[1].baseline.curve:
+        point.score = None
+    assert [compute_metrics(log, games, "first", protocol).forward_transfer for protocol in (1, 2)] == [0, None]
+
+
+def test_under_the_papers_rule_the_probe_decides_what_is_known():
+    """The mapper doubts all along. B passes the probe with A's policy, and A is then learned a second time."""
+    doubt = {"identity": {"task": 0, "known": False, "confidence": 0}}
+    later = [session("B", [1], 0) | doubt, session("A", [1], 0) | doubt, session("A", [1], 0, learned=1) | doubt]
+    sizes = {"model_mb": 1, "buffer_kb": 0}
+    log = Log(identifies=True, initial_sizes=sizes, sessions=[session("A", [1], None, learned=0), *later])
+    assert [identification_errors(log, switch) for switch in ("score", "auto")] == [(1, 0.5), (0, 1)]
+    assert [list(revisits(log, "score", protocol)) for protocol in (1, 2)] == [[("A", None)] * 2, [("A", "A")] * 2]
+
+
+def test_whole_runs_are_resampled():
+    """Each run is good at every game or at none, so more games must not narrow the interval."""
+    runs = np.array([[0.0], [1.0], [2.0]])
+    assert bootstrap(runs.repeat(20, 1), np.mean) == bootstrap(runs, np.mean)

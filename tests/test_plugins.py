@@ -72,6 +72,18 @@ def test_check_says_what_is_wrong(dell, kind, target, message):
     assert result.exit_code == 1 and message in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[methods.mine]\nset.lerner.lr = 1", "Did you mean learner"),
+        ('[mappers.mine]\ntarget = "a:B"\nsumary = ""', "sumary"),
+    ],
+)
+def test_a_typo_in_a_registry_is_named(dell, text, message):
+    Path("mine.toml").write_text(text)
+    assert message in dell.refuses("plugins", "--registry", "mine.toml")
+
+
 def test_a_users_registry_adds_methods_and_presets(dell):
     text = '[methods.mine]\nlearner = "ppo-e2e"\nset.learner.lr = 0.5\n[presets.brief]\nlearn_steps = 777\n'
     Path("mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())

@@ -12,7 +12,7 @@ from PIL import Image
 from dell_builtin.encoders import training
 from dell_builtin.encoders.vae import median
 from dellcli.agent.weights import Weights, new_encoder, shipped_weights
-from dellcli.dataset.folder import Dataset
+from dellcli.dataset.folder import Dataset, Meta
 from dellcli.envs.games import pretraining_games
 from dellcli.interfaces import EncoderTraining
 from dellcli.registry.components import configure_component
@@ -38,6 +38,18 @@ def test_info_counts_frames_and_names_benchmark_games(dell, dataset):
     info = dell.json("dataset", "info", dataset, "--sheet", "sheet.png")
     assert (info["frames"], info["overlap"]) == (1800, ["Breakout"])
     assert info["games"][1]["reward_events"] > 0 and np.asarray(Image.open("sheet.png")).std() > 20
+
+
+def test_recording_again_from_one_seed_never_repeats_frames(dell):
+    counts = [dell.json("dataset", "record", "Kaboom", "--frames", n, "--out", "set")["frames"] for n in (60, 120, 90)]
+    assert counts == [60, 120, 120] and len(list(Path("set").rglob("*.frames.npy"))) == 6
+
+
+def test_names_in_any_script_are_told_apart_and_accents_have_one_spelling():
+    meta = Meta()
+    for name in ("ปู", "ปี", "Pok\u00e9", "Poke\u0301", "Poke", "Pac-Man²"):
+        meta.entry(name)
+    assert [game.name for game in meta.games] == ["ปู", "ปี", "Pok\u00e9", "Poke", "Pac-Man²"]
 
 
 def test_a_damaged_clip_is_named(dell, dataset):

@@ -37,7 +37,7 @@ def test_two_timm_models_beside_another_encoder_are_told_apart(dell, report):
         write(f"{model}.json", report, encoder=encoder, weights=weights)
     (group,) = dell.json("report", ".")["groups"]
     assert {row["label"].partition(" ")[2] for row in group["rows"]} == {
-        "(encoder=resnet-vae)",
+        "(encoder=sprites)",
         "(encoder=timm, encoder.model=resnet18)",
         "(encoder=timm, encoder.model=resnet50)",
     }
@@ -52,6 +52,18 @@ def test_a_run_with_transfer_says_so_even_alone(dell, report):
 @pytest.mark.parametrize("change", [{"learn_steps": 9999}, {"switch": "score"}, {"hints": True}])
 def test_other_conditions_are_never_ranked_together(dell, report, change):
     assert len(dell.json("report", write("a.json", report), write("b.json", report, **change))["groups"]) == 2
+
+
+def test_other_hint_texts_and_protocols_are_ranked_apart(dell, report):
+    schedule = copy.deepcopy(report["config"]["schedule"])
+    schedule["games"][0]["description"] = "Hold the button."
+    write("a.json", report, hints=True), write("b.json", report, hints=True, schedule=schedule)
+    (
+        write("c.json", report),
+        write("d.json", report, schedule=schedule),
+        write("e.json", report | {"protocol_version": 1}),
+    )
+    assert len(dell.json("report", ".")["groups"]) == 4
 
 
 @pytest.mark.parametrize(

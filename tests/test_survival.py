@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 from conftest import DELL, TINY, in_a_process, scores_of
 
 from dellcli.agent.saved import SavedAgent
@@ -19,8 +20,8 @@ from dellcli.agent.saved import SavedAgent
 
 saved = SavedAgent.load(Path("agent"))
 saved.manifest.lessons = 99
-for policy in saved.agent.policies:
-    policy["bias"] += 1
+for task in range(2):
+    saved.groups[f"policy-{task}"]["bias"] += 1
 for point in itertools.count():
     folder = shutil.copytree("agent", f"killed-{point}")
     if not os.fork():
@@ -59,6 +60,9 @@ def state(folder):
 def test_a_save_killed_at_any_point_leaves_the_old_agent_or_the_new(agent):
     subprocess.run([sys.executable, "-c", KILL_AT_EVERY_POINT], check=True)
     states = [state(folder) for folder in Path().glob("killed-*")]
+    for folder in Path().glob("killed-*"):
+        with files.locked(folder):
+            assert not list(folder.glob(".*partial"))
     assert len(states) > 15 and len(set(states)) == 2 and state(agent) in states
 
 
@@ -106,3 +110,11 @@ def test_finished_parts_of_a_longer_job_are_not_repeated(dell):
     assert (
         result.exit_code == 0 and "Calibrating Kaboom" in result.stderr and "Calibrating Breakout" not in result.stderr
     )
+
+
+def test_stopping_a_sweep_stops_its_runs():
+    with start("sweep", "--seeds", "0,1", "--jobs", 2, "--method", "ego") as process:
+        wait_for(process, "Started ego-5x10-seed1")
+        children = psutil.Process(process.pid).children()
+        process.terminate()
+    assert process.returncode == 143 and len(children) == 2 and not psutil.wait_procs(children, timeout=20)[1]

@@ -8,9 +8,9 @@ from conftest import DELL, TINY, scores_of
 # The first process that learns with it is killed in mid-run.
 MORTAL = """
 import os, pathlib, signal
-from dell_builtin.learners.egocentric import EgocentricPpo
+from dellcli.rl import ReplayLearner
 
-class Mortal(EgocentricPpo):
+class Mortal(ReplayLearner):
     def learn(self, request):
         policy, grave = super().learn(request), pathlib.Path({grave!r})
         if not grave.exists():
@@ -21,11 +21,11 @@ class Mortal(EgocentricPpo):
 REGISTRY = """
 [learners.mortal]
 target = "mortal:Mortal"
-options = "dell_builtin.options:EgocentricOptions"
+options = "dellcli.rl:ReplayOptions"
 
 [methods.mortal]
-encoder = "resnet-vae"
-mapper = "cec"
+encoder = "sprites"
+mapper = "cec-span"
 selector = "herding"
 learner = "mortal"
 """
@@ -43,10 +43,10 @@ def scores_in(folder):
 
 
 def test_a_failed_run_stops_no_other_and_finished_ones_are_not_repeated(dell, spec, mortal, report):
-    command = ["sweep", "--method", "mortal,ego", "--spec", spec, *mortal]
+    command = ["sweep", "--method", "mortal,sprite", "--spec", spec, *mortal]
     first = dell.run(*command, "--json")
     assert first.exit_code == 1 and [run["status"] for run in json.loads(first.stdout)["runs"]] == ["failed", "done"]
-    assert scores_in("sweep/ego-two-seed0") == scores_of(report)
+    assert scores_in("sweep/sprite-two-seed0") == scores_of(report)
     assert [run["status"] for run in dell.json(*command)["runs"]] == ["done", "done before"]
 
 

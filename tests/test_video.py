@@ -138,6 +138,7 @@ def test_a_video_is_never_held_twice(dell, video):
     assert (
         dell.json(*imports(shutil.copy(video, "copy.mp4"), "--start", 5, "--end", 10))["status"] == "already imported"
     )
+    assert "as the game 'My game'" in dell.refuses(*imports(video, game="Another"))
     assert "already holds 5 s to 10 s" in dell.refuses(*imports(video, "--start", 8))
     stretch = frames_in("set")
     dell(*imports(video, game="my GAME"))

@@ -98,6 +98,9 @@ class ModularAgent(Agent):
     def explain(self, task: int) -> Explainer | None:
         return self.learner.explain(self.policies[task])
 
+    def policy_groups(self, task: int) -> list[str]:
+        return [f"policy-{task}"]
+
     def learn(self, lesson: Lesson) -> Learned:
         request, old = lesson.request, lesson.revise
         if self.mapper is None:

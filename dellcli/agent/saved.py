@@ -1,11 +1,12 @@
 """An agent together with what people know about it, and its folder on disk."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from dellcli.agent.snapshot import Groups, Link, snapshot, with_repeats, without_repeats
 from dellcli.agent.weights import Exposure, freeze, state_hash
 from dellcli.config import AgentConfig
 from dellcli.errors import DellError, validate
@@ -39,6 +40,7 @@ class AgentManifest(BaseModel):
     seed: int
     lessons: int = 0
     tasks: dict[int, Label] = {}
+    shared: list[Link] = []
     # A benchmark run keeps its log here, so that the agent and the log advance in one write.
     log: Json = {}
 
@@ -74,9 +76,12 @@ def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device:
 
 @dataclass
 class SavedAgent:
-    agent: Agent
+    """The stored tensors are the agent. Whatever plays or learns is a copy restored from them."""
+
     manifest: AgentManifest
-    frozen: dict[str, Tensors] = field(repr=False)
+    frozen: Groups = field(repr=False)  # the encoder's and the mapper's weights
+    device: str = "cpu"
+    learned: Groups | None = field(default=None, repr=False)  # None until it has had a lesson
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> "SavedAgent":
@@ -86,8 +91,8 @@ class SavedAgent:
         manifest = validate(AgentManifest, content, folder / store.MANIFEST)
         try:
             frozen = {name: groups.pop(name) for name in FROZEN if getattr(manifest.system, name)}
-            saved = cls(assemble(manifest.system, frozen, manifest.seed, device), manifest, frozen)
-            saved.agent.restore(groups)
+            saved = cls(manifest, frozen, device, with_repeats(groups, manifest.shared))
+            saved.agent = saved.restore()
         except KeyError as error:
             raise DellError(f"{folder} is incomplete: it lacks {error}.") from None
         if saved.encoder_hash() != content["encoder_hash"]:
@@ -95,16 +100,52 @@ class SavedAgent:
         return saved
 
     def save(self, folder: Path) -> None:
-        groups = self.agent.tensors()
+        groups, self.manifest.shared = without_repeats(self.groups)
+        store.save(folder, "agent", self.manifest.model_dump(), self.frozen | groups, self.encoder_hash())
+
+    def restore(self) -> Agent:
+        """A new copy. Nothing that happens to it lasts, unless it is given to `keep`."""
+        agent = assemble(self.manifest.system, self.frozen, self.manifest.seed, self.device)
+        if self.learned is not None:
+            with compute.seeded(derive(self.manifest.seed, "restore")):
+                agent.restore(snapshot(self.learned))
+        return agent
+
+    @cached_property
+    def agent(self) -> Agent:
+        """One lasting copy, for play that is not scored and for facts such as `full_screen`."""
+        return self.restore()
+
+    @property
+    def groups(self) -> Groups:
+        return snapshot(self.agent.tensors()) if self.learned is None else self.learned
+
+    def keep(self, agent: Agent) -> None:
+        """Store what a copy has learned."""
+        self.check_frozen(agent)
+        groups = snapshot(agent.tensors())
         if clash := groups.keys() & self.frozen.keys():
             raise DellError(f"An agent's own tensors cannot use the group name {clash.pop()!r}.")
-        store.save(folder, "agent", self.manifest.model_dump(), self.frozen | groups, self.encoder_hash())
+        self.learned = groups
+        vars(self).pop("agent", None)
+
+    def check_frozen(self, agent: Agent) -> None:
+        for name, tensor in agent.parts.encoder.state_dict().items() if agent.parts.encoder else ():
+            if name not in self.frozen["encoder"] or not tensor.equal(self.frozen["encoder"][name].to(tensor)):
+                raise DellError(
+                    f"The agent changed the frozen encoder's '{name}', so what is stored would not play as it learned. "
+                    "To fine-tune, train a copy of the encoder and store that with the policy."
+                )
 
     def untrained_copy(self) -> "SavedAgent":
         """The same agent before it had learned anything."""
         manifest = self.manifest.model_copy(update={"lessons": 0, "tasks": {}, "log": {}})
-        agent = assemble(manifest.system, self.frozen, manifest.seed, self.agent.parts.device)
-        return SavedAgent(agent, manifest, self.frozen)
+        return SavedAgent(manifest, self.frozen, self.device)
+
+    def policy_hash(self, task: int) -> str:
+        """Of all the tensors that the task's actor depends on."""
+        groups = self.agent.policy_groups(task) or self.groups
+        return ",".join(f"{group}:{state_hash(self.groups[group])}" for group in groups)
 
     def encoder_hash(self) -> str | None:
         return state_hash(self.frozen["encoder"]) if "encoder" in self.frozen else None
@@ -123,7 +164,7 @@ class SavedAgent:
 
     def sizes(self) -> Sizes:
         """Measured from the tensors that are saved. A megabyte is 10**6 bytes."""
-        groups = self.agent.tensors()
+        groups, _ = without_repeats(self.groups)
         buffer = store.size_in_bytes(groups.get("buffer", {}))
         total = sum(map(store.size_in_bytes, [*self.frozen.values(), *groups.values()]))
         return Sizes(model_mb=(total - buffer) / 1e6, buffer_kb=buffer / 1e3)

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from dellcli.benchmark.records import PROTOCOL_VERSION
 from dellcli.benchmark.references import Reference, read_references
 from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, spec_path
 from dellcli.config import BenchFlags
@@ -39,6 +40,7 @@ class RunConfig:
         """As the report and the output folder record it."""
         given = {game: each.model_dump() for game, each in self.references.items()} if self.references else None
         return self.training.describe() | {
+            "protocol_version": PROTOCOL_VERSION,
             "alpha": len(self.schedule.games),
             "beta": len(self.schedule.sessions),
             "schedule": self.schedule.model_dump(),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from statistics import fmean, median
 
-from dellcli.benchmark.records import CurvePoint, GameResult, Log, Metrics, Session
+from dellcli.benchmark.records import PROTOCOL_VERSION, CurvePoint, GameResult, Log, Metrics, Session
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
 
@@ -32,27 +32,35 @@ def game_results(log: Log, schedule: Schedule, references: References) -> list[G
     ]
 
 
-def compute_metrics(log: Log, games: list[GameResult]) -> Metrics:
+def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: int = PROTOCOL_VERSION) -> Metrics:
     rewards = [game.final_score if (mar := _evaluated(log, game.name)) is None else mar for game in games]
     final = [game.final_normalised for game in games if game.final_normalised is not None]
     lessons = [session for session in log.sessions if session.mode == "learn"]
-    visits = [game == chosen for game, chosen in revisits(log)]
+    visits = [game == chosen for game, chosen in revisits(log, switch, protocol)]
+    sizes = [log.initial_sizes, *(lesson.sizes for lesson in lessons)]
+    errors = identification_errors(log, switch)
     return Metrics(
         MS=log.sessions[-1].sizes.model_mb,
         MI=fmean(session.inference_ms for session in log.sessions),
         LS=len(lessons),
-        MG=_growth([log.initial_sizes.model_mb, *(lesson.sizes.model_mb for lesson in lessons)]),
+        MG=_growth([each.model_mb for each in sizes]),
         BS=log.sessions[-1].sizes.buffer_kb,
-        BG=_growth([log.initial_sizes.buffer_kb, *(lesson.sizes.buffer_kb for lesson in lessons)]),
+        BG=_growth([each.buffer_kb for each in sizes]),
         MAR=rewards,
         TNMR=mean(game.normalise(reward) for game, reward in zip(games, rewards, strict=True)),
         final_TNMR=mean(final),
         final_TNMR_median=median(final) if final else None,
         forgetting=mean(_forgotten(lessons, game) for game in games),
         identification_accuracy=mean(visits) if log.identifies else None,
-        forward_transfer=mean(gain for _, gain in transfers(log, games)),
+        forward_transfer=mean(gain for _, gain in transfers(log, games, protocol)),
         learn_steps=sum(lesson.learn_steps for lesson in lessons),
         learn_seconds=sum(lesson.learn_seconds for lesson in lessons),
+        missed_new=errors[0] if log.identifies else None,
+        false_unknown=errors[1] if log.identifies else None,
+        MG_kb=mean(1000 * (after.model_mb - before.model_mb) for before, after in pairwise(sizes)),
+        BG_kb=mean(after.buffer_kb - before.buffer_kb for before, after in pairwise(sizes)),
+        probe_steps=sum(session.probe_steps or 0 for session in log.sessions),
+        peak_mb=max((lesson.peak_mb for lesson in lessons if lesson.peak_mb), default=None),
     )
 
 
@@ -80,17 +88,33 @@ def with_owners(log: Log) -> Iterator[tuple[Session, dict[int, str]]]:
             owners = owners | {session.task: session.game}
 
 
-def revisits(log: Log) -> Iterator[tuple[str, str | None]]:
-    """For each later visit, the game and what it was taken for. None is "unknown"."""
-    seen = set()
+def revisits(log: Log, switch: str, protocol: int) -> Iterator[tuple[str, str | None]]:
+    """For each later visit, the game and what it was taken for. None is "unknown".
+
+    Under the paper's rule the nearest task plays whatever the mapper thinks of it, so there it is never "unknown".
+    """
+    seen, heeds_unknown = set(), switch != "score" or protocol == 1
     for session, owners in with_owners(log):
         if session.game in seen:
-            identity = session.identity
-            yield (
-                session.game,
-                owners.get(identity.task) if identity.known and identity.task is not None else None,
-            )
+            task = session.identity.task
+            unknown = heeds_unknown and not session.identity.known
+            yield session.game, None if task is None or unknown else owners.get(task)
         seen.add(session.game)
+
+
+def identification_errors(log: Log, switch: str) -> tuple[float | None, float | None]:
+    """The share of sessions of unlearned games that were taken for known, and of learned ones taken for new.
+
+    Under the paper's rule it is the probe that decides which a game is. Under the others it is the mapper.
+    """
+    missed, false = [], []
+    for session, owners in with_owners(log):
+        known = session.mode == "evaluate" if switch == "score" else session.identity.known
+        if session.game in owners.values():
+            false.append(not known)
+        elif owners:
+            missed.append(known)
+    return mean(missed), mean(false)
 
 
 def curve_area(curve: list[CurvePoint], start: float) -> float:
@@ -102,11 +126,16 @@ def curve_area(curve: list[CurvePoint], start: float) -> float:
     return area / steps if steps else start
 
 
-def transfers(log: Log, games: list[GameResult]) -> Iterator[tuple[Session, float]]:
+def _has_scores(curve: list[CurvePoint]) -> bool:
+    return any(point.score is not None for point in curve)
+
+
+def transfers(log: Log, games: list[GameResult], protocol: int) -> Iterator[tuple[Session, float]]:
     """The normalised gain in area over learning from nothing, for each lesson that has such a baseline."""
     by_name = {game.name: game for game in games}
     for session in log.sessions:
-        if session.baseline:
+        # A curve in which no episode ended says nothing. Protocol 1 took it for random play.
+        if session.baseline and (protocol == 1 or (_has_scores(session.curve) and _has_scores(session.baseline.curve))):
             game = by_name[session.game]
             ours = game.normalise(curve_area(session.curve, game.min_reward))
             scratch = game.normalise(curve_area(session.baseline.curve, game.min_reward))

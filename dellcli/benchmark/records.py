@@ -14,7 +14,7 @@ from dellcli.errors import validate
 from dellcli.storage import files, workfolder
 from dellcli.storage.files import Json
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 Reason = Literal["no policy", "unknown", "below minimum", "first visit", "passed probe", "revisit"]
 
@@ -52,6 +52,8 @@ class Session(Record):
     baseline: Baseline | None = None
     learn_steps: int = 0
     learn_seconds: float = 0
+    probe_steps: int | None = None  # None under protocol 1, as is the next
+    peak_mb: float | None = None  # of the process, during the lesson
     seconds: float
     inference_ms: float
     sizes: Sizes
@@ -96,6 +98,13 @@ class Metrics(Record):
     forward_transfer: float | None
     learn_steps: int
     learn_seconds: float
+    # Reports of protocol 1 do not state these.
+    missed_new: float | None = None
+    false_unknown: float | None = None
+    MG_kb: float | None = None
+    BG_kb: float | None = None
+    probe_steps: int | None = None
+    peak_mb: float | None = None
 
 
 class Config(Record, AgentConfig):
@@ -111,6 +120,7 @@ class Config(Record, AgentConfig):
     hints: bool
     references: dict[str, Reference] | None  # None stands for the shipped ones
     weights: dict[str, Any]
+    fingerprints: dict[str, str] = {}  # of third-party source, and of files that options name
 
 
 class Report(Log):

@@ -11,6 +11,7 @@ from dellcli.benchmark.metrics import References, compute_metrics, game_results
 from dellcli.benchmark.records import PROTOCOL_VERSION, Config, Log, Report, read_report
 from dellcli.benchmark.references import default_references
 from dellcli.benchmark.session import Harness
+from dellcli.errors import DellError
 from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute
 from dellcli.runtime.progress import progress_bar
@@ -46,7 +47,7 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
         saved.save(home)
 
     with progress_bar("Benchmark", run.expected_steps - _steps_done(run, history)) as advance:
-        harness = Harness(run, saved, references, advance)
+        harness = Harness(run, saved, history, references, advance)
         for index in range(len(history.sessions), len(sessions)):
             session = harness.session(index)
             history.sessions.append(session)
@@ -65,6 +66,11 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
 def _start_or_resume(run: RunConfig, home: Path) -> tuple[SavedAgent, Log]:
     if (home / store.MANIFEST).exists():
         saved = SavedAgent.load(home, run.training.device)
+        if not saved.manifest.log:
+            raise DellError(
+                f"{home.parent} holds the agent of a finished run, whose report and log were deleted. "
+                "Choose another --out to run it again."
+            )
         history = Log.model_validate(saved.manifest.log)
         log.info("Resuming after session %d.", len(history.sessions))
         return saved, history
@@ -93,7 +99,7 @@ def _report(run: RunConfig, history: Log, references: References) -> Report:
     return Report(
         **dict(history),
         protocol_version=PROTOCOL_VERSION,
-        metrics=compute_metrics(history, games),
+        metrics=compute_metrics(history, games, run.switch),
         games=games,
         overlap=run.overlap,
         config=Config.model_validate(config),

@@ -3,7 +3,6 @@
 import dataclasses
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
-from dellcli.benchmark.records import Baseline, Closing, Identification, Reason, Session
+from dellcli.benchmark.records import Baseline, Closing, Identification, Log, Reason, Session
+from dellcli.benchmark.references import Reference
 from dellcli.envs.play import watch_opening
 from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
@@ -20,23 +20,41 @@ from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 from dellcli.training.lesson import PROBE_EPISODES, LessonResult, Teacher
 
+CLEAR_SHORTFALL = 2.0  # in standard errors
 
-@dataclass(frozen=True)
+
 class Harness:
-    """It knows the games' names, and keeps them from the agent."""
+    """It knows the games' names, and keeps them from the agent. `history` holds the sessions so far."""
 
-    config: RunConfig
-    saved: SavedAgent
-    references: References
-    advance: Callable[[float], None]
+    def __init__(
+        self,
+        config: RunConfig,
+        saved: SavedAgent,
+        history: Log,
+        references: References,
+        advance: Callable[[float], None],
+    ) -> None:
+        self.config, self.saved, self.history, self.references, self.advance = (
+            config,
+            saved,
+            history,
+            references,
+            advance,
+        )
+        self.teachers = {
+            game.name: Teacher(
+                config.training, game.name, game.model_dump(exclude={"name"}) if config.hints else {}, advance
+            )
+            for game in config.schedule.games
+        }
 
     def session(self, index: int) -> Session:
         started, game = time.perf_counter(), self.config.schedule.sessions[index]
-        seed = derive(self.config.seed, "session", index)
-        screens = watch_opening(game, derive(seed, "opening"), self.saved.agent.full_screen)
+        seed, probed = derive(self.config.seed, "session", index), list[int]()
+        screens = watch_opening(game, derive(seed, "opening"), self.history.full_screen)
         opening = to_frames(screens)
-        identity = identify(self.saved.agent, opening, seed)
-        reason, probes = self._decide(index, identity, derive(seed, "probe"))
+        identity = self._identify(opening, seed)
+        reason, probes = self._decide(index, identity, derive(seed, "probe"), probed.append)
         if reason in ("passed probe", "revisit"):
             task = _task(identity)
             result = {"mode": "evaluate", "task": task, "scores": self._score(game, task, derive(seed, "score"))}
@@ -45,47 +63,52 @@ class Harness:
             baseline = self._from_nothing(game, opening, derive(seed, "learn"))
             lesson = self._learn(self.saved, game, opening, revise, derive(seed, "learn"))
             task = lesson.task
+            probed.append(lesson.probe_steps)
             result = dict(lesson, mode="learn", score_after_learning=fmean(lesson.scores), baseline=baseline)
         return Session.model_validate(
             result
-            | {"game": game, "reason": reason, "identity": identity, "probe_scores": probes}
-            | {"inference_ms": inference_ms(self.saved.agent, screens, task), "sizes": self.saved.sizes()}
+            | {"game": game, "reason": reason, "identity": identity, "probe_scores": probes, "probe_steps": sum(probed)}
+            | {"inference_ms": inference_ms(self.saved.restore(), screens, task), "sizes": self.saved.sizes()}
             | {"seconds": time.perf_counter() - started}
         )
 
     def closing(self, game: str) -> Closing:
         """With learning off, "unknown" plays the nearest task."""
         seed = derive(self.config.seed, "closing", game)
-        identity = identify(self.saved.agent, watch_opening(game, seed), seed)
+        identity = self._identify(watch_opening(game, seed), seed)
         return Closing(game=game, identity=identity, scores=self._score(game, _task(identity), self._final_seed(game)))
 
-    def _decide(self, index: int, identity: Identification, seed: int) -> tuple[Reason, list[float]]:
+    def _identify(self, frames: np.ndarray, seed: int) -> Identification:
+        if not self.saved.manifest.lessons:  # it has no policy, whatever it would say
+            return Identification(task=None, known=False, confidence=0)
+        with compute.seeded(seed):
+            return Identification(**dataclasses.asdict(self.saved.restore().identify(frames)))
+
+    def _decide(
+        self, index: int, identity: Identification, seed: int, count: Callable[[int], None]
+    ) -> tuple[Reason, list[float]]:
         """Probe episodes are played only where the decision rests on them."""
-        sessions = self.config.schedule.sessions
-        if self.config.switch == "first":
+        sessions, switch = self.config.schedule.sessions, self.config.switch
+        if switch == "first":
             return "revisit" if sessions[index] in sessions[:index] else "first visit", []
         if identity.task is None:
             return "no policy", []
-        if self.config.switch == "auto" and not identity.known:
+        if switch == "auto" and not identity.known:
             return "unknown", []
-        probes = self._teacher(sessions[index]).score(self.saved.agent, identity.task, seed, PROBE_EPISODES)
-        passed = fmean(probes) >= self.references[sessions[index]].min_reward
-        return "passed probe" if passed else "below minimum", probes
-
-    def _teacher(self, game: str) -> Teacher:
-        described = next(each for each in self.config.schedule.games if each.name == game)
-        hints = described.model_dump(exclude={"name"}) if self.config.hints else {}
-        return Teacher(self.config.training, game, hints, self.advance)
+        probes = self.teachers[sessions[index]].play(self.saved, identity.task, seed, PROBE_EPISODES, count)
+        return "below minimum" if below_minimum(
+            probes, self.references[sessions[index]], switch
+        ) else "passed probe", probes
 
     def _learn(self, saved: SavedAgent, game: str, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
-        lesson = self._teacher(game).give_lesson(saved, opening, revise, seed, self._final_seed(game))
+        lesson = self.teachers[game].give_lesson(saved, opening, revise, seed, self._final_seed(game))
         self.advance(self.config.scoring_steps)
         return lesson
 
     def _from_nothing(self, game: str, opening: np.ndarray, seed: int) -> Baseline | None:
-        """The same lesson for an agent that knows nothing, if the real one has something to transfer."""
-        met = {label.game for label in self.saved.manifest.tasks.values()}
-        if not self.config.baseline or not met or game in met:
+        """The same lesson for an agent that knows nothing, if the game is new and there is something to transfer."""
+        learned = {session.game for session in self.history.sessions if session.mode == "learn"}
+        if not self.config.baseline or not learned or game in learned:
             return None
         lesson = self._learn(self.saved.untrained_copy(), game, opening, None, seed)
         return Baseline(curve=lesson.curve, scores=lesson.scores)
@@ -95,20 +118,21 @@ class Harness:
         return derive(self.config.seed, "final", game)
 
     def _score(self, game: str, task: int, seed: int) -> list[float]:
-        scores = self._teacher(game).score(self.saved.agent, task, seed)
+        scores = self.teachers[game].score(self.saved, task, seed)
         self.advance(self.config.scoring_steps)
         return scores
+
+
+def below_minimum(probes: list[float], reference: Reference, switch: str) -> bool:
+    """The paper's rule takes any shortfall. `auto` takes only one that random play would seldom show by chance."""
+    error = reference.min_deviation * (1 / len(probes) + 1 / reference.min_episodes) ** 0.5
+    return fmean(probes) < reference.min_reward - (CLEAR_SHORTFALL * error if switch == "auto" else 0)
 
 
 def _task(identity: Identification) -> int:
     if identity.task is None:
         raise DellError("The agent names no task although it has learned one. `identify` must give the nearest.")
     return identity.task
-
-
-def identify(agent: Agent, frames: np.ndarray, seed: int) -> Identification:
-    with compute.seeded(seed):
-        return Identification(**dataclasses.asdict(agent.identify(frames)))
 
 
 def inference_ms(agent: Agent, screens: np.ndarray, task: int) -> float:

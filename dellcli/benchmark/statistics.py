@@ -24,15 +24,15 @@ def interquartile_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
 
 
 def bootstrap(scores: np.ndarray, statistic: Callable[..., Any]) -> Estimate:
-    """A statistic of (runs, strata) scores and its 95% interval, resampling runs within each stratum.
+    """A statistic of (runs, games) scores and its 95% interval, resampling whole runs.
 
-    One run has no interval.
+    One agent plays all the games of a lifelong run, so they are not independent. One run has no interval.
     """
-    runs, strata = scores.shape
+    runs = len(scores)
     value = float(statistic(scores.ravel(), axis=-1))
     if runs < 2:
         return Estimate(value=value)
-    drawn = np.random.default_rng(0).integers(runs, size=(RESAMPLES, runs, strata))
-    resampled = statistic(scores[drawn, np.arange(strata)].reshape(RESAMPLES, -1), axis=-1)
+    drawn = np.random.default_rng(0).integers(runs, size=(RESAMPLES, runs))
+    resampled = statistic(scores[drawn].reshape(RESAMPLES, -1), axis=-1)
     low, high = np.percentile(resampled, [2.5, 97.5])
     return Estimate(value=value, low=low, high=high)

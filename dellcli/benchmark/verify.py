@@ -41,8 +41,10 @@ def mismatches(report: Report) -> Iterator[str]:
                 stated.model_dump(), shipped[stated.name].model_dump(), f"{stated.name}'s ", "DeLL ships"
             )
     # A metric that was added after the report was written is unset in it.
-    metrics = compute_metrics(report, games).model_dump(include=report.metrics.model_fields_set)
-    yield from _compare(report.metrics.model_dump(), metrics, "", "its log gives")
+    metrics = compute_metrics(report, games, config.switch, report.protocol_version)
+    yield from _compare(
+        report.metrics.model_dump(), metrics.model_dump(include=report.metrics.model_fields_set), "", "its log gives"
+    )
 
 
 def _compare(stated: dict[str, Any], found: dict[str, Any], owner: str, source: str) -> Iterator[str]:

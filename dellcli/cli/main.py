@@ -1,6 +1,7 @@
 """The `dell` command. Commands import the library when they run, so that `--help` does not wait for torch."""
 
 import logging
+import signal
 import sys
 from typing import Any
 
@@ -24,6 +25,9 @@ class Dell(click.Group):
         logger, handler = logging.getLogger("dellcli"), Stderr()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
+        before = signal.signal(
+            signal.SIGTERM, lambda number, frame: sys.exit(128 + number)
+        )  # so that all is cleaned up
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -36,6 +40,7 @@ class Dell(click.Group):
             ctx.exit(130)
         finally:
             logger.removeHandler(handler)
+            signal.signal(signal.SIGTERM, before)
 
 
 @click.group(cls=Dell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -92,6 +92,12 @@ def array_path(root: Path, game: GameEntry, clip: str, part: str) -> Path:
     return root / game.folder / f"{clip}.{part}.npy"
 
 
+def delete_clip(root: Path, game: GameEntry, clip: ClipEntry) -> None:
+    """Once the meta file no longer lists it."""
+    for part in ("frames", "rewards", "actions"):
+        array_path(root, game, clip.name, part).unlink(missing_ok=True)
+
+
 def write_array(path: Path, array: np.ndarray) -> None:
     with files.replacing(path) as file:
         np.save(file, array)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dellcli.dataset.folder import ClipEntry, Dataset, GameEntry, array_path, editing, write_array
+from dellcli.dataset.folder import ClipEntry, Dataset, GameEntry, array_path, delete_clip, editing, write_array
 from dellcli.envs.emulator import FPS, Emulator, game_actions
 from dellcli.envs.games import pretraining_games
 from dellcli.runtime.progress import progress_bar
@@ -23,17 +23,28 @@ CHANGE_ACTION = np.geomspace(1, 1 / 16, ENVS)
 
 
 def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads: int = 1) -> None:
-    """Add about `frames` frames of random play for each game, skipping those already recorded alike."""
+    """Hold about `frames` frames of random play for each game, from this seed.
+
+    One seed always plays alike, so a longer recording replaces a shorter one, and a shorter one adds nothing.
+    """
     batch = f"ale-{seed}-{frames}"
+
+    def from_this_seed(game: GameEntry) -> list[ClipEntry]:
+        return [clip for clip in game.clips if clip.name.startswith(f"ale-{seed}-")]
+
     with editing(out) as meta:
         entries = [meta.entry(game) for game in games]
     with progress_bar("Recording", len(games)) as advance:
         for entry in entries:
-            if not any(clip.name.startswith(f"{batch}-") for clip in entry.clips):
+            if sum(clip.frames for clip in from_this_seed(entry)) < frames:
                 clips = _record_game(out, entry, batch, frames, derive(seed, "record", entry.name), threads)
                 with editing(out) as meta:
-                    listed = meta.entry(entry.name).clips
-                    listed += [clip for clip in clips if clip not in listed]
+                    game = meta.entry(entry.name)
+                    old = from_this_seed(game)
+                    game.clips = [clip for clip in game.clips if clip not in old] + clips
+                for clip in old:
+                    if clip not in clips:
+                        delete_clip(out, game, clip)
             advance(1)
 
 

@@ -5,9 +5,9 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv, VectorWrapper
 from pydantic import BaseModel
 
+from dellcli.envs.emulator import Emulator, Step
 from dellcli.errors import DellError
 
 CURVE_POINTS = 20
@@ -19,25 +19,28 @@ class CurvePoint(BaseModel, allow_inf_nan=False):
     score: float | None  # the mean of the episodes that ended since the last point
 
 
-class StepBudget(VectorWrapper):
-    """Counts steps against the budget, and records raw scores of whole episodes."""
+class StepBudget(Emulator):
+    """The emulator of a lesson. It counts its own steps, so no way of reaching it hides any."""
 
-    def __init__(self, env: VectorEnv, budget: int, advance: Callable[[float], None]) -> None:
-        super().__init__(env)
+    def start(self, budget: int, seed: int, advance: Callable[[float], None]) -> None:
         self.budget, self.advance, self.steps = budget, advance, 0
-        self.running = np.zeros(env.num_envs)
+        self.running = np.zeros(self.num_envs)
         self.curve: list[CurvePoint] = []
         self.finished: list[float] = []
+        super().reset(seed=seed)
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         self.running[:] = 0
-        return self.env.reset()  # the harness has chosen the seed
+        return super().reset()  # the harness has chosen the seed
 
-    def step(self, actions: Any) -> Any:
+    def send(self, actions: Any) -> None:
         if self.steps + self.num_envs > self.budget:
             raise DellError(f"The learner went past its budget of {self.budget:,} steps.")
-        result = _, rewards, terminated, truncated, _ = self.env.step(actions)
+        super().send(actions)
         self.steps += self.num_envs
+
+    def receive(self) -> Step:
+        result = _, rewards, terminated, truncated, _ = super().receive()
         self.running += rewards
         ended = terminated | truncated
         self.finished += self.running[ended].tolist()

@@ -4,6 +4,7 @@ import csv
 import functools
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,8 +38,9 @@ class Game:
 
 def spelling_key(name: str) -> str:
     """What all the spellings of a name have in common."""
-    bare = GYM_SUFFIX.sub("", name.strip()).casefold().removeprefix("ale/")
-    return "".join(filter(str.isalnum, bare))
+    bare = unicodedata.normalize("NFKC", GYM_SUFFIX.sub("", name.strip())).casefold().removeprefix("ale/")
+    # Marks are kept: in Thai and other scripts they are the vowels and tones that tell words apart.
+    return "".join(each for each in bare if unicodedata.category(each).startswith(("L", "M", "Nd", "Nl")))
 
 
 @functools.cache

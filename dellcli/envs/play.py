@@ -33,8 +33,9 @@ def play(
     threads: int = 1,
     max_frames: int = MAX_FRAMES,
     full_screen: bool = False,
+    advance: Callable[[int], None] | None = None,
 ) -> list[float]:
-    """Raw scores of whole episodes.
+    """Raw scores of whole episodes. `advance` is told of every step.
 
     Each environment has a fixed quota, since taking the first episodes to finish would favour short ones.
     """
@@ -48,6 +49,8 @@ def play(
         frames = np.concatenate([env.reset(seed=derive(seed, n))[0] for n, env in enumerate(envs)])
         while busy := [n for n in range(count) if len(scores[n]) < quota[n]]:
             actions = checked_actions(actor(frames.copy(), reset.copy()), count)
+            if advance:
+                advance(len(busy))
             for n in busy[:threads]:
                 envs[n].send(actions[n : n + 1])
             for position, n in enumerate(busy):

@@ -11,6 +11,7 @@ from typing import Any
 from dellcli.benchmark.references import Reference, default_references
 from dellcli.config import AgentFlags
 from dellcli.envs.games import DATA, PAPER_GAMES, find_games
+from dellcli.errors import DellError
 from dellcli.experiments.baselines import best_held_action
 from dellcli.experiments.eval_mapper import trained_play_accuracy
 from dellcli.experiments.records import GameRow, GameRun, GamesReport, Summary
@@ -32,12 +33,16 @@ Runs = dict[str, list[GameRun]]  # one game's, by column
 def eval_games(games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines: bool) -> tuple[GamesReport, Path]:
     """`baselines` adds the methods `paper` and `random`, at the first seed, and both mappers' accuracy."""
     names, training = find_games(games) or list(PAPER_GAMES), configure_training(flags)
-    overlap, columns = training.exposure.overlap(names, flags.allow_overlap), {"trained": training}
-    budget = AgentFlags(learn_steps=training.learn_steps, episodes=training.episodes, threads=training.threads)
+    columns = {"trained": training}
+    budget = AgentFlags(
+        learn_steps=training.learn_steps, episodes=training.episodes, threads=training.threads, device=flags.device
+    )
     for column, method in BASELINES.items() if baselines else ():
         columns[column] = configure_training(budget.model_copy(update={"method": method}))
     for each in columns.values():
         each.check_room(1)
+    seen = {game for each in columns.values() for game in each.exposure.overlap(names, flags.allow_overlap)}
+    overlap = [game for game in names if game in seen]
     numbers = list(range(flags.seed, flags.seed + seeds))
     config = training.describe() | {"games": names, "seeds": numbers, "baselines": baselines}
     folder = flags.out or workfolder.default_folder("eval-games", config)
@@ -46,7 +51,7 @@ def eval_games(games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines
             references = default_references(names, training.threads)
             runs = _learn_all(columns, names, numbers, folder)
             agents = [folder / "agents" / game for game in names]
-            accuracy = {name: trained_play_accuracy(name, agents, training.threads) for name in MAPPERS if baselines}
+            accuracy = {name: _accuracy(name, flags, training, agents) for name in MAPPERS if baselines}
             held = {game: best_held_action(game, training.threads)["score"] for game in names}
             rows = [game_row(game, references[game], runs[game], held[game], accuracy) for game in names]
             report = GamesReport(
@@ -58,6 +63,20 @@ def eval_games(games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines
             )
             files.write_document(folder / workfolder.REPORT, "eval-games", report.model_dump())
         return GamesReport.model_validate(files.read_document(folder / workfolder.REPORT, "eval-games")), folder
+
+
+def _accuracy(mapper: str, flags: AgentFlags, training: TrainingConfig, agents: list[Path]) -> dict[str, float]:
+    """Of a mapper on the run's own encoder. Empty if the run has none, or if only pretraining could fit the mapper."""
+    if training.agent.encoder is None:
+        return {}
+    settings = {key: value for key, value in (flags.settings or {}).items() if key.startswith("encoder.")}
+    choice = {"method": mapper, "encoder": training.agent.encoder.name, "settings": settings}
+    try:
+        config = configure_training(flags.model_copy(update=choice | dict.fromkeys(("mapper", "selector", "learner"))))
+    except DellError as error:
+        log.warning("The table has no accuracy for %s. %s", mapper, error)
+        return {}
+    return trained_play_accuracy(config, agents, flags.seed)
 
 
 def _learn_all(columns: dict[str, TrainingConfig], games: list[str], seeds: list[int], folder: Path) -> dict[str, Runs]:

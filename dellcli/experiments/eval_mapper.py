@@ -24,7 +24,6 @@ from dellcli.training.new_agent import new_agent
 
 WAYS = (5, 10, 20, 30)
 SHOTS = (1, 2, 5, 10, 15)
-DEPLOYED_SHOTS = 5
 ROUNDS = 6  # in each, every game is taught at least once
 
 
@@ -42,6 +41,7 @@ class Examination:
         parts = new_agent(self.config, self.seed).agent.parts
         assert parts.encoder and parts.mapper and parts.selector
         self.encoder, self.mapper, self.selector = parts.encoder, parts.mapper, parts.selector
+        self.shots = self.config.agent.agent.options.get("shots", self.mapper.shots)  # as it would be deployed
 
     def embed(self, frames: np.ndarray) -> Tensor:
         return self.encoder.embed(torch.from_numpy(frames).to(self.encoder.device)).cpu()
@@ -79,7 +79,7 @@ class Examination:
 
     def session_rates(self, ways: int) -> dict[str, Estimate | None]:
         rates: dict[str, dict[str, list[float]]] = {name: {} for name in ("accuracy", "false_unknown", "missed_new")}
-        for number, taught in enumerate(self.episodes(ways, DEPLOYED_SHOTS)):
+        for number, taught in enumerate(self.episodes(ways, self.shots)):
             for game, sessions in self.sessions.items():
                 for frames in sessions if game in taught else [sessions[number % len(sessions)]]:
                     identity = self.mapper.identify(frames)
@@ -130,20 +130,20 @@ def _examine(exam: Examination, games: list[str], played: dict[str, np.ndarray])
         trained = {game: exam.embed(frames) for game, frames in played.items()}
         for ways in sizes:
             frames = {str(shots): _rate(exam.frame_accuracy(ways, shots, exam.sessions)) for shots in SHOTS}
-            harder = _rate(exam.frame_accuracy(ways, DEPLOYED_SHOTS, trained))
+            harder = _rate(exam.frame_accuracy(ways, exam.shots, trained))
             rows.append(MapperRow(ways=ways, frames=frames, trained_play=harder, sessions=exam.session_rates(ways)))
             advance(3)
     return rows
 
 
 @torch.no_grad()
-def trained_play_accuracy(method: str, agents: Sequence[Path], threads: int) -> dict[str, float]:
+def trained_play_accuracy(config: TrainingConfig, agents: Sequence[Path], seed: int) -> dict[str, float]:
     """For Table 2: single frames of each agent's play, among the agents' games. Empty if they are too many."""
-    exam = Examination(configure_training(AgentFlags(method=method, threads=threads)), 0)
+    exam = Examination(config, seed)
     if len(agents) > (exam.mapper.max_tasks or len(agents)):
         return {}
-    queries = {game: exam.embed(frames) for game, frames in trained_frames(agents, threads)}
+    queries = {game: exam.embed(frames) for game, frames in trained_frames(agents, config.threads)}
     for game in queries:
         exam.add(game)
-    right = exam.frame_accuracy(len(queries), DEPLOYED_SHOTS, queries)
+    right = exam.frame_accuracy(len(queries), exam.shots, queries)
     return {game: float(np.mean(values)) for game, values in right.items()}

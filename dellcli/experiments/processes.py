@@ -1,14 +1,17 @@
 """Running a sweep on this machine. Each run has a process of its own, so that a crash harms no other."""
 
+import logging
 import os
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from dellcli.config import BenchFlags
+
+log = logging.getLogger(__name__)
 
 Runner = Callable[[BenchFlags], None]
 """Does one run. It is sent to another process, so it must be a module's own function."""
@@ -20,23 +23,34 @@ CHILD = "import pickle, sys; runner, flags = pickle.load(sys.stdin.buffer); runn
 
 
 def in_processes(runner: Runner, runs: dict[Path, BenchFlags], jobs: int) -> Outcomes:
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        started = {pool.submit(_run, runner, flags, folder): folder for folder, flags in runs.items()}
-        for future in as_completed(started):
-            yield started[future], future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """However the sweep ends, its runs end with it. They can be resumed."""
+    waiting = list(runs)
+    running: dict[Future[tuple[bytes, bytes]], tuple[Path, subprocess.Popen[bytes]]] = {}
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            while waiting or running:
+                while waiting and len(running) < jobs:
+                    folder = waiting.pop(0)
+                    process = subprocess.Popen(
+                        [sys.executable, "-P", "-c", CHILD],
+                        stdin=subprocess.PIPE,
+                        stdout=subprocess.DEVNULL,
+                        stderr=subprocess.PIPE,
+                        env=os.environ | {"OMP_NUM_THREADS": str(runs[folder].threads)},
+                    )
+                    order = pickle.dumps((runner, runs[folder].model_copy(update={"out": folder})))
+                    running[pool.submit(process.communicate, order)] = folder, process
+                    log.info("Started %s.", folder.name)
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    folder, process = running.pop(future)
+                    yield folder, _error(process.returncode, future.result()[1])
+        finally:
+            for _, process in running.values():
+                process.kill()
 
 
-def _run(runner: Runner, flags: BenchFlags, folder: Path) -> str | None:
-    result = subprocess.run(
-        [sys.executable, "-P", "-c", CHILD],
-        input=pickle.dumps((runner, flags.model_copy(update={"out": folder}))),
-        env=os.environ | {"OMP_NUM_THREADS": str(flags.threads)},
-        capture_output=True,
-    )
-    if result.returncode == 0:
+def _error(status: int, stderr: bytes) -> str | None:
+    if status == 0:
         return None
-    last = result.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("dellcli.errors.DellError: ")
-    return last if result.returncode == 1 and last else f"its process ended with status {result.returncode}"
+    last = stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("dellcli.errors.DellError: ")
+    return last if status == 1 and last else f"its process ended with status {status}"

@@ -32,6 +32,7 @@ class Component:
     entry: Entry
     package: str
     version: str
+    folder: Path | None = None  # of the registry file that names it, if one does
 
     def load(self) -> Any:
         return self._import(self.entry.target)
@@ -76,15 +77,15 @@ class Catalogue:
             self._claim(self.methods, "method", name, method, package)
         for name, preset in file.presets.items():
             self._claim(self.presets, "preset", name, preset, package)
-        self._add(FilePlugin(file), package, version)
+        self._add(FilePlugin(file), package, version, path.resolve().parent)
 
-    def _add(self, plugin: object, package: str, version: str) -> None:
+    def _add(self, plugin: object, package: str, version: str, folder: Path | None = None) -> None:
         manager = pluggy.PluginManager("dell")  # one each, so that every answer has a known author
         manager.add_hookspecs(hooks)
         manager.register(plugin, package)
         manager.check_pending()
         found = [
-            Component(kind, entry, package, version)
+            Component(kind, entry, package, version, folder)
             for kind in KINDS
             for entries in getattr(manager.hook, f"dell_{kind}s")()
             for entry in entries

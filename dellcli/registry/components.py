@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dellcli.config import KINDS, AgentConfig, ComponentConfig, Options
+from dellcli.config import KINDS, AgentConfig, AgentOptions, ComponentConfig, Options
 from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.catalogue import catalogue
 from dellcli.storage.files import Json
@@ -53,4 +53,7 @@ def resolve_method(name: str, replaced: Mapping[str, str | None], settings: Mapp
             components[kind] = configure_component(kind, each, own | options[kind])
         elif options[kind]:
             raise DellError(f"Cannot set options of the {kind}: the method '{name}' has none.")
+    agent, given = components["agent"], method.set.get("agent", {}) | options["agent"]
+    if "mapper" in components and isinstance(options_of(agent), AgentOptions) and "shots" not in given:
+        agent.options["shots"] = class_of(components["mapper"]).shots
     return AgentConfig(method=name, **components)

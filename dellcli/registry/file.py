@@ -6,8 +6,8 @@ from typing import Any
 import tomli
 from pydantic import Field, field_validator
 
-from dellcli.config import Options, Switch
-from dellcli.errors import DellError, validate
+from dellcli.config import KINDS, Options, Switch
+from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.hooks import Entry, hookimpl
 from dellcli.storage import files
 
@@ -27,6 +27,13 @@ class Method(Options):
     learner: str | None = None
     switch: Switch = "auto"
     set: dict[str, dict[str, Any]] = {}  # options, by kind of component
+
+    @field_validator("set")
+    @classmethod
+    def _know_the_kinds(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for kind in options.keys() - set(KINDS):
+            raise ValueError(f"'{kind}' is no kind of component.{suggest(kind, KINDS)}")
+        return options
 
 
 class Preset(Options):

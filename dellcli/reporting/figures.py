@@ -92,7 +92,10 @@ def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], sig
 
 
 def confusion(report: Report) -> Figure:
-    names, counts = report.config.schedule.names, Counter(revisits(report))
+    names, counts = (
+        report.config.schedule.names,
+        Counter(revisits(report, report.config.switch, report.protocol_version)),
+    )
     values = np.array([[counts[game, taken] for taken in [*names, None]] for game in names], float)
     figure, axes = _matrix(values, names, [*names, "unknown"], signed=False)
     axes.set(xlabel="taken for", ylabel="game revisited")
@@ -102,7 +105,7 @@ def confusion(report: Report) -> Figure:
 def transfer(report: Report) -> Figure:
     """A lesson's gain stands under each game whose policy it started from."""
     names = report.config.schedule.names
-    gains = {id(session): gain for session, gain in transfers(report, report.games)}
+    gains = {id(session): gain for session, gain in transfers(report, report.games, report.protocol_version)}
     values = np.full((len(names), len(names) + 1), np.nan)
     for session, owners in with_owners(report):
         if id(session) in gains:

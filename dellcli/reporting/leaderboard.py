@@ -19,7 +19,20 @@ from dellcli.storage.files import Json
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-SHOWN = ("TNMR", "forgetting", "identification_accuracy", "MS", "MG", "BS", "BG", "MI", "LS", "learn_steps")
+SHOWN = (
+    "TNMR",
+    "forgetting",
+    "identification_accuracy",
+    "MS",
+    "MG",
+    "MG_kb",
+    "BS",
+    "BG",
+    "BG_kb",
+    "MI",
+    "LS",
+    "learn_steps",
+)
 
 
 class Aggregates(BaseModel):
@@ -56,13 +69,15 @@ def conditions(report: Report) -> Json:
         "sessions": config.schedule.sessions,
         "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
         "overlap": report.overlap,
+        "hint_texts": {game.name: [game.type, game.description] for game in config.schedule.games if config.hints},
     } | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 
 
 def entrant(report: Report) -> Json:
-    """All that makes one row: the components, their options and their weights."""
+    """All that makes one row: the components, their options, their weights and their source."""
     config = report.config.model_dump()
     flat = {"method": config["method"]} | {f"{part} weights": value for part, value in config["weights"].items()}
+    flat |= config["fingerprints"]
     for kind in KINDS:
         if part := config[kind]:
             flat |= {kind: part["name"]} | {f"{kind}.{key}": value for key, value in part["options"].items()}
@@ -114,7 +129,7 @@ def _row(label: str, runs: list[Report]) -> Row:
     games = [{game.name: game for game in run.games} for run in runs]
     counted = [name for name in names if not games[0][name].excluded]
     scores = {key: [[getattr(run.metrics, key)] for run in runs] for key in MEANINGS}
-    # These two are stratified by game.
+    # These two are taken over all games and seeds, for the sake of the interquartile mean.
     scores["final_TNMR"] = [[played[name].final_normalised for name in counted] for played in games]
     scores["TNMR"] = [[games[0][name].normalise(mar[name]) for name in counted] for mar in rewards]
     scores |= {f"MAR {name}": [[mar[name]] for mar in rewards] for name in names}
@@ -134,6 +149,7 @@ def describe(met: Json) -> str:
         f"switch {met['switch']}",
         *["hints"] * met["hints"],
         *["overlap with pretraining"] * bool(met["overlap"]),
+        f"protocol {met['protocol_version']}",
     ]
     return ", ".join([title, f"{met['episodes']} episodes", *flags])
 

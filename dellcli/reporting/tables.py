@@ -11,15 +11,21 @@ MEANINGS = {
     "TNMR": "mean normalised MAR",
     "forgetting": "normalised drop since learning",
     "identification_accuracy": "revisits that got the right policy",
+    "missed_new": "unlearned games taken for known ones",
+    "false_unknown": "learned games taken for new ones",
     "forward_transfer": "gain in area under the learning curve",
     "MS": "model size, MB",
     "MG": "model growth per switch, %",
+    "MG_kb": "model growth per switch, KB",
     "BS": "buffer size, KB",
     "BG": "buffer growth per switch, %",
+    "BG_kb": "buffer growth per switch, KB",
     "MI": "inference time, ms",
     "LS": "learn switches",
     "learn_steps": "steps spent learning",
+    "probe_steps": "steps spent in probes",
     "learn_seconds": "time spent learning",
+    "peak_mb": "most memory held in a lesson, MB",
 }
 
 
@@ -112,7 +118,7 @@ def mapper_tables(report: MapperReport) -> list[Table]:
             "Brackets hold 95% intervals over games.",
         ),
         Table(
-            "At 5 shots",
+            f"As deployed, with {config['agent']['options'].get('shots', 5)} shots",
             [
                 "Ways",
                 "Frames of trained play",

@@ -87,7 +87,8 @@ class Ppo:
 
     def _update(self, batch: Batch) -> None:
         options, count = self.options, len(batch.actions)
-        advantages = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + options.noise_floor)
+        deviation = batch.advantages.std() if count > 1 else 0  # the budget may leave a last rollout of one decision
+        advantages = (batch.advantages - batch.advantages.mean()) / (deviation + options.noise_floor)
         batch = dataclasses.replace(batch, advantages=advantages)
         for _ in range(options.epochs):
             for rows in torch.randperm(count).tensor_split(max(count // options.minibatch, 1)):
@@ -118,7 +119,7 @@ class Ppo:
             "entropy": -(log_probs.exp() * log_probs).sum(1).mean(),
             "kl": (change.expm1() - change).mean(),
             "clip_fraction": (change.expm1().abs() > self.options.clip).float().mean(),
-            "explained_variance": 1 - batch.advantages.var() / (batch.returns.var() + 1e-8),
+            "explained_variance": 1 - batch.advantages.var(correction=0) / (batch.returns.var(correction=0) + 1e-8),
         }
         return {name: round(float(figure), 4) for name, figure in figures.items()}
 

@@ -31,6 +31,7 @@ FIRST_EPSILON, FALLING = 0.5, 0.2  # exploration falls over this share of the bu
 LONGEST_HOLD = 10  # decisions
 SLIPS = 0.005  # the share of random decisions in play, lest a policy that never fires wait for ever
 CLEAR_GAIN = 4.0  # in standard errors
+PROBED_BUDGET = 10_000  # after a shorter lesson, the probes would cost as much as the lesson did
 REPORTS = 10
 
 
@@ -65,7 +66,7 @@ class ReplayLearner(Learner):
         points = torch.cat([play.points, *self._train(algorithm, replay, rollout, fitted, codes[-1], request)])
         policy = store_policy(fitted | algorithm.averaged.stored())
         # A revised policy is compared with the one that it would replace, which is the agent's business.
-        if request.probe and not request.initial and not clearly_gained(points):
+        if request.probe and not request.initial and request.budget >= PROBED_BUDGET and not clearly_gained(points):
             ours, chance = map(request.probe, (self.actor(policy, 0), random_actor(0, request.actions)))
             request.progress({"probe": ours, "random_probe": chance})
             if ours < chance:

@@ -1,8 +1,10 @@
 """torch's devices, threads and seeds."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from dellcli.errors import DellError
@@ -29,7 +31,16 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's global generator for a piece of work, and leave the caller's as it was."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
-        yield
+    """Seed the global generators of torch, NumPy and Python for a piece of work, and then put them back."""
+    # Asking for a GPU's generator starts CUDA, which fails on an old driver even for a run on the processor.
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            torch.manual_seed(seed)
+            random.seed(int(seed))
+            np.random.seed(seed % 2**32)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

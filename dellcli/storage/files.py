@@ -1,14 +1,16 @@
 """Atomic writes, versioned JSON documents and folder locks."""
 
+import glob
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import filelock
 import platformdirs
+import psutil
 
 from dellcli.errors import DellError
 from dellcli.storage import formats
@@ -23,6 +25,7 @@ MAX_TEXT = 200_000
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write a file that takes the place of `path` whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_leftovers(path.parent.glob(f".{glob.escape(path.name)}.*{PARTIAL}"))
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         with partial.open("wb") as file:
@@ -34,6 +37,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         raise DellError(f"Cannot write {path}: {error.strerror}. What was saved before is intact.") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _remove_leftovers(partials: Iterable[Path]) -> None:
+    """Those whose writer was killed. Each is named after its process."""
+    for path in partials:
+        writer = path.stem.rpartition(".")[2]
+        if writer.isdecimal() and not psutil.pid_exists(int(writer)):
+            path.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -103,8 +114,7 @@ def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
     except filelock.Timeout:
         raise DellError(f"{folder} is in use by another DeLL process.") from None
     try:
-        for leftover in folder.glob(f".*{PARTIAL}"):
-            leftover.unlink()
+        _remove_leftovers(folder.rglob(f".*{PARTIAL}"))
         yield
     finally:
         lock.release()

@@ -10,7 +10,9 @@ Json = dict[str, Any]
 
 # To change a format, append a function that turns a document of its latest version into one of the next.
 # A format that is not listed is at version 1.
-MIGRATIONS: dict[str, list[Callable[[Json], Json]]] = {}
+MIGRATIONS: dict[str, list[Callable[[Json], Json]]] = {
+    "agent": [lambda data: data],  # version 2 may link to a shared tensor in place of storing it again
+}
 
 
 def version(kind: str) -> int:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ from dellcli.errors import DellError, Model, validate
 from dellcli.storage import files
 from dellcli.storage.files import Json
 
+log = logging.getLogger(__name__)
+
 CONFIG = "config.json"
 REPORT = "report.json"
+FINGERPRINTS = "fingerprints"
 
 
 def default_folder(label: str, config: Json) -> Path:
@@ -24,6 +28,8 @@ def differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             yield from differences(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
+    elif old != new and where.startswith(f"{FINGERPRINTS}."):
+        yield f"the {where.partition('.')[2]} has changed"
     elif old != new:
         there, here = json.dumps(old), json.dumps(new)
         yield f"{where} is {there} there and {here} here" if len(there + here) < 160 else f"{where} differs"
@@ -48,8 +54,22 @@ def claim(folder: Path, command: str, config: Json) -> Iterator[None]:
     with files.locked(folder):
         check(folder, command, config)
         if not (folder / CONFIG).exists():
+            _mention_edits(folder, config)
             files.write_document(folder / CONFIG, "config", {"command": command, "config": config})
         yield
+
+
+def _mention_edits(folder: Path, config: Json) -> None:
+    """Say why a repeated command starts again, if a run beside this one differs only in its fingerprints."""
+    if not config.get(FINGERPRINTS) or folder != default_folder(folder.name.rpartition("-")[0], config):
+        return
+    for path in sorted(folder.parent.glob(f"*/{CONFIG}"), key=lambda path: path.stat().st_mtime, reverse=True):
+        with suppress(DellError):
+            held = files.read_document(path, "config")["config"]
+            if not any(differences(held | {FINGERPRINTS: config[FINGERPRINTS]}, json.loads(json.dumps(config)))):
+                edits = "; ".join(differences(held, held | {FINGERPRINTS: config[FINGERPRINTS]}))
+                log.warning("Since %s, %s. This is a new run, in %s.", path.parent, edits, folder)
+                return
 
 
 def once(folder: Path, name: str, work: Callable[[], Json]) -> Json:

@@ -53,11 +53,16 @@ def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
 
 def _config_of(folder: Path, flags: AgentFlags) -> TrainingConfig:
     """An agent keeps the components that it was made with. Repeating the flags that made it is no change."""
-    manifest = SavedAgent.load(folder).manifest
+    saved = SavedAgent.load(folder)
+    manifest = saved.manifest
     if manifest.log:
         raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
     if any(getattr(flags, name) for name in CHOICES):
         asked = configure_training(flags.model_copy(update={"method": flags.method or manifest.system.method}))
         if found := list(workfolder.differences(manifest.system.model_dump(), asked.agent.model_dump())):
             raise DellError(f"The agent in {folder} keeps the components it was made with: {'; '.join(found[:3])}.")
+        if flags.pretrained and asked.weights and asked.weights.encoder_hash() != saved.encoder_hash():
+            raise DellError(
+                f"The agent in {folder} keeps the weights it was made with, which are not {flags.pretrained}'s."
+            )
     return with_budget(manifest.system, None, flags)

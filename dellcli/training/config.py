@@ -24,6 +24,7 @@ from dellcli.registry.components import (
     resolve_method,
 )
 from dellcli.registry.file import Preset
+from dellcli.registry.fingerprint import fingerprints
 from dellcli.runtime import compute, cores
 from dellcli.storage.files import Json
 
@@ -45,6 +46,7 @@ class TrainingConfig:
     episodes: int
     device: str
     threads: int
+    fingerprints: dict[str, str]  # taken once, so that an edit during a run is not credited with its results
 
     @property
     def torch_threads(self) -> int:
@@ -70,7 +72,8 @@ class TrainingConfig:
             spot = {"games": len(self.exposure.games), "steps": self.preset.mapper_steps}
             mapper = state_hash(self.mapper_state) if self.mapper_state else {"fitted_on_the_spot": spot}
         encoder = self.weights.encoder_hash() if self.weights else None
-        return self.agent.model_dump() | {"weights": {"encoder": encoder, "mapper": mapper}}
+        weights = {"encoder": encoder, "mapper": mapper}
+        return self.agent.model_dump() | {"weights": weights, "fingerprints": self.fingerprints}
 
     def describe(self) -> Json:
         budget = {"learn_steps": self.learn_steps, "episodes": self.episodes}
@@ -79,15 +82,15 @@ class TrainingConfig:
     def check_room(self, tasks: int) -> None:
         """Refuse work that could need more tasks than the agent holds, or too few steps to learn from."""
         for part in self.agent.components():
-            built = class_of(part)
-            if (most := getattr(built, "max_tasks", None)) is not None and tasks > most:
+            if (most := getattr(class_of(part), "max_tasks", None)) is not None and tasks > most:
                 raise DellError(
                     f"This run could need {tasks} tasks, and the {part.kind} '{part.name}' holds at most {most}. "
                     "Shorten the run: it may need a task for each session, or under --switch first for each game."
                 )
-            envs = built.envs_for(options_of(part)) if issubclass(built, UsesEnvs) else 1
-            if self.learn_steps < (fewest := MIN_STEPS_PER_ENV * envs):
-                raise DellError(f"--learn-steps must be at least {fewest} for the {part.kind} '{part.name}'.")
+        players = [part for part in self.agent.components() if issubclass(class_of(part), UsesEnvs)]
+        envs, kind, name = max((class_of(part).envs_for(options_of(part)), part.kind, part.name) for part in players)
+        if self.learn_steps < (fewest := MIN_STEPS_PER_ENV * envs):
+            raise DellError(f"--learn-steps must be at least {fewest} for the {kind} '{name}'.")
 
 
 def is_heavy(agent: AgentConfig) -> bool:
@@ -108,6 +111,10 @@ def configure_training(flags: AgentFlags) -> TrainingConfig:
         names["encoder"] = flags.encoder or held
         if flags.encoder not in (None, held) and _weights_name(names["encoder"]) != held:
             raise DellError(f"{source} holds the encoder '{held}', not '{flags.encoder}'.")
+        if not (flags.method or flags.mapper) and catalogue().method(method).mapper not in weights.manifest.mappers:
+            names["mapper"] = (
+                catalogue().method(EARLIER_DEFAULT).mapper
+            )  # which `dell pretrain` fits unless told otherwise
         if not (flags.encoder or catalogue().method(method).encoder):
             raise DellError(f"The method '{method}' has no encoder, so it has no use for --pretrained.")
     agent = resolve_method(method, names, flags.settings)
@@ -163,6 +170,7 @@ def with_budget(agent: AgentConfig, weights: Weights | None, flags: AgentFlags) 
         flags.episodes or preset.episodes,
         compute.choose_device(flags.device, heavy=is_heavy(agent)),
         cores.choose_threads(flags.threads),
+        fingerprints(agent.components()),
     )
 
 

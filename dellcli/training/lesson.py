@@ -1,26 +1,31 @@
 """One lesson: teach, score and label. The emulator, the budget and the curve are never in the agent's hands."""
 
+import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
+from torch import Tensor
 
 from dellcli.agent.saved import Label, SavedAgent
 from dellcli.envs.budget import CurvePoint, StepBudget
-from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.emulator import game_actions
 from dellcli.envs.play import Actor, play
+from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Learned, LearnRequest, Lesson, ignore
 from dellcli.runtime import compute
+from dellcli.runtime.memory import peak_memory
 from dellcli.runtime.seeds import derive
 from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig
 
 PROBE_EPISODES = 3
+MAX_PROBES = 2  # in a lesson: enough to compare two policies, and too few to search for one
 
 
 class LessonResult(BaseModel):
@@ -28,6 +33,8 @@ class LessonResult(BaseModel):
     outcome: Literal["new", "replaced", "kept"]
     learn_steps: int
     learn_seconds: float
+    probe_steps: int
+    peak_mb: float  # of the whole process
     curve: list[CurvePoint]
     diagnostics: list[Json]
     full_screen: bool
@@ -35,7 +42,38 @@ class LessonResult(BaseModel):
     overwrote: str | None = None  # another game, if its policy was replaced
 
 
-@dataclass(frozen=True)
+@dataclass
+class Probe:
+    """Plays a few episodes for a lesson, outside its budget."""
+
+    game: str
+    seed: int
+    threads: int
+    full_screen: bool
+    count: int = 0
+    steps: int = 0
+    seconds: float = 0
+
+    def __call__(self, actor: Actor) -> float:
+        if self.count == MAX_PROBES:
+            raise DellError(f"A lesson may probe {MAX_PROBES} times, and the agent asked for more. Learn from `env`.")
+        began, steps = time.perf_counter(), list[int]()
+        scores = play(
+            self.game,
+            actor,
+            PROBE_EPISODES,
+            self.seed,
+            self.threads,
+            full_screen=self.full_screen,
+            advance=steps.append,
+        )
+        self.count += 1
+        self.steps += sum(steps)
+        self.seconds += time.perf_counter() - began
+        return fmean(scores)
+
+
+@dataclass
 class Teacher:
     """Teaches and scores one game. It knows the game's name, and keeps that from the agent."""
 
@@ -43,12 +81,15 @@ class Teacher:
     game: str
     hints: Mapping[str, str] = field(default_factory=dict)
     advance: Callable[[float], None] = ignore  # takes the number of steps just learned from
+    scored: dict[Hashable, list[float]] = field(default_factory=dict)
 
     def give_lesson(
         self, saved: SavedAgent, opening: np.ndarray, revise: int | None, seed: int, score_seed: int
     ) -> LessonResult:
-        result = self.teach(saved.agent, opening, revise, seed)
-        result.scores = self.score(saved.agent, result.task, score_seed)
+        agent = saved.restore()
+        result = self.teach(agent, opening, revise, seed)
+        saved.keep(agent)
+        result.scores = self.score(saved, result.task, score_seed)
         label = Label(
             game=self.game, score=fmean(result.scores), episodes=len(result.scores), learn_steps=result.learn_steps
         )
@@ -57,35 +98,27 @@ class Teacher:
 
     def teach(self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
         budget, threads = self.config.learn_steps, self.config.threads
+        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen)
         diagnostics: list[Json] = []
-        probing = 0.0
-
-        def probe(actor: Actor) -> float:
-            nonlocal probing
-            began = time.perf_counter()
-            scores = play(
-                self.game, actor, PROBE_EPISODES, derive(seed, "probe"), threads, full_screen=agent.full_screen
-            )
-            probing += time.perf_counter() - began
-            return fmean(scores)
-
-        with closing(Emulator(self.game, agent.num_envs, threads, full_screen=agent.full_screen)) as emulator:
-            emulator.reset(seed=derive(seed, "emulator"))
-            env = StepBudget(emulator, budget, self.advance)
+        with (
+            peak_memory() as peak,
+            closing(StepBudget(self.game, agent.num_envs, threads, full_screen=agent.full_screen)) as env,
+        ):
+            env.start(budget, derive(seed, "emulator"), self.advance)
             request = LearnRequest(
                 env=env,
                 budget=budget,
                 seed=derive(seed, "learner"),
                 actions=game_actions(self.game),
                 hints=self.hints,
-                progress=diagnostics.append,
+                progress=lambda values: diagnostics.append(_loggable(dict(values))),
                 probe=probe,
                 threads=threads,
             )
             started = time.perf_counter()
             with compute.seeded(request.seed):
                 learned = agent.learn(Lesson(request=request, opening=opening, revise=revise, probe=probe))
-            seconds = time.perf_counter() - started - probing
+            seconds, peak_mb = time.perf_counter() - started - probe.seconds, peak()
         env.mark()
         self.advance(budget - env.steps)
         return LessonResult(
@@ -93,19 +126,38 @@ class Teacher:
             outcome=learned.outcome,
             learn_steps=env.steps,
             learn_seconds=seconds,
+            probe_steps=probe.steps,
+            peak_mb=peak_mb,
             curve=env.curve,
             diagnostics=diagnostics,
             full_screen=agent.full_screen,
         )
 
-    def score(self, agent: Agent, task: int, seed: int, episodes: int | None = None) -> list[float]:
+    def score(self, saved: SavedAgent, task: int, seed: int) -> list[float]:
+        """Equal tensors, task and seed give equal scores, so they are played only once."""
+        if (key := (saved.policy_hash(task), task, seed)) not in self.scored:
+            self.scored[key] = self.play(saved, task, seed, self.config.episodes)
+        return self.scored[key]
+
+    def play(
+        self, saved: SavedAgent, task: int, seed: int, episodes: int, advance: Callable[[int], None] = ignore
+    ) -> list[float]:
+        agent, threads = saved.restore(), self.config.threads
         with compute.seeded(seed):
             actor = agent.actor(task, derive(seed, "actor"))
-            return play(
-                self.game,
-                actor,
-                episodes or self.config.episodes,
-                seed,
-                self.config.threads,
-                full_screen=agent.full_screen,
-            )
+            scores = play(self.game, actor, episodes, seed, threads, full_screen=agent.full_screen, advance=advance)
+        saved.check_frozen(agent)
+        return scores
+
+
+def _loggable(value: Any) -> Any:
+    """What training loops log, as JSON. A number that is not finite becomes null."""
+    if isinstance(value, Tensor | np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _loggable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_loggable, value)]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | str | None) else str(value)

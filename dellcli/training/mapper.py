@@ -21,7 +21,6 @@ from dellcli.storage.files import Json
 
 FRAMES = 96  # of each game, at each quarter turn
 OPENINGS = 4
-SHOTS = 5
 TRIALS = 40
 
 
@@ -80,15 +79,15 @@ def fit_mapper(config: ComponentConfig, embedded: Embedded, steps: int, seed: in
         figures = mapper.pretrain(request)
         freeze(mapper, store.stored_state(mapper), "cpu")
         figures = figures | {"held_out_accuracy": _accuracy(mapper, embedded, unseen)}
-        figures |= _fit_threshold(mapper, embedded)
+        figures |= _fit_threshold(mapper, embedded, unseen.numpy())
     return store.stored_state(mapper), figures
 
 
-def _support(embedded: Embedded, games: Tensor, without: int) -> Tensor:
+def _support(embedded: Embedded, games: Tensor, without: int, shots: int) -> Tensor:
     """As in deployment, partly from openings and partly from anywhere in play."""
     others = embedded.openings[games][:, torch.arange(OPENINGS) != without].flatten(1, 2)
-    early = others[:, torch.randperm(others.shape[1])[:2]]
-    return torch.cat([early, embedded.frames[games, 0][:, torch.randperm(FRAMES)[: SHOTS - 2]]], dim=1)
+    early = others[:, torch.randperm(others.shape[1])[: 2 * shots // 5]]
+    return torch.cat([early, embedded.frames[games, 0][:, torch.randperm(FRAMES)[: shots - early.shape[1]]]], dim=1)
 
 
 @torch.no_grad()
@@ -97,33 +96,34 @@ def _accuracy(mapper: Mapper, embedded: Embedded, unseen: Tensor) -> float:
     games = unseen.int().argsort(descending=True, stable=True)[: mapper.max_tasks]
     right = []
     for opening in range(OPENINGS):
-        mapper.adapt(_support(embedded, games, opening))
+        mapper.adapt(_support(embedded, games, opening, mapper.shots))
         for task, game in enumerate(games[unseen[games]]):
             right.append(mapper.scores(embedded.openings[game, opening]).argmax(1) == task)
     return float(torch.cat(right).float().mean())
 
 
 @torch.no_grad()
-def _fit_threshold(mapper: Mapper, embedded: Embedded) -> Json:
-    """Teach the mapper half of the games, show it all, and balance its two kinds of error."""
+def _fit_threshold(mapper: Mapper, embedded: Embedded, unseen: np.ndarray) -> Json:
+    """Teach the mapper half of the games and show it all.
+
+    The threshold balances its two kinds of error on the training games, and they are reported for the held-out ones.
+    """
     count = len(embedded.frames)
-    known: list[float] = []
-    new: list[float] = []
+    familiarity, known = np.zeros((TRIALS, count)), np.zeros((TRIALS, count), bool)
     for trial in range(TRIALS):
         taught = torch.randperm(count)[: min(count // 2, mapper.max_tasks or count)]
-        mapper.adapt(_support(embedded, taught, trial % OPENINGS))
-        for game in range(count):
-            (known if game in taught else new).append(mapper.judge(embedded.openings[game, trial % OPENINGS])[1])
-    familiar, strange = np.array(known), np.array(new)
-    cuts = np.linspace(min(known + new), max(known + new), 400)
-    false, missed = (familiar < cuts[:, None]).mean(1), (strange >= cuts[:, None]).mean(1)
-    worst = np.maximum(false, missed)
+        mapper.adapt(_support(embedded, taught, trial % OPENINGS, mapper.shots))
+        familiarity[trial] = [mapper.judge(openings[trial % OPENINGS])[1] for openings in embedded.openings]
+        known[trial, taught.numpy()] = True
+    familiar, strange = familiarity[known & ~unseen], familiarity[~known & ~unseen]
+    cuts = np.linspace(familiarity[:, ~unseen].min(), familiarity[:, ~unseen].max(), 400)
+    worst = np.maximum((familiar < cuts[:, None]).mean(1), (strange >= cuts[:, None]).mean(1))
     best = np.flatnonzero(worst == worst.min())
-    chosen = best[len(best) // 2]
-    mapper.threshold.fill_(cuts[chosen])
+    threshold = float(cuts[best[len(best) // 2]])
+    mapper.threshold.fill_(threshold)
     mapper.margin.fill_(max(float(np.median(familiar) - np.median(strange)) / 8, 1e-6))
     return {
-        "threshold": float(cuts[chosen]),
-        "false_unknown": float(false[chosen]),
-        "missed_new": float(missed[chosen]),
+        "threshold": threshold,
+        "false_unknown": float((familiarity[known & unseen] < threshold).mean()),
+        "missed_new": float((familiarity[~known & unseen] >= threshold).mean()),
     }

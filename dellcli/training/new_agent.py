@@ -2,7 +2,7 @@
 
 import logging
 
-from dellcli.agent.saved import AgentManifest, SavedAgent, assemble
+from dellcli.agent.saved import AgentManifest, SavedAgent
 from dellcli.agent.weights import freeze, new_encoder
 from dellcli.config import ComponentConfig
 from dellcli.dataset.record import default_dataset
@@ -26,7 +26,7 @@ def new_agent(config: TrainingConfig, seed: int) -> SavedAgent:
         if agent.mapper:
             frozen["mapper"] = config.mapper_state or _fit_mapper(agent.mapper, encoder, config)
     manifest = AgentManifest(system=agent, exposure=config.exposure, seed=seed)
-    return SavedAgent(assemble(agent, frozen, seed, config.device), manifest, frozen)
+    return SavedAgent(manifest, frozen, config.device)
 
 
 def _fit_mapper(mapper: ComponentConfig, encoder: Encoder, config: TrainingConfig) -> Tensors:

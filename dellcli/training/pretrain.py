@@ -16,6 +16,7 @@ from dellcli.errors import DellError
 from dellcli.interfaces import EncoderTraining
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import class_of, configure_component, options_by_kind
+from dellcli.registry.fingerprint import fingerprints
 from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute, cores
 from dellcli.runtime.progress import progress_bar
@@ -60,6 +61,7 @@ def run_pretraining(flags: PretrainFlags) -> Json:
         "dataset": given.fingerprint() if given else f"default-{budgets.dataset_games}x{budgets.dataset_frames}",
         "encoder_steps": config.encoder_steps if trainable(chosen) and not base else 0,
         "mapper_steps": config.mapper_steps,
+        "fingerprints": fingerprints([chosen, *heads]),
         "seed": flags.seed,
         "device": device,
         "threads": threads,

@@ -14,6 +14,7 @@ from dellcli.dataset.folder import (
     GameEntry,
     Meta,
     array_path,
+    delete_clip,
     editing,
     new_entry,
     write_array,
@@ -138,6 +139,11 @@ def _replaced(meta: Meta, checksum: str | None, request: VideoRequest) -> list[t
         for clip in game.clips:
             if clip.video == checksum and clip.start is not None:
                 end = clip.start + clip.frames / clip.fps
+                if game is not meta.find(request.game) and request.start < end - slack and clip.start < last - slack:
+                    raise DellError(
+                        f"The dataset holds {clip.start:g} s to {end:g} s of {request.video} as the game "
+                        f"'{game.name}'. Choose a --start and an --end outside that, or that --game."
+                    )
                 if request.start < clip.start + slack and end < last + slack:
                     found.append((game, clip))
                 elif request.start < end - slack and clip.start < last - slack:
@@ -157,7 +163,6 @@ def _list(root: Path, request: VideoRequest, clips: list[ClipEntry]) -> None:
         game.clips += clips
         game.type, game.description = request.type or game.type, request.description or game.description
     for owner, clip in old:
-        log.info("It replaces an earlier import from %g s, of the game %s.", clip.start, owner.name)
-        for part in ("frames", "rewards"):
-            array_path(root, owner, clip.name, part).unlink(missing_ok=True)
+        log.info("It replaces an earlier import from %g s.", clip.start)
+        delete_clip(root, owner, clip)
         (root / owner.folder / f"{clip.name.removesuffix('-0')}.json").unlink(missing_ok=True)

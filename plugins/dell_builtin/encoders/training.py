@@ -1,6 +1,7 @@
 """The resumable training loop that the built-in encoders share."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def _save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, step: 
     for index, moments in optimiser.state_dict()["state"].items():
         state |= {f"{index}/{name}": value for name, value in moments.items()}
     plain = {name: value.cpu().contiguous() for name, value in state.items()}
-    partial = path.with_suffix(".partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")  # DeLL clears these away after a kill
     partial.write_bytes(safetensors.torch.save(plain | {"run/step": torch.tensor(step)}))
     partial.replace(path)
 

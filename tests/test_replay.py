@@ -1,0 +1,98 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from conftest import untrained
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.interfaces import LearnRequest
+from dellcli.rl import QNetwork, Replay, action_mask
+from dellcli.rl.qlearning import q_targets
+from dellcli.rl.replay import Segments
+from dellcli.rl.replay_learner import clearly_gained
+from dellcli.rl.sparse import CentredProduct, SparseCodes
+from dellcli.runtime.compute import seeded
+
+
+def sparse_codes(rows, seed=0):
+    with seeded(seed):
+        return (torch.randint(-127, 128, (rows, 40)) * (torch.rand(rows, 40) < 0.2)).to(torch.int8)
+
+
+@given(st.integers(0, 99), st.lists(st.integers(0, 5), min_size=1, max_size=9))
+def test_the_sparse_layer_and_its_gradient_are_the_dense_ones(seed, rows):
+    with seeded(seed):
+        centre, weight, upstream = torch.randn(40), torch.randn(40, 7, requires_grad=True), torch.randn(len(rows), 7)
+    codes, rows = sparse_codes(6, seed), torch.tensor(rows)
+    both = CentredProduct.apply(SparseCodes.of(codes)[rows], centre, weight), (codes[rows] - centre) @ weight
+    torch.testing.assert_close(*both, atol=1e-2, rtol=1e-4)
+    torch.testing.assert_close(*(torch.autograd.grad(each, weight, upstream) for each in both), atol=1e-2, rtol=1e-4)
+
+
+def test_a_stored_network_gives_the_values_of_the_trained_one():
+    codes, mask = sparse_codes(50), action_mask((0, 1, 3))
+    with seeded(0), torch.no_grad():
+        trained, stored = QNetwork(40, 16, mask), QNetwork(40, 16, mask)
+        trained.standardise(codes)
+        trained.head.weight.normal_()
+        stored.load(trained.stored())
+        values = trained(SparseCodes.of(codes))[..., [0, 1, 3]]
+        assert (stored(SparseCodes.of(codes))[..., [0, 1, 3]] - values).abs().max() < 0.03 * values.std()
+
+
+def test_targets_against_returns_worked_by_hand():
+    """Three environments: one plays on, one loses a life, and one runs out of time, at the first of two decisions."""
+    values = torch.tensor([[10.0, 6], [20, 0], [40, 0]]).expand(3, -1, -1)
+    lost, cut = torch.tensor([[[0, 0], [1, 0], [0, 0]], [[0, 0], [0, 0], [1, 0]]]).bool()
+    segments = Segments(None, torch.tensor([[1, 0]] * 3), None, lost, cut)
+    found = q_targets(values, segments, torch.ones(3, 2), gamma=0.5, decay=0.5, gap=0.25)
+    assert found.tolist() == [[1 + 0.5 * (10 + 10.5) - 1, 21], [1 - 1, 21], [1 + 5 - 1, 21]]
+
+
+@given(st.integers(2, 40))
+def test_the_replay_is_bounded_and_its_segments_never_cross_the_newest_state(count):
+    replay, no = Replay(2, 1, 10), torch.zeros(2, dtype=torch.bool)
+    for step in range(count):
+        replay.add(torch.full((2, 1), step), torch.full((2,), step), torch.zeros(2), no, no)
+    segments = replay.sample(200, 4, np.random.default_rng(0))
+    steps = segments.codes[..., 0]
+    assert (steps.diff() == 1).all() and torch.equal(steps[:, 1:].long(), segments.actions)
+    assert (steps.min(), steps.max()) == (max(count - 10, 0), count - 1)
+
+
+def test_only_a_gain_beyond_noise_is_clear():
+    with seeded(0):
+        steady, rising = (
+            (torch.rand(2000, 8) < rate).float() for rate in (0.1, torch.linspace(0.1, 0.2, 2000)[:, None])
+        )
+    assert clearly_gained(rising) and not clearly_gained(steady) and not clearly_gained(torch.zeros(9, 2))
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return untrained(settings={"learner.envs": 2}).agent.parts.learner
+
+
+def learn(learner, game="AirRaid", **more):
+    with closing(Emulator(game, 2, full_screen=True)) as env, seeded(0):
+        env.reset(seed=0)
+        return learner.learn(LearnRequest(env=env, budget=800, seed=0, actions=game_actions(game), **more))
+
+
+def test_a_policy_is_under_half_a_megabyte_and_the_same_on_any_threads(learner):
+    """AirRaid has the tallest screen, and so the largest calibration."""
+    one, two = learn(learner), learn(learner, threads=2)
+    assert sum(tensor.nbytes for tensor in one.values()) < 500_000 and one["encoder.background"].shape == (250, 160)
+    torch.testing.assert_close(one, two, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("ours", "chance"), [(1, 2), (2, 1)])
+def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, chance, monkeypatch):
+    monkeypatch.setattr("dellcli.rl.replay_learner.PROBED_BUDGET", 0)
+    probes = iter([ours, chance])
+    actor = learner.actor(learn(learner, "Pong", probe=lambda actor: next(probes)), 0)
+    actions = actor(np.zeros((600, 210, 160), np.uint8), np.ones(600, bool))
+    assert set(actions) <= set(game_actions("Pong")) and (np.bincount(actions).max() < 150) == (ours < chance)

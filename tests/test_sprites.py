@@ -1,0 +1,117 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from conftest import untrained
+
+from dell_builtin.encoders.sprites.calibration import fit_calibration
+from dell_builtin.encoders.sprites.features import ACROSS, CROSSINGS, SOON, blank_memory, perceive
+from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, LEVEL, RIGHT, TOP, find_parts, match, merge
+from dellcli.envs.console import Console
+from dellcli.envs.emulator import game_actions
+from dellcli.rl import STICK
+
+NO_LEVELS = np.zeros(256, bool)
+
+
+def screen(*boxes, ground=0):
+    frame = np.full((210, 160), ground, np.uint8)
+    for top, left, height, width, level in boxes:
+        frame[top : top + height, left : left + width] = level
+    return frame
+
+
+def corners(boxes):
+    return sorted(boxes[:, [TOP, BOTTOM, LEFT, RIGHT, LEVEL]].tolist())
+
+
+def test_sprites_are_small_and_not_in_the_background():
+    lamp, ship, stripes = (5, 5, 4, 4, 90), (100, 30, 8, 10, 50), [(20 + 2 * n, 70, 1, 1, 200) for n in range(4)]
+    parts = find_parts(screen(lamp, ship, (108, 32, 2, 6, 70), *stripes), screen(lamp), NO_LEVELS)
+    assert corners(parts) == [[20, 27, 70, 71, 200], [100, 108, 30, 40, 50], [108, 110, 32, 38, 70]]
+    assert corners(merge(parts, 0, True)) == [[20, 27, 70, 71, 200], [100, 110, 30, 40, 50]]
+
+
+def test_scenery_that_scrolls_or_changes_colour_is_no_sprite():
+    frame = screen((0, 0, 210, 33, 120), (100, 60, 8, 10, 50), ground=77)
+    assert corners(find_parts(frame, screen((0, 0, 210, 30, 110)), NO_LEVELS)) == [[100, 108, 60, 70, 50]]
+
+
+def test_a_fast_bullet_is_not_taken_for_the_ship_beside_it():
+    before, now = (
+        find_parts(screen((50, 20, 8, 10, 50), (top, 33, 4, 1, 50)), screen(), NO_LEVELS) for top in (20, 52)
+    )
+    assert match(now, before).tolist() == [1, 0]
+
+
+def played(obeys, recoloured=False):
+    """A paddle at row 180 and a larger thing at row 40. Each follows its own stick, and only one stick is ours."""
+    sticks = np.random.default_rng(0).integers(-1, 2, (2, 40, 4)).repeat(3, 1)
+    columns = (70 + 3 * sticks.cumsum(1)).clip(0, 140)
+    frames = [
+        [
+            screen(
+                (180, columns[0, t, n], 4, 12, 60 if recoloured and t % 60 > 35 else 99),
+                (40, columns[1, t, n], 9, 16, 99 + recoloured),
+            )
+            for n in range(4)
+        ]
+        for t in range(120)
+    ]
+    ours = sticks[0] if obeys else np.random.default_rng(1).integers(-1, 2, (40, 4)).repeat(3, 0)
+    return fit_calibration(np.array(frames), np.stack([ours, 0 * ours], 2).astype(float))
+
+
+def place(calibration, *frames):
+    memory = blank_memory(1)
+    features = [perceive(calibration, frame[None], np.array([n == 0]), memory) for n, frame in enumerate(frames)]
+    return memory.player[0].tolist(), features[-1][0]
+
+
+def test_the_player_is_what_obeys_the_stick():
+    assert place(played(obeys=True), screen((180, 10, 4, 12, 99), (40, 90, 9, 16, 99)))[0] == [182, 16]
+
+
+def test_a_player_that_changes_colour_is_still_found():
+    assert np.flatnonzero(played(obeys=True, recoloured=True).locator.levels).tolist() == [60, 99]
+
+
+def test_where_nothing_obeys_the_view_is_centred_on_the_screen():
+    assert place(played(obeys=False), screen((180, 10, 4, 12, 99)))[0] == [105, 80]
+
+
+def test_a_ball_is_shown_where_and_when_it_will_reach_the_players_row():
+    """Its centre falls 10 and drifts 4 a look. It is 50 above and 13 left, so in 5 looks it lands 7 to the right."""
+    frames = [screen((180, 70, 4, 12, 99), (121 + 10 * n, 58 + 4 * n, 2, 2, 30)) for n in range(2)]
+    crossings = place(played(obeys=True), *frames)[1][CROSSINGS:][: len(SOON) * len(ACROSS)]
+    when, where = divmod(crossings.argmax(), len(ACROSS))
+    assert (SOON[when], ACROSS[where], crossings.max()) == (5, 7, pytest.approx(1))
+
+
+def test_the_locator_agrees_with_the_emulators_memory():
+    """Byte 28 of SpaceInvaders holds the cannon's column (Anand et al., 2019)."""
+    rng, frames, actions, truth = np.random.default_rng(0), [], [], []
+    with closing(Console("SpaceInvaders", 0)) as console:
+        while len(frames) < 400:
+            action = rng.choice(game_actions("SpaceInvaders")) if len(frames) % 3 == 0 else actions[-1]
+            console.step(action), console.step(action)
+            frames.append(console.grey), actions.append(action), truth.append(int(console.env.ale.getRAM()[28]))
+            if console.over:
+                console.env.reset()
+                console.over = False
+    calibration, memory = (
+        fit_calibration(np.array(frames[:300])[:, None], STICK[actions[:300]].numpy()[:, None]),
+        blank_memory(1),
+    )
+    found = [
+        (perceive(calibration, frame[None], np.array([n == 0]), memory), memory.player[0, 1])[1]
+        for n, frame in enumerate(frames[300:])
+    ]
+    assert np.ptp(truth[300:]) > 16 and np.mean(np.abs(np.subtract(found, truth[300:]) - 3) <= 4) > 0.9
+
+
+def test_the_embedding_is_the_frozen_vaes():
+    frames = torch.randint(256, (2, 84, 84), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    sprites, vae = (untrained(method=method).agent.parts.encoder for method in ("sprite", "ego"))
+    assert torch.equal(sprites.embed(frames), vae.embed(frames))
