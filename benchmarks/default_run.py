@@ -11,7 +11,7 @@ def main() -> None:
     folder = WORK / "default"
     shutil.rmtree(folder, ignore_errors=True)  # a resumed run would be timed short
     save("default-run", {"flags": FLAGS} | measure_command("bench", *FLAGS.split(), "--out", folder))
-    shutil.copy(folder / "report.json", RESULTS.parent / "reports" / "default-seed1.json")
+    shutil.copy(folder / "report.json", RESULTS.parent / "reports" / "default" / "sprite-seed1.json")
 
 
 if __name__ == "__main__":

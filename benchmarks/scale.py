@@ -1,5 +1,6 @@
 """DeLL(57, 114) at a small budget; then its agent at 5, 57 and 1,000 tasks, and under a changing game."""
 
+import copy
 import re
 import subprocess
 import sys
@@ -24,7 +25,8 @@ from dellcli.storage import workfolder
 from dellcli.storage.files import Json
 
 RUN = WORK / "scale" / "run"
-FLAGS = "--alpha 57 --beta 114 --switch first --learn-steps 1024 --episodes 1 --set learner.envs=2 --threads 1"
+FLAGS = "--method ego --alpha 57 --beta 114 --switch first --learn-steps 1024 --episodes 1"
+FLAGS += " --set learner.envs=2 --threads 1"
 STRETCH = 100  # frames of each game before the next takes its place
 
 
@@ -43,7 +45,7 @@ def run() -> Json:
 
 
 def by_session(report: Report, peaks: Json) -> list[Json]:
-    rows, named = [], [game == taken for game, taken in revisits(report)]
+    rows, named = [], [game == taken for game, taken in revisits(report, report.config.switch, report.protocol_version)]
     for number, (session, owners) in enumerate(with_owners(report), 1):
         games = len({*owners.values(), session.game})
         right = named[: number - games]  # every session but a game's first is a revisit
@@ -63,8 +65,9 @@ def with_tasks(count: int) -> SavedAgent:
     made_up = [
         real[n % len(real)][:, torch.randperm(real.shape[2], generator=generator)] for n in range(len(real), count)
     ]
-    policies = {f"policy-{n}": tensors[f"policy-{n % len(real)}"] for n in range(count)}
+    policies = {f"policy-{n}": copy.deepcopy(tensors[f"policy-{n % len(real)}"]) for n in range(count)}
     saved.agent.restore(policies | {"buffer": {"support": torch.stack([*real[:count], *made_up])}})
+    saved.keep(saved.agent)
     return saved
 
 

@@ -1,7 +1,8 @@
 """Steps per second of the bare emulator, learn mode and Stable-Baselines3, on one game and the same cores."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import numpy as np
 import sb3
@@ -11,7 +12,9 @@ from dellcli.benchmark.session import inference_ms
 from dellcli.config import AgentFlags
 from dellcli.envs.emulator import Emulator, game_actions
 from dellcli.envs.play import watch_opening
-from dellcli.runtime import compute
+from dellcli.envs.screen import to_frames
+from dellcli.runtime import compute, cores
+from dellcli.storage.files import Json
 from dellcli.training.config import configure_training
 from dellcli.training.lesson import Teacher
 from dellcli.training.new_agent import new_agent
@@ -20,28 +23,48 @@ GAME = "SpaceInvaders"
 ENVS, BARE_STEPS, SB3_STEPS = 16, 32_000, 4096
 
 
-def bare(threads: int) -> float:
+@contextmanager
+def timed(steps: int) -> Iterator[Json]:
+    figures, wall, processor = {}, time.perf_counter(), time.process_time()
+    yield figures
+    figures["steps_per_second"] = steps / (time.perf_counter() - wall)
+    figures["processor_ms_per_step"] = 1000 * (time.process_time() - processor) / steps
+
+
+def bare(threads: int, full_screen: bool) -> Json:
     actions = np.random.default_rng(0).choice(game_actions(GAME), (BARE_STEPS // ENVS, ENVS))
-    with closing(Emulator(GAME, ENVS, threads)) as env:
+    with closing(Emulator(GAME, ENVS, threads, full_screen=full_screen)) as env:
         env.reset(seed=0)
-        started = time.perf_counter()
-        for row in actions:
-            env.step(row)
-        return BARE_STEPS / (time.perf_counter() - started)
+        with timed(BARE_STEPS) as figures:
+            for row in actions:
+                env.step(row)
+    return figures
+
+
+def learning(method: str) -> Json:
+    """A whole lesson, the building of its emulators included, beside the emulator at the same size of screen."""
+    config = configure_training(AgentFlags(method=method))
+    agent = new_agent(config, 0).agent
+    screens, emulator = watch_opening(GAME, 0, agent.full_screen), bare(config.threads, agent.full_screen)
+    with compute.torch_threads(config.torch_threads), timed(config.learn_steps) as figures:
+        lesson = Teacher(config, GAME).teach(agent, to_frames(screens), None, 0)
+    rate = lesson.learn_steps / lesson.learn_seconds
+    return {
+        "emulator": emulator,
+        "steps_per_second": rate,
+        "over_emulator": rate / emulator["steps_per_second"],
+        "processor_time_over_emulator": figures["processor_ms_per_step"] / emulator["processor_ms_per_step"],
+        "MI": float(np.median([inference_ms(agent, screens, 0) for _ in range(5)])),
+    }
 
 
 def main() -> None:
-    config, opening = configure_training(AgentFlags()), watch_opening(GAME, 0)
-    agent = new_agent(config, 0).agent
-    rates = {"emulator": bare(config.threads)}
-    with compute.torch_threads(config.torch_threads):
-        lesson = Teacher(config, GAME).teach(agent, opening, None, 0)
-    rates["dell"] = lesson.learn_steps / lesson.learn_seconds
-    with compute.torch_threads(config.threads):
-        rates["sb3"] = SB3_STEPS / sb3.train(GAME, SB3_STEPS, 0)[1]
-    ratios = {f"dell_over_{other}": rates["dell"] / rates[other] for other in ("emulator", "sb3")}
-    inference = float(np.median([inference_ms(agent, opening, 0) for _ in range(5)]))
-    save("speed", {"game": GAME, "threads": config.threads, "steps_per_second": rates, **ratios, "MI": inference})
+    methods, threads = {method: learning(method) for method in ("sprite", "ego")}, cores.choose_threads(None)
+    with compute.torch_threads(threads):
+        theirs = SB3_STEPS / sb3.train(GAME, SB3_STEPS, 0)[1]
+    for figures in methods.values():
+        figures["over_sb3"] = figures["steps_per_second"] / theirs
+    save("speed", {"game": GAME, "threads": threads, "methods": methods, "sb3_steps_per_second": theirs})
 
 
 if __name__ == "__main__":

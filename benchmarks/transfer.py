@@ -63,7 +63,7 @@ def setting(report: Report) -> str:
 
 
 def main() -> None:
-    found = gather(list(map(Path, sys.argv[1:])) or [RESULTS.parent / "reports"]).values()
+    found = gather(list(map(Path, sys.argv[1:])) or [RESULTS / "transfer-runs"]).values()
     reports = [report for report in found if report.config.agent.options.get("transfer")]
     baselines = {(setting(each), each.config.seed): each for each in reports if each.config.baseline}
     groups = defaultdict(list)

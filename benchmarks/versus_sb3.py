@@ -24,7 +24,7 @@ def summary(steps: int, seconds: float, scores: list[float]) -> Json:
     return {"steps": steps, "seconds": seconds, "score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
 
 
-def ours(game: str, steps: int, seed: int = 0, method: str | None = None) -> Json:
+def ours(game: str, steps: int, seed: int = 0, method: str = "ego") -> Json:
     config = configure_training(
         AgentFlags(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu")
     )

@@ -73,6 +73,17 @@ def test_neighbouring_seeds_share_no_stream():
     assert len(runs(0) | runs(1)) == 6
 
 
+@pytest.mark.parametrize("game", ["AirRaid", "Qbert"])
+def test_a_reused_emulator_plays_as_a_new_one(game):
+    def played(seed, steps):
+        with closing(Emulator(game, 3, max_frames=404)) as env:
+            rng, frames = np.random.default_rng(seed), [env.reset(seed=seed)[0]]
+            return env._native, np.array(frames + [env.step(rng.integers(18, size=3))[0] for _ in range(steps)])
+
+    (new, first), _, (reused, again) = played(1, 120), played(2, 77), played(1, 120)
+    assert new is reused and np.array_equal(first, again)
+
+
 def test_blank_frames_are_not_looked_at():
     frames = np.zeros((10, 84, 84), np.uint8)
     frames[7, 10:20] = 200

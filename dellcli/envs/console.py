@@ -26,19 +26,22 @@ class Console:
         )
         has_button = self.env.action_space == gymnasium.spaces.Discrete(ACTIONS)
         self.indices = np.arange(ACTIONS) if has_button else WITHOUT_BUTTON
+        self.actions = self.env.ale.getLegalActionSet()
         self.screen, _ = self.env.reset(seed=seed)
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
 
     def step(self, action: int) -> None:
-        screens, greys = [self.screen], [self.grey]
-        while len(screens) <= FRAME_SKIP and not self.over:
-            screen, reward, terminated, truncated, _ = self.env.step(self.indices[action])
-            screens.append(screen)
-            greys.append(self.env.ale.getScreenGrayscale())
-            self.score, self.over = self.score + float(reward), terminated or truncated
-        # Many games draw sprites on alternate frames.
-        self.screen, self.grey = np.maximum(*screens[-2:]), np.maximum(*greys[-2:])
+        ale, screens, greys = self.env.ale, [], []
+        for frame in range(FRAME_SKIP):
+            self.score += ale.act(self.actions[self.indices[action]])
+            self.over = ale.game_over()
+            if frame >= FRAME_SKIP - 2 or self.over:  # many games draw sprites on alternate frames
+                screens.append(ale.getScreenRGB())
+                greys.append(ale.getScreenGrayscale())
+            if self.over:
+                break
+        self.screen, self.grey = np.max(screens, 0), np.max(greys, 0)
 
     def close(self) -> None:
         self.env.close()

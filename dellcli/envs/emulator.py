@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ale_py import ALEInterface, LoggerMode, roms
@@ -23,6 +23,7 @@ FPS = 15
 FRAME_SKIP = 4
 STICKY_ACTIONS = 0.25
 MAX_FRAMES = 108_000
+MAX_IDLE_ENVS = 128
 
 # Skiing and LostLuggage have no button. There an action is its stick direction, as an index into their nine.
 WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
@@ -63,6 +64,43 @@ def checked_actions(actions: Any, count: int) -> np.ndarray:
     return actions
 
 
+class _Settings(NamedTuple):
+    rom: str
+    num_envs: int
+    threads: int
+    max_frames: int
+    height: int
+    width: int
+
+
+# Building an emulator loads its ROM, which takes as long as 250 steps. So closed ones are kept, oldest first.
+# A seeded reset loads the ROM anew, and nothing that was played before it can change a result.
+_idle: list[tuple[_Settings, AtariVectorEnv]] = []
+
+
+def _take(settings: _Settings) -> AtariVectorEnv:
+    for n, (held, _) in enumerate(_idle):
+        if held == settings:
+            return _idle.pop(n)[1]
+    with contextlib.redirect_stdout(sys.stderr):
+        return AtariVectorEnv(
+            settings.rom,
+            settings.num_envs,
+            num_threads=settings.threads,
+            max_num_frames_per_episode=settings.max_frames,
+            repeat_action_probability=STICKY_ACTIONS,
+            full_action_space=True,
+            autoreset_mode=AutoresetMode.SAME_STEP,
+            img_height=settings.height,
+            img_width=settings.width,
+            stack_num=1,
+            frameskip=FRAME_SKIP,
+            noop_max=0,
+            reward_clipping=False,
+            use_fire_reset=False,
+        )
+
+
 class Emulator(VectorEnv):
     """Copies of one game. Observations are grey uint8 (N, H, W), rewards are raw points, `info` has `lives`.
 
@@ -75,23 +113,8 @@ class Emulator(VectorEnv):
         self, game: str, num_envs: int, threads: int = 1, max_frames: int = MAX_FRAMES, full_screen: bool = False
     ) -> None:
         height, width = screen_shape(game) if full_screen else (SIZE, SIZE)
-        with contextlib.redirect_stdout(sys.stderr):
-            self._native = AtariVectorEnv(
-                find_game(game).rom,
-                num_envs,
-                num_threads=min(threads, num_envs),
-                max_num_frames_per_episode=max_frames,
-                repeat_action_probability=STICKY_ACTIONS,
-                full_action_space=True,
-                autoreset_mode=AutoresetMode.SAME_STEP,
-                img_height=height,
-                img_width=width,
-                stack_num=1,
-                frameskip=FRAME_SKIP,
-                noop_max=0,
-                reward_clipping=False,
-                use_fire_reset=False,
-            )
+        self._settings = _Settings(find_game(game).rom, num_envs, min(threads, num_envs), max_frames, height, width)
+        self._native, self._stepping = _take(self._settings), False
         has_button = self._native.single_action_space == Discrete(ACTIONS)
         self._indices = np.arange(ACTIONS) if has_button else WITHOUT_BUTTON
         self.num_envs = num_envs
@@ -113,10 +136,16 @@ class Emulator(VectorEnv):
     def send(self, actions: Any) -> None:
         """Start a step on the worker threads."""
         self._native.send(self._indices[checked_actions(actions, self.num_envs)])
+        self._stepping = True
 
     def receive(self) -> Step:
         frames, rewards, terminated, truncated, info = self._native.recv()
+        self._stepping = False
         return frames[:, 0], rewards, terminated, truncated, {"lives": info["lives"]}
 
     def close_extras(self, **kwargs: Any) -> None:
-        del self._native  # only dropping the object frees its worker threads
+        if not self._stepping:
+            _idle.append((self._settings, self._native))
+        del self._native
+        while sum(settings.num_envs for settings, _ in _idle) > MAX_IDLE_ENVS:
+            del _idle[0]  # only dropping the object frees its worker threads

@@ -63,7 +63,7 @@ class ReplayLearner(Learner):
         if request.initial:
             network.load(request.initial)
         algorithm = QLearning(network, self.options, partial(unpack, fitted), request.seed)
-        points = torch.cat([play.points, *self._train(algorithm, replay, rollout, fitted, codes[-1], request)])
+        points = torch.cat([play.points, self._train(algorithm, replay, rollout, fitted, codes[-1], request)])
         policy = store_policy(fitted | algorithm.averaged.stored())
         # A revised policy is compared with the one that it would replace, which is the agent's business.
         if request.probe and not request.initial and request.budget >= PROBED_BUDGET and not clearly_gained(points):
@@ -115,7 +115,7 @@ class ReplayLearner(Learner):
         fitted: Tensors,
         codes: Tensor,
         request: LearnRequest,
-    ) -> list[Tensor]:
+    ) -> Tensor:
         """Spend the rest of the budget, and return the raw rewards.
 
         Each round is played by the network as it was before that round's update. So the update can run beside
@@ -123,8 +123,9 @@ class ReplayLearner(Learner):
         """
         rng, observe, envs = np.random.default_rng(request.seed), self.perception.stream(fitted), len(codes)
         explore, acting = Exploration(request.actions, envs, rng), copy.deepcopy(algorithm.averaged)
-        total, decisions, points = replay.added + 1 + rollout.decisions_left, max(ROUND // envs, 1), []
-        reports = 0
+        total, decisions = replay.added + 1 + rollout.decisions_left, max(ROUND // envs, 1)
+        # One tensor: a small one for each step would lodge in the gaps that frames leave, and the heap would grow.
+        points, reports = torch.zeros(rollout.decisions_left, envs), 0
         with ThreadPoolExecutor(1) as pool, torch.no_grad():
             observe(rollout.frames, rollout.reset)
             while rollout.decisions_left:
@@ -139,8 +140,8 @@ class ReplayLearner(Learner):
                     actions = explore(acting(unpack(fitted, codes)).sum(1).argmax(1), epsilon)
                     _, lost, cut = rollout.step(actions)
                     codes = encode(fitted, observe(rollout.frames, rollout.reset), actions * ~rollout.reset)
-                    points.append(torch.from_numpy(rollout.points)[None])
-                    replay.add(codes, actions, points[-1][0], lost, cut)
+                    points[-1 - rollout.decisions_left] = gained = torch.from_numpy(rollout.points)
+                    replay.add(codes, actions, gained, lost, cut)
                 loss = update.result()
                 if share * REPORTS >= reports:
                     reports = int(share * REPORTS) + 1

@@ -1,0 +1,51 @@
+"""An agent's scores in a gymnasium loop, for each form of observation. Arguments: AGENT=GAME, one or more."""
+
+import sys
+from pathlib import Path
+from statistics import fmean, stdev
+
+import gymnasium
+from common import save
+
+from dellcli import load_agent
+from dellcli.agent.saved import SavedAgent
+from dellcli.envs.screen import to_frame
+from dellcli.runtime import compute
+from dellcli.storage.files import Json
+
+EPISODES = 6
+
+
+def make(game: str, form: str) -> gymnasium.Env:
+    name = f"ale_py:ALE/{game}-v5"
+    if form == "plain colour":
+        return gymnasium.make(name, full_action_space=True)
+    env = gymnasium.make(name, full_action_space=True, frameskip=1, obs_type="grayscale")
+    env = gymnasium.wrappers.MaxAndSkipObservation(env, 4)
+    return env if form == "pooled grey" else gymnasium.wrappers.TransformObservation(env, to_frame, None)
+
+
+def score(folder: str, game: str, form: str) -> Json:
+    env, agent, scores = make(game, form), load_agent(folder), []
+    for episode in range(EPISODES):
+        observation, total, over = env.reset(seed=None if episode else 1)[0], 0.0, False
+        agent.reset()
+        while not over:
+            observation, reward, terminated, truncated, _ = env.step(agent(observation))
+            total, over = total + float(reward), terminated or truncated
+        scores.append(total)
+    return {"score": fmean(scores), "error": stdev(scores) / EPISODES**0.5}
+
+
+def main() -> None:
+    rows = {}
+    with compute.torch_threads(1):
+        for folder, game in (argument.split("=") for argument in sys.argv[1:]):
+            (label,) = (each for each in SavedAgent.load(Path(folder)).manifest.tasks.values() if each.game == game)
+            forms = {form: score(folder, game, form) for form in ("pooled grey", "plain colour", "84x84")}
+            rows[game] = {"benchmark": label.score} | forms
+    save("own-loop", {"episodes": EPISODES, "games": rows})
+
+
+if __name__ == "__main__":
+    main()
