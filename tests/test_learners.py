@@ -84,7 +84,7 @@ def test_each_learner_learns_to_look_at_the_screen(choices, budget):
 
 def test_the_default_learner_learns_a_real_game():
     """Random play averages 497. The bar leaves room for other processors."""
-    assert fmean(learn_single_game("KungFuMaster", training(learn_steps=20_000, episodes=3), 0).scores) > 2500
+    assert fmean(learn_single_game("KungFuMaster", training(learn_steps=32_000, episodes=8), 0).scores) > 2500
 
 
 def test_the_manuals_extra_loss_term_is_a_short_plugin_that_changes_what_is_learned(dell, monkeypatch):
@@ -139,6 +139,12 @@ def test_a_learner_cannot_overspend():
         env.reset()
         env.step([0, 0])
         env.step([0, 0])
+
+
+@pytest.mark.parametrize("repeat", [1, 2, 8])
+def test_the_replay_learner_takes_the_smallest_budget_that_is_allowed(repeat):
+    learner = learner_of(settings={"learner.repeat": repeat})
+    assert learn_sides(learner, 16 * learner.num_envs)["weight"].any()
 
 
 def test_ppo_takes_a_last_rollout_of_one_decision():

@@ -52,7 +52,7 @@ class ReplayLearner(Learner):
     def learn(self, request: LearnRequest) -> Tensors:
         rollout, envs = Rollout(request, self.options), request.env.num_envs
         length = rollout.decisions_left
-        play = rollout.warm_up(WARM_UP // envs)
+        play = rollout.warm_up(WARM_UP // envs, fewest=3)  # the first update needs two states, each with its motion
         fitted, codes = self._fit(play, request.initial)
         room = max(self.options.replay_mb * 10**6 // codes[0].numel(), 2)
         replay = Replay(envs, codes.shape[2], min(length, room))

@@ -53,10 +53,10 @@ class Rollout:
         self.decisions_left -= 1
         return torch.from_numpy(gained - self.death * lost), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)
 
-    def warm_up(self, decisions: int) -> Play:
-        """Play at random, holding each action for a while, on at most a quarter of the budget."""
+    def warm_up(self, decisions: int, fewest: int = 2) -> Play:
+        """Play at random, holding each action for a while, on a quarter of the budget at most or `fewest` times."""
         actions, steps = torch.zeros(len(self.frames), dtype=torch.long), []
-        for step in range(max(min(decisions, self.decisions_left // 4), 2)):
+        for step in range(min(max(min(decisions, self.decisions_left // 4), fewest), self.decisions_left)):
             fresh = self.actions[torch.randint(len(self.actions), actions.shape)]
             actions = torch.where(torch.rand(actions.shape) < (CHANGE_ACTION if step else 1), fresh, actions)
             _, lost, cut = self.step(actions)
