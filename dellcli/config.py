@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 KINDS = ("encoder", "mapper", "selector", "learner", "agent")
 
-Switch = Literal["auto", "score", "first"]
+Switch = Literal["auto", "score", "first", "always"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -79,12 +79,15 @@ class AgentFlags(Flags):
 class BenchFlags(AgentFlags):
     alpha: int | None = None
     beta: int | None = None
+    cycles: Count | None = None
     spec: Path | None = None
     schedule_seed: int = 0
     switch: Switch | None = None
     transfer: bool | None = None
     baseline: bool | None = None
     hints: bool = False
+    matrix: bool = False
+    track: Literal["tensorboard"] | None = None
     references: Path | None = None
 
 

@@ -31,6 +31,8 @@ class RunConfig:
     switch: str
     hints: bool
     baseline: bool
+    matrix: bool
+    track: str | None  # it changes no result, so it is not recorded
     overlap: list[str]
     references: dict[str, Reference] | None  # None stands for the shipped ones
     out: Path | None
@@ -39,17 +41,21 @@ class RunConfig:
     def config(self) -> Json:
         """As the report and the output folder record it."""
         given = {game: each.model_dump() for game, each in self.references.items()} if self.references else None
-        return self.training.describe() | {
-            "protocol_version": PROTOCOL_VERSION,
-            "alpha": len(self.schedule.games),
-            "beta": len(self.schedule.sessions),
-            "schedule": self.schedule.model_dump(),
-            "seed": self.seed,
-            "switch": self.switch,
-            "hints": self.hints,
-            "baseline": self.baseline,
-            "references": given,
-        }
+        return (
+            self.training.describe()
+            | {
+                "protocol_version": PROTOCOL_VERSION,
+                "alpha": len(self.schedule.games),
+                "beta": len(self.schedule.sessions),
+                "schedule": self.schedule.model_dump(),
+                "seed": self.seed,
+                "switch": self.switch,
+                "hints": self.hints,
+                "baseline": self.baseline,
+                "references": given,
+            }
+            | ({"matrix": True} if self.matrix else {})
+        )
 
     @property
     def folder(self) -> Path:
@@ -90,6 +96,8 @@ def configure_run(flags: BenchFlags) -> RunConfig:
         switch=switch,
         hints=flags.hints,
         baseline=bool(flags.transfer) if flags.baseline is None else flags.baseline,
+        matrix=flags.matrix,
+        track=flags.track,
         overlap=overlap,
         references=read_references(flags.references, schedule.names) if flags.references else None,
         out=flags.out,
@@ -99,7 +107,9 @@ def configure_run(flags: BenchFlags) -> RunConfig:
 def _schedule(flags: BenchFlags) -> Schedule:
     if flags.spec and (flags.alpha, flags.beta) != (None, None):
         raise DellError("A spec sets alpha and beta itself. Give --spec, or --alpha and --beta.")
+    if flags.cycles and flags.beta is not None:
+        raise DellError("--cycles sets the number of sessions itself. Leave out --beta.")
     if flags.spec:
-        return read_schedule(spec_path(flags.spec), flags.schedule_seed)
+        return read_schedule(spec_path(flags.spec), flags.schedule_seed, flags.cycles)
     alpha = 5 if flags.alpha is None else flags.alpha
-    return draw_schedule(alpha, 2 * alpha if flags.beta is None else flags.beta, flags.schedule_seed)
+    return draw_schedule(alpha, 2 * alpha if flags.beta is None else flags.beta, flags.schedule_seed, flags.cycles)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from statistics import fmean, median
+from typing import cast
 
+from dellcli.benchmark.matrix import Matrix, backward_transfer, isolated_forgetting, zero_shot_transfer
 from dellcli.benchmark.records import PROTOCOL_VERSION, CurvePoint, GameResult, Log, Metrics, Session
-from dellcli.benchmark.references import Reference
+from dellcli.benchmark.references import Reference, human_normalised
 from dellcli.benchmark.schedule import Schedule
 
 References = Mapping[str, Reference]
@@ -27,6 +29,7 @@ def game_results(log: Log, schedule: Schedule, references: References) -> list[G
             final_normalised=references[game.name].normalise(final[game.name]),
             excluded=references[game.name].flaw(),
             mar_from_closing=_evaluated(log, game.name) is None,
+            human_normalised=human_normalised(game.name, final[game.name]),
         )
         for game in schedule.games
     ]
@@ -39,6 +42,10 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
     visits = [game == chosen for game, chosen in revisits(log, switch, protocol)]
     sizes = [log.initial_sizes, *(lesson.sizes for lesson in lessons)]
     errors = identification_errors(log, switch)
+    matrix, taught = score_matrix(log), [lesson.game for lesson in lessons]
+    normalised = {
+        game.name: [*map(game.normalise, matrix[game.name])] for game in games if matrix and not game.excluded
+    }
     return Metrics(
         MS=log.sessions[-1].sizes.model_mb,
         MI=fmean(session.inference_ms for session in log.sessions),
@@ -61,7 +68,16 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
         BG_kb=mean(after.buffer_kb - before.buffer_kb for before, after in pairwise(sizes)),
         probe_steps=sum(session.probe_steps or 0 for session in log.sessions),
         peak_mb=max((lesson.peak_mb for lesson in lessons if lesson.peak_mb), default=None),
+        backward_transfer=backward_transfer(cast(Matrix, normalised), taught),
+        isolated_forgetting=isolated_forgetting(matrix, taught),
+        zero_shot_transfer=zero_shot_transfer(matrix, taught),
     )
+
+
+def score_matrix(log: Log) -> Matrix:
+    """Mean raw scores. It is empty for a run without --matrix."""
+    games = log.matrix[0].scores if log.matrix else {}
+    return {game: [fmean(row.scores[game]) for row in log.matrix] for game in games}
 
 
 def _evaluated(log: Log, game: str) -> float | None:

@@ -16,7 +16,7 @@ from dellcli.storage.files import Json
 
 PROTOCOL_VERSION = 2
 
-Reason = Literal["no policy", "unknown", "below minimum", "first visit", "passed probe", "revisit"]
+Reason = Literal["no policy", "unknown", "below minimum", "first visit", "always", "passed probe", "revisit"]
 
 
 class Record(BaseModel):
@@ -65,12 +65,20 @@ class Closing(Record):
     scores: list[float] = Field(min_length=1)
 
 
+class MatrixRow(Record):
+    """Every game's scores at one moment. The first row is random play, since the agent has no policy yet."""
+
+    session: int | None  # the index of the lesson that it follows; None in the first row
+    scores: dict[str, list[float]]
+
+
 class Log(Record):
     identifies: bool
     full_screen: bool = False  # whether the agent asked for screens at their own size
     initial_sizes: Sizes
     sessions: list[Session] = []
     closing: list[Closing] = []
+    matrix: list[MatrixRow] = []  # filled under --matrix
 
 
 class GameResult(Reference):
@@ -80,6 +88,7 @@ class GameResult(Reference):
     final_normalised: float | None
     excluded: str | None  # why it is left out of the normalised metrics
     mar_from_closing: bool
+    human_normalised: float | None = None  # of the final score, where a human score is published
 
 
 class Metrics(Record):
@@ -105,6 +114,10 @@ class Metrics(Record):
     BG_kb: float | None = None
     probe_steps: int | None = None
     peak_mb: float | None = None
+    # These come from the matrix.
+    backward_transfer: float | None = None
+    isolated_forgetting: float | None = None
+    zero_shot_transfer: float | None = None
 
 
 class Config(Record, AgentConfig):
@@ -118,6 +131,7 @@ class Config(Record, AgentConfig):
     episodes: int
     switch: str
     hints: bool
+    matrix: bool = False
     references: dict[str, Reference] | None  # None stands for the shipped ones
     weights: dict[str, Any]
     fingerprints: dict[str, str] = {}  # of third-party source, and of files that options name

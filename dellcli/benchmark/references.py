@@ -1,5 +1,7 @@
 """The minimum and maximum rewards that scores are normalised by."""
 
+import csv
+import functools
 import logging
 from pathlib import Path
 from statistics import fmean, stdev
@@ -45,6 +47,20 @@ class Reference(BaseModel):
         if self.max_reward is None or self.flaw():
             return None
         return (score - self.min_reward) / (self.max_reward - self.min_reward)
+
+
+@functools.cache
+def human_scores() -> dict[str, tuple[float, float]]:
+    """Of random play and of a professional tester on Atari-57, as DeepMind's DQN Zoo lists them."""
+    with (DATA / "human-random.csv").open(encoding="utf-8") as file:
+        return {row["game"]: (float(row["random"]), float(row["human"])) for row in csv.DictReader(file)}
+
+
+def human_normalised(game: str, score: float) -> float | None:
+    if game not in human_scores():
+        return None
+    random, human = human_scores()[game]
+    return (score - random) / (human - random)
 
 
 class ReferenceFile(BaseModel):

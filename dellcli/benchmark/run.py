@@ -48,9 +48,13 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
 
     with progress_bar("Benchmark", run.expected_steps - _steps_done(run, history)) as advance:
         harness = Harness(run, saved, history, references, advance)
+        if run.matrix and not history.matrix:
+            history.matrix.append(harness.matrix_row(None))
         for index in range(len(history.sessions), len(sessions)):
             session = harness.session(index)
             history.sessions.append(session)
+            if run.matrix and session.mode == "learn":
+                history.matrix.append(harness.matrix_row(index))
             save()
             log.info(
                 "Session %d/%d: %s, %s (%s), task %d, score %.0f",

@@ -47,6 +47,7 @@ class Spec(Options):
     sessions: list[str] | None = None
     alpha: int | None = None
     beta: int | None = None
+    cycles: int | None = Field(None, ge=1)
     format_version: int = Field(1, ge=1, le=1)
 
     @field_validator("games", mode="before")
@@ -55,13 +56,19 @@ class Spec(Options):
         return [{"name": g} if isinstance(g, str) else g for g in games] if isinstance(games, list) else games
 
 
-def draw_schedule(alpha: int, beta: int, seed: int) -> Schedule:
+def draw_schedule(alpha: int, beta: int, seed: int, cycles: int | None = None) -> Schedule:
     pool = benchmark_games() if alpha > len(PAPER_GAMES) else list(PAPER_GAMES[: max(alpha, len(PAPER_GAMES) - 1)])
     if not 1 <= alpha <= len(pool):
         raise DellError(f"--alpha must be from 1 to {len(benchmark_games())}, the games with references; got {alpha}.")
     chosen = np.random.default_rng(derive(seed, "games")).permutation(len(pool))[:alpha]
     names = [pool[index] for index in sorted(chosen)]
-    return Schedule(games=[SpecGame(name=name).complete() for name in names], sessions=_draw_order(names, beta, seed))
+    sessions = _cycle(names, cycles) if cycles else _draw_order(names, beta, seed)
+    return Schedule(games=[SpecGame(name=name).complete() for name in names], sessions=sessions)
+
+
+def _cycle(names: list[str], cycles: int) -> list[str]:
+    _check_beta(len(names), len(names) * cycles)
+    return names * cycles
 
 
 def _draw_order(names: list[str], beta: int, seed: int) -> list[str]:
@@ -73,8 +80,8 @@ def _draw_order(names: list[str], beta: int, seed: int) -> list[str]:
 
 
 def _check_beta(alpha: int, beta: int) -> None:
-    if beta <= alpha:
-        raise DellError(f"There must be more sessions (beta, {beta}) than games (alpha, {alpha}).")
+    if beta < alpha:
+        raise DellError(f"There must be at least as many sessions (beta, {beta}) as games (alpha, {alpha}).")
     if beta > MAX_BETA:
         raise DellError(f"beta is {beta:,}, over the limit of {MAX_BETA:,} sessions.")
 
@@ -87,7 +94,8 @@ def spec_path(spec: Path | str) -> Path:
     return Path(spec) if Path(spec).is_file() else built_in.get(str(spec), Path(spec))
 
 
-def read_schedule(path: Path, seed: int) -> Schedule:
+def read_schedule(path: Path, seed: int, cycles: int | None = None) -> Schedule:
+    """`cycles` takes the place of whatever order the spec gives."""
     spec = validate(Spec, read_yaml(path), path)
     games = [game.complete() for game in spec.games]
     names = [game.name for game in games]
@@ -95,9 +103,13 @@ def read_schedule(path: Path, seed: int) -> Schedule:
         raise DellError(f"{path} lists {twice[0]} twice under `games`.")
     if spec.alpha not in (None, len(names)):
         raise DellError(f"{path} has alpha {spec.alpha}, but lists {len(names)} games.")
+    if spec.cycles and (spec.sessions is not None or spec.beta not in (None, spec.cycles * len(names))):
+        raise DellError(f"{path} has `cycles`, which sets the sessions itself. Remove `sessions` and `beta`.")
+    if cycles := cycles or spec.cycles:
+        return Schedule(games=games, sessions=_cycle(names, cycles))
     if spec.sessions is None:
         if spec.beta is None:
-            raise DellError(f"{path} needs `sessions`, a list of games, or `beta`, their number.")
+            raise DellError(f"{path} needs `sessions`, a list of games, or `beta`, their number, or `cycles`.")
         return Schedule(games=games, sessions=_draw_order(names, spec.beta, seed))
     if spec.beta not in (None, len(spec.sessions)):
         raise DellError(f"{path} has beta {spec.beta}, but lists {len(spec.sessions)} sessions.")

@@ -10,9 +10,10 @@ import numpy as np
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
-from dellcli.benchmark.records import Baseline, Closing, Identification, Log, Reason, Session
+from dellcli.benchmark.records import Baseline, Closing, Identification, Log, MatrixRow, Reason, Session
 from dellcli.benchmark.references import Reference
-from dellcli.envs.play import watch_opening
+from dellcli.envs.emulator import game_actions
+from dellcli.envs.play import play, random_actor, watch_opening
 from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent
@@ -41,6 +42,7 @@ class Harness:
             references,
             advance,
         )
+        self.openings: dict[str, np.ndarray] = {}  # of the closing pass
         self.teachers = {
             game.name: Teacher(
                 config.training, game.name, game.model_dump(exclude={"name"}) if config.hints else {}, advance
@@ -59,7 +61,8 @@ class Harness:
             task = _task(identity)
             result = {"mode": "evaluate", "task": task, "scores": self._score(game, task, derive(seed, "score"))}
         else:
-            revise = identity.task if (reason, self.config.switch) == ("below minimum", "auto") else None
+            revises = identity.known and self.config.switch in ("auto", "always")
+            revise = identity.task if revises else None
             baseline = self._from_nothing(game, opening, derive(seed, "learn"))
             lesson = self._learn(self.saved, game, opening, revise, derive(seed, "learn"))
             task = lesson.task
@@ -75,8 +78,19 @@ class Harness:
     def closing(self, game: str) -> Closing:
         """With learning off, "unknown" plays the nearest task."""
         seed = derive(self.config.seed, "closing", game)
-        identity = self._identify(watch_opening(game, seed), seed)
+        if game not in self.openings:
+            self.openings[game] = watch_opening(game, seed)
+        identity = self._identify(self.openings[game], seed)
         return Closing(game=game, identity=identity, scores=self._score(game, _task(identity), self._final_seed(game)))
+
+    def matrix_row(self, after: int | None) -> MatrixRow:
+        """A closing pass, and so on the same episode seeds each time."""
+        score = self._random_scores if after is None else lambda game: self.closing(game).scores
+        return MatrixRow(session=after, scores={game: score(game) for game in self.teachers})
+
+    def _random_scores(self, game: str) -> list[float]:
+        seed, training = self._final_seed(game), self.config.training
+        return play(game, random_actor(seed, game_actions(game)), training.episodes, seed, training.threads)
 
     def _identify(self, frames: np.ndarray, seed: int) -> Identification:
         if not self.saved.manifest.lessons:  # it has no policy, whatever it would say
@@ -89,6 +103,8 @@ class Harness:
     ) -> tuple[Reason, list[float]]:
         """Probe episodes are played only where the decision rests on them."""
         sessions, switch = self.config.schedule.sessions, self.config.switch
+        if switch == "always":
+            return "always", []
         if switch == "first":
             return "revisit" if sessions[index] in sessions[:index] else "first visit", []
         if identity.task is None:

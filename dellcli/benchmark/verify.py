@@ -26,6 +26,15 @@ def mismatches(report: Report) -> Iterator[str]:
     ):
         yield "the sessions, games or closing pass do not follow the schedule"
         return
+    taught = [n for n, session in enumerate(report.sessions) if session.mode == "learn"]
+    if [row.session for row in report.matrix] != ([None, *taught] if config.matrix else []) or any(
+        {game: len(scores) for game, scores in row.scores.items()} != dict.fromkeys(names, config.episodes)
+        for row in report.matrix
+    ):
+        yield "the matrix does not score every game before learning and after every lesson"
+        return
+    if report.matrix and any(report.matrix[-1].scores[each.game] != each.scores for each in report.closing):
+        yield "the matrix's last row is not the closing pass"
     if any(len(each.scores) != config.episodes for each in (*report.sessions, *report.closing)):  # type: ignore[attr-defined]
         yield f"not every score has {config.episodes} episodes"
     if any(lesson.learn_steps > config.learn_steps for lesson in lessons):
@@ -35,7 +44,8 @@ def mismatches(report: Report) -> Iterator[str]:
     games = game_results(report, config.schedule, {game.name: game for game in report.games})
     shipped = {} if config.references else shipped_references()
     for stated, found in zip(report.games, games, strict=True):
-        yield from _compare(stated.model_dump(), found.model_dump(), f"{stated.name}'s ", "its log gives")
+        derived = found.model_dump(include=stated.model_fields_set)
+        yield from _compare(stated.model_dump(), derived, f"{stated.name}'s ", "its log gives")
         if stated.name in shipped:
             yield from _compare(
                 stated.model_dump(), shipped[stated.name].model_dump(), f"{stated.name}'s ", "DeLL ships"

@@ -1,22 +1,23 @@
 """`dell bench` and `dell sweep`."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
-from dellcli.config import BenchFlags, SweepFlags
+from dellcli.config import BenchFlags, SweepFlags, Switch
 from dellcli.reporting.table import Table
 from dellcli.storage import files
 
 protocol = flags.together(
     click.option("--alpha", type=int, help="Games.  [default: 5]"),
     click.option("--beta", type=int, help="Sessions.  [default: twice alpha]"),
+    click.option("--cycles", type=flags.COUNT, help="Go through all the games in order, this many times."),
     click.option("--schedule-seed", type=int, default=0, help="Alone fixes the games and their order."),
-    click.option(
-        "--switch", type=click.Choice(["auto", "score", "first"], case_sensitive=False), help="When to learn."
-    ),
+    click.option("--switch", type=click.Choice(get_args(Switch), case_sensitive=False), help="When to learn."),
+    click.option("--matrix", is_flag=True, help="Score every game before learning and after every lesson."),
+    click.option("--track", type=click.Choice(["tensorboard"]), help="Log scores, losses and speed as they happen."),
     click.option("--references", type=flags.PATH, help="Minima and maxima from `dell calibrate`."),
     click.option("--transfer/--no-transfer", default=None, help="Start a new game from stored policies."),
     click.option(
@@ -30,7 +31,7 @@ protocol = flags.together(
 
 
 @click.command()
-@click.option("--spec", help="A YAML file of games and sessions, or `shooters` or `mixed`.")
+@click.option("--spec", help="A YAML file of games and sessions, or the name of a built-in one, such as `cora`.")
 @flags.together(protocol, flags.seed, flags.method, flags.components, flags.budget, flags.machine, flags.out)
 @click.option("--dry-run", is_flag=True, help="Print the schedule and an estimate of the time.")
 @flags.as_json
