@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from dellcli.envs.emulator import Emulator, game_actions
 from dellcli.interfaces import LearnRequest
 from dellcli.rl import QNetwork, Replay, action_mask
+from dellcli.rl.coding import encode, fit_coding, unpack
+from dellcli.rl.greedy import fold, greedy_actions
 from dellcli.rl.qlearning import q_targets
 from dellcli.rl.replay import Segments
 from dellcli.rl.replay_learner import clearly_gained
@@ -96,3 +98,20 @@ def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, c
     actor = learner.actor(learn(learner, "Pong", probe=lambda actor: next(probes)), 0)
     actions = actor(np.zeros((600, 210, 160), np.uint8), np.ones(600, bool))
     assert set(actions) <= set(game_actions("Pong")) and (np.bincount(actions).max() < 150) == (ours < chance)
+
+
+@pytest.mark.parametrize("share", [0.1, 1.0])
+def test_the_compiled_pass_chooses_as_the_network_does(share):
+    """Sparse inputs and dense ones are coded differently."""
+    with seeded(0), torch.no_grad():
+        inputs, last = torch.randn(300, 50) * (torch.rand(300, 50) < share), torch.randint(18, (300,))
+        fitted = fit_coding(inputs, last)
+        codes = encode(fitted, inputs, last)
+        network = QNetwork(codes.shape[1], 16, action_mask((0, 1, 3, 4, 11)))
+        for parameter in network.parameters():
+            parameter.add_(0.3 * torch.randn_like(parameter))
+        policy = fitted | network.stored()
+        network.load(policy)
+        expected = network(unpack(fitted, codes)).sum(1).argmax(1)
+    assert len(expected.unique()) > 2
+    assert greedy_actions(*fold(policy), inputs.numpy(), last.numpy()).tolist() == expected.tolist()

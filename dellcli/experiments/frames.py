@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dellcli.agent.modular import QUERY_FRAMES
 from dellcli.agent.saved import SavedAgent
 from dellcli.dataset.folder import write_array
 from dellcli.envs.play import OPENING_STEPS, spread, watch
 from dellcli.envs.screen import to_frames
+from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files, store

@@ -48,6 +48,19 @@ class QNetwork(nn.Module):
         self.centre = codes.float().mean(0)
         self.gain = NORM / max(float((codes - self.centre).norm(dim=1).mean()), NORM)
 
+    def standard(self) -> Tensors:
+        """All that suits this network to its game, apart from the weights."""
+        assert self.centre is not None
+        return {"centre": self.centre, "gain": torch.tensor(self.gain), "mask": self.mask}
+
+    @classmethod
+    def of(cls, weights: Tensors, standard: Tensors) -> "QNetwork":
+        """A network on these very tensors, so that its gradients reach them, for the game of `standard`."""
+        network = cls(len(weights["weight"]), len(weights["bias"]), standard["mask"].float())
+        network.requires_grad_(weights["weight"].requires_grad).load_state_dict(weights, assign=True)
+        network.centre, network.gain = standard["centre"].float(), float(standard["gain"])
+        return network
+
     def forward(self, codes: Codes) -> Tensor:
         """(N, HEADS, 18). An action that the game does not use is far below the rest."""
         if not isinstance(codes, SparseCodes):

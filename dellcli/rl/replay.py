@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+SEGMENT = 32  # decisions that are replayed together
+
 
 class Segments(NamedTuple):
     """K stretches of T consecutive decisions, (K, T) each. `codes` is int8 (K, T + 1, inputs)."""

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dellcli.agent.modular import QUERY_FRAMES
 from dellcli.agent.weights import freeze
 from dellcli.config import ComponentConfig
 from dellcli.dataset.folder import Clip, Dataset
 from dellcli.envs.play import OPENING_STEPS, spread
 from dellcli.interfaces import Encoder, Mapper, MapperTraining, Tensors
 from dellcli.registry.components import build
+from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.runtime import compute
 from dellcli.runtime.progress import progress_bar
 from dellcli.runtime.seeds import derive

@@ -1,0 +1,104 @@
+"""The part of an agent that tells games apart."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.vector import VectorEnv, VectorWrapper
+from torch import Tensor
+
+from dellcli.envs.play import spread
+from dellcli.envs.screen import to_frames
+from dellcli.errors import DellError
+from dellcli.interfaces import Agent, Identity, Lesson, Parts, Tensors
+from dellcli.runtime.seeds import derive
+
+LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
+QUERY_FRAMES = 16
+
+
+class FrameSampler(VectorWrapper):
+    """Keeps a few of the frames that go by, evenly spread over the budget. A screen's size must not reach a mapper."""
+
+    def __init__(self, env: VectorEnv, budget: int) -> None:
+        super().__init__(env)
+        self.every, self.steps = -(-budget // (env.num_envs * LEARNING_FRAMES)), 0
+        self.frames: list[np.ndarray] = []
+
+    def step(self, actions: Any) -> Any:
+        result = self.env.step(actions)
+        if self.steps % self.every == 0:
+            self.frames.append(to_frames(result[0][len(self.frames) % self.num_envs, None])[0].copy())
+        self.steps += 1
+        return result
+
+
+class RecognisingAgent(Agent):
+    """An agent with a learner, which keeps a support set for each task and has its mapper identify games."""
+
+    num_envs = 1  # it asks for none beyond its learner's
+
+    def __init__(self, options: Any, parts: Parts) -> None:
+        super().__init__(options, parts)
+        assert parts.learner is not None
+        self.learner, self.mapper = parts.learner, parts.mapper
+        self.identifies = self.mapper is not None
+        self.num_envs, self.full_screen = self.learner.num_envs, self.learner.full_screen
+        self.max_tasks = self.mapper.max_tasks if self.mapper else None
+        self.buffer: Tensors = {}  # "support" is float16 (tasks, K, E)
+
+    @classmethod
+    def complete_parts(cls, method: str, names: dict[str, str | None]) -> dict[str, str | None]:
+        if not names["learner"]:
+            raise DellError(f"The method '{method}' has no learner. Name one with --learner.")
+        if names["mapper"] and not names["encoder"]:
+            raise DellError(f"A mapper needs an encoder, and '{method}' has none. Name one with --encoder.")
+        if names["selector"] and not names["mapper"]:
+            raise DellError(f"A selector needs a mapper, and '{method}' has none. Name one with --mapper.")
+        return names | {"selector": names["selector"] or "random"} if names["mapper"] else names
+
+    @torch.no_grad()
+    def embed(self, frames: np.ndarray) -> Tensor:
+        encoder = self.parts.encoder
+        assert encoder is not None
+        batches = torch.from_numpy(frames).to(encoder.device).split(64)
+        return torch.cat([encoder.embed(batch) for batch in batches]).cpu()
+
+    @torch.no_grad()
+    def identify(self, frames: np.ndarray) -> Identity:
+        if self.mapper is None or "support" not in self.buffer:
+            return Identity(None, known=False, confidence=0)
+        return self.mapper.identify(self.embed(spread(frames, QUERY_FRAMES)))
+
+    def sampler(self, lesson: Lesson) -> FrameSampler:
+        """The environment to learn in, for `confirms` and `add_task` to look at afterwards."""
+        if self.max_tasks is not None and len(self.buffer.get("support", ())) >= self.max_tasks:
+            raise DellError(f"The mapper holds at most {self.max_tasks} tasks.")
+        return FrameSampler(lesson.request.env, lesson.request.budget)
+
+    def confirms(self, lesson: Lesson, sampler: FrameSampler) -> bool:
+        """Whether the whole lesson, too, looked like the task that its opening was taken for."""
+        if lesson.revise is None:
+            return False
+        verdict = self.identify(_seen(lesson, sampler))
+        return verdict.known and verdict.task == lesson.revise
+
+    def add_task(self, lesson: Lesson, sampler: FrameSampler, shots: int) -> int:
+        assert self.parts.selector is not None
+        selector = self.parts.selector(shots, derive(lesson.request.seed, "selector"))
+        frames = np.concatenate([lesson.opening, _seen(lesson, sampler)])
+        for batch in self.embed(spread(frames, len(frames))).split(64):
+            selector.observe(batch)
+        support = torch.stack([*self.buffer.get("support", ()), selector.select().half()])
+        self.restore_buffer(self.buffer | {"support": support})
+        return len(support) - 1
+
+    @torch.no_grad()
+    def restore_buffer(self, buffer: Tensors) -> None:
+        self.buffer = dict(buffer)
+        if self.mapper and "support" in buffer:
+            self.mapper.adapt(buffer["support"].float())
+
+
+def _seen(lesson: Lesson, sampler: FrameSampler) -> np.ndarray:
+    return np.stack(sampler.frames) if sampler.frames else lesson.opening
