@@ -12,13 +12,33 @@ from dellcli.storage import files
 
 @click.command()
 @click.argument("paths", type=flags.PATH, nargs=-1, required=True)
+@click.option("--against", metavar="METHOD", help="Compare every other row with this one, on the seeds they share.")
 @click.option("--out", "outs", type=flags.PATH, multiple=True, help="A .json, .csv, .md, .tex or .html file to write.")
+@click.option("--figures", type=flags.PATH, metavar="DIR", help="Write each figure here as PDF, PNG and CSV.")
 @click.option("--verify", is_flag=True, help="Only check that each report's metrics follow from its log.")
 @flags.as_json
-def report(paths: tuple[Path, ...], outs: tuple[Path, ...], verify: bool, as_json: bool) -> None:
-    """Compare the benchmark runs at or under PATHS. A report that contradicts its own log is refused."""
+def report(
+    paths: tuple[Path, ...],
+    against: str | None,
+    outs: tuple[Path, ...],
+    figures: Path | None,
+    verify: bool,
+    as_json: bool,
+) -> None:
+    """Compare the benchmark runs at or under PATHS. A report that contradicts its own log is refused.
+
+    By default it prints the tables and writes nothing.
+
+    \b
+    Examples:
+      dell report runs/sweep --out board.html
+      dell report runs/sweep --against ewc --figures figures
+      dell report runs/grid --against "sprite learner.lr=1e-3"
+    """
     from dellcli.reporting.compare import gather, writer_for
-    from dellcli.reporting.leaderboard import leaderboard, ranking_tables
+    from dellcli.reporting.export import write_figures
+    from dellcli.reporting.leaderboard import leaderboard
+    from dellcli.reporting.rankings import ranking_tables
 
     writers, reports = {path: writer_for(path) for path in outs}, gather(paths)
     if verify:
@@ -26,7 +46,12 @@ def report(paths: tuple[Path, ...], outs: tuple[Path, ...], verify: bool, as_jso
         return show(result, as_json, closing=f"Reports that agree with their logs: {len(reports)} of {len(reports)}.")
     if clash := [path for path in outs if path.resolve() in reports]:
         raise DellError(f"{clash[0]} is one of the reports to compare. Choose another --out.")
-    board = leaderboard(list(reports.values()))
+    if figures and figures.is_file():
+        raise DellError(f"--figures needs a folder, and {figures} is a file.")
+    board = leaderboard(list(reports.values()), against)
     for path, writer in writers.items():
-        files.write_bytes(path, writer(board, list(reports.values())).encode())
-    show(board.document(), as_json, ranking_tables(board), "\n".join(f"Wrote {path}" for path in outs))
+        files.write_bytes(path, writer(board).encode())
+    written = [f"Wrote {path}" for path in outs]
+    if figures:
+        written += [f"Wrote {path}.pdf, .png and .csv" for path in write_figures(board, figures)]
+    show(board.document(), as_json, ranking_tables(board), "\n".join(written))

@@ -6,16 +6,17 @@ from pathlib import Path
 from dellcli.benchmark.records import Report, read_report
 from dellcli.benchmark.verify import mismatches
 from dellcli.errors import DellError
-from dellcli.reporting.leaderboard import Leaderboard, full_table, ranking_tables
+from dellcli.reporting.leaderboard import Leaderboard
 from dellcli.reporting.page import comparison_page
+from dellcli.reporting.rankings import full_table, ranking_tables
 from dellcli.reporting.table import to_csv, to_latex, to_markdown
 from dellcli.storage import files, workfolder
 
-WRITERS: dict[str, Callable[[Leaderboard, Sequence[Report]], str]] = {
-    "json": lambda board, reports: files.to_json(board.document()),
-    "csv": lambda board, reports: to_csv(full_table(board)),
-    "md": lambda board, reports: "\n".join(map(to_markdown, ranking_tables(board))),
-    "tex": lambda board, reports: "\n".join(map(to_latex, ranking_tables(board))),
+WRITERS: dict[str, Callable[[Leaderboard], str]] = {
+    "json": lambda board: files.to_json(board.document()),
+    "csv": lambda board: to_csv(full_table(board)),
+    "md": lambda board: "\n".join(map(to_markdown, ranking_tables(board))),
+    "tex": lambda board: "\n".join(map(to_latex, ranking_tables(board))),
     "html": comparison_page,
 }
 
@@ -42,7 +43,7 @@ def _under(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def writer_for(path: Path) -> Callable[[Leaderboard, Sequence[Report]], str]:
+def writer_for(path: Path) -> Callable[[Leaderboard], str]:
     if (kind := path.suffix.lower().lstrip(".")) not in WRITERS:
         raise DellError(f"Cannot tell the format of {path}. End it in .{', .'.join(WRITERS)}.")
     return WRITERS[kind]

@@ -11,17 +11,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from dellcli.benchmark.metrics import revisits, transfers, with_owners
 from dellcli.benchmark.records import CurvePoint, GameResult, Report
+from dellcli.reporting.style import BLACK, BLUE, GREY, ORANGE, WIDTH, canvas
 
-BLUE, ORANGE, GREY, RED = "#0072b2", "#e69f00", "#777777", "#c1272d"
-WIDTH = 4.6
 MAX_NUMBERED = 12  # a larger matrix has no room for figures in its cells
-
-
-def canvas(height: float = 2.8, width: float = WIDTH) -> tuple[Figure, Axes]:
-    figure = Figure((width, height), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
 
 
 def _by_game(names: Sequence[str]) -> tuple[Figure, Axes]:
@@ -64,7 +56,6 @@ def growth(report: Report) -> Figure:
     ):
         axes.step(range(len(sizes)), [getattr(each, key) for each in sizes], where="post", color=BLUE)
         axes.set_ylabel(label)
-        axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("session")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
@@ -145,8 +136,8 @@ def learning(report: Report, game: GameResult) -> Figure:
         if (session.game, session.mode) == (game.name, "learn"):
             draw(session.curve, BLUE, "learning")
             if session.baseline:
-                draw(session.baseline.curve, RED, "from nothing")
-                axes.plot(spent + session.learn_steps, fmean(session.baseline.scores), "*", color=RED, markersize=8)
+                draw(session.baseline.curve, BLACK, "from nothing")
+                axes.plot(spent + session.learn_steps, fmean(session.baseline.scores), "*", color=BLACK, markersize=8)
             spent += session.learn_steps
             axes.plot(spent, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
     axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")

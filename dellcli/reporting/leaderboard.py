@@ -3,36 +3,24 @@
 import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from dellcli.benchmark.records import Report
-from dellcli.benchmark.statistics import Estimate, bootstrap, interquartile_mean
-from dellcli.config import KINDS
-from dellcli.reporting.table import Table, interval, text
-from dellcli.reporting.tables import MEANINGS
+from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.statistics import Estimate, interquartile_mean, t_interval
+from dellcli.errors import DellError, suggest
+from dellcli.reporting.labels import answers_to, entrant, label
+from dellcli.reporting.paired import Comparison, Scores, compare
+from dellcli.reporting.table import quoted
+from dellcli.reporting.tables import MEANINGS, human_scale
 from dellcli.storage import files
 from dellcli.storage.files import Json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-
-SHOWN = (
-    "TNMR",
-    "forgetting",
-    "identification_accuracy",
-    "MS",
-    "MG",
-    "MG_kb",
-    "BS",
-    "BG",
-    "BG_kb",
-    "MI",
-    "LS",
-    "learn_steps",
-)
 
 
 class Aggregates(BaseModel):
@@ -45,18 +33,40 @@ class Row(BaseModel):
     entrant: Json
     seeds: list[int]
     metrics: dict[str, Aggregates | None]
+    ahead_of: list[str] = []  # the rows that it leads beyond noise
+    runs: list[Report] = Field(exclude=True, repr=False)  # one for each seed
+
+    def estimate(self, metric: str) -> Estimate | None:
+        return found.mean if (found := self.metrics[metric]) else None
 
     def mean(self, metric: str) -> float | None:
-        return found.mean.value if (found := self.metrics[metric]) else None
+        return found.value if (found := self.estimate(metric)) else None
+
+    def final_scores(self) -> Scores:
+        return {
+            run.config.seed: [game.final_normalised for game in _by_name(run) if game.final_normalised is not None]
+            for run in self.runs
+        }
 
 
 class Group(BaseModel):
     conditions: Json
-    rows: list[Row]
+    rows: list[Row]  # the best first
+    gaps: list[Comparison]  # of each row over the next
+
+    @property
+    def games(self) -> list[GameResult]:
+        """For their names and references, which all runs share."""
+        return self.rows[0].runs[0].games
+
+    def known(self, metrics: Iterable[str]) -> list[str]:
+        return [metric for metric in metrics if any(row.metrics[metric] for row in self.rows)]
 
 
 class Leaderboard(BaseModel):
+    intervals: str = "95% Student's t over whole runs"
     groups: list[Group]
+    comparisons: list[Comparison] = []
 
     def document(self) -> Json:
         return files.document("leaderboard", self.model_dump())
@@ -73,15 +83,9 @@ def conditions(report: Report) -> Json:
     } | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 
 
-def entrant(report: Report) -> Json:
-    """All that makes one row: the components, their options, their weights and their source."""
-    config = report.config.model_dump()
-    flat = {"method": config["method"]} | {f"{part} weights": value for part, value in config["weights"].items()}
-    flat |= config["fingerprints"]
-    for kind in KINDS:
-        if part := config[kind]:
-            flat |= {kind: part["name"]} | {f"{kind}.{key}": value for key, value in part["options"].items()}
-    return flat
+def leaderboard(reports: Sequence[Report], against: str | None = None) -> Leaderboard:
+    groups = [_group(number, runs) for number, runs in enumerate(_grouped(reports, conditions), 1)]
+    return Leaderboard(groups=groups, comparisons=[] if against is None else _comparisons(groups, against))
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Json]) -> list[list[T]]:
@@ -91,105 +95,90 @@ def _grouped(items: Iterable[T], key: Callable[[T], Json]) -> list[list[T]]:
     return list(groups.values())
 
 
-def leaderboard(reports: Sequence[Report]) -> Leaderboard:
-    groups = []
-    for group in _grouped(reports, conditions):
-        entries = _grouped(group, entrant)
-        entrants = [entrant(runs[0]) for runs in entries]
-        rows = [_row(_label(mine, entrants), runs) for mine, runs in zip(entrants, entries, strict=True)]
-        rows.sort(key=lambda row: -(row.mean("final_TNMR") or 0))
-        groups.append(Group(conditions=conditions(group[0]), rows=rows))
-    return Leaderboard(groups=groups)
-
-
-def _label(mine: Json, entrants: list[Json]) -> str:
-    """The method's name, what sets this row apart from others of that name, and transfer if it was on."""
-    namesakes = [other for other in entrants if other["method"] == mine["method"]]
-    apart = [key for key in mine if any(_sets_apart(key, mine, other) for other in namesakes)]
-    if mine.get("agent.transfer") and "agent.transfer" not in apart:
-        apart.append("agent.transfer")
-    return mine["method"] + (f" ({', '.join(f'{key}={mine[key]}' for key in apart)})" if apart else "")
-
-
-def _sets_apart(key: str, mine: Json, other: Json) -> bool:
-    """Options and weights count only where the components' names do not already tell two rows apart."""
-    owners = [] if key in KINDS else [key.replace(" ", ".").split(".")[0]]
-    if key == "mapper weights":  # they are fitted to an encoder
-        owners.append("encoder")
-    return other.get(key, mine[key]) != mine[key] and all(other.get(kind) == mine.get(kind) for kind in owners)
+def _group(number: int, reports: list[Report]) -> Group:
+    entries = _grouped(reports, entrant)
+    entrants = [entrant(runs[0]) for runs in entries]
+    rows = [_row(label(mine, entrants), runs) for mine, runs in zip(entrants, entries, strict=True)]
+    rows.sort(key=lambda row: -(row.mean("final_TNMR") or 0))
+    gaps = []
+    for (place, upper), (lower_place, lower) in combinations(enumerate(rows), 2):
+        gap = _compare(number, upper, lower)
+        if lower_place == place + 1:
+            gaps.append(gap)
+        if gap.difference and gap.beyond_noise:
+            # On the seeds that they share, the row that is ranked lower can be the better.
+            winner, loser = (upper, lower) if gap.difference.sign > 0 else (lower, upper)
+            winner.ahead_of.append(loser.label)
+    return Group(conditions=conditions(reports[0]), rows=rows, gaps=gaps)
 
 
 def _row(label: str, runs: list[Report]) -> Row:
     by_seed = {run.config.seed: run for run in runs}
     if len(by_seed) < len(runs):
-        log.warning("Several runs of %s share a seed. Only the last of them counts.", label)
+        log.warning("Several runs of %s share a seed. Only the last of them counts.", quoted(label))
     runs = [by_seed[seed] for seed in sorted(by_seed)]
-    names = [game.name for game in runs[0].games]
-    rewards = [dict(zip((game.name for game in run.games), run.metrics.MAR, strict=True)) for run in runs]
-    games = [{game.name: game for game in run.games} for run in runs]
-    counted = [name for name in names if not games[0][name].excluded]
-    scores = {key: [[getattr(run.metrics, key)] for run in runs] for key in MEANINGS}
-    # These two are taken over all games and seeds, for the sake of the interquartile mean.
-    scores["final_TNMR"] = [[played[name].final_normalised for name in counted] for played in games]
-    scores["TNMR"] = [[games[0][name].normalise(mar[name]) for name in counted] for mar in rewards]
-    scores |= {f"MAR {name}": [[mar[name]] for mar in rewards] for name in names}
-    metrics = {key: _estimates(np.array(values, float)) for key, values in scores.items()}
-    return Row(label=label, entrant=entrant(runs[0]), seeds=sorted(by_seed), metrics=metrics)
+    scores = [_scores(run) for run in runs]
+    metrics = {key: _estimates(np.array([each[key] for each in scores], float)) for key in scores[0]}
+    return Row(label=label, entrant=entrant(runs[0]), seeds=sorted(by_seed), metrics=metrics, runs=runs)
+
+
+def _by_name(run: Report) -> list[GameResult]:
+    """Two specs may list the same games in different orders."""
+    return sorted(run.games, key=lambda game: game.name)
+
+
+def _scores(run: Report) -> dict[str, Sequence[float | None]]:
+    """A metric that is a mean over games keeps its games apart, for the sake of the interquartile mean."""
+    rewards = {game.name: mar for game, mar in zip(run.games, run.metrics.MAR, strict=True)}
+    counted = [game for game in _by_name(run) if not game.excluded]
+    humans = {game.name: score for game in run.games if (score := human_scale(game)) is not None}
+    return {
+        **{key: [getattr(run.metrics, key)] for key in MEANINGS},
+        "final_TNMR": [game.final_normalised for game in counted],
+        "TNMR": [game.normalise(rewards[game.name]) for game in counted],
+        "human_normalised": list(humans.values()),
+        "total_mb": [run.metrics.MS + run.metrics.BS / 1000],
+        **{f"MAR {name}": [mar] for name, mar in rewards.items()},
+        **{f"final_score {game.name}": [game.final_score] for game in run.games},
+        **{f"human_normalised {game.name}": [humans.get(game.name)] for game in run.games},
+    }
 
 
 def _estimates(scores: np.ndarray) -> Aggregates | None:
     if not scores.size or np.isnan(scores).any():
         return None
-    return Aggregates(mean=bootstrap(scores, np.mean), iqm=bootstrap(scores, interquartile_mean))
+    return Aggregates(mean=t_interval(scores), iqm=t_interval(scores, interquartile_mean))
 
 
-def describe(met: Json) -> str:
-    title = f"DeLL({len(met['references'])}, {len(met['sessions'])}), {met['learn_steps']:,} steps a switch"
-    flags = [
-        f"switch {met['switch']}",
-        *["hints"] * met["hints"],
-        *["overlap with pretraining"] * bool(met["overlap"]),
-        f"protocol {met['protocol_version']}",
-    ]
-    return ", ".join([title, f"{met['episodes']} episodes", *flags])
+def _compare(number: int, row: Row, against: Row) -> Comparison:
+    return compare(number, row.label, row.final_scores(), against.label, against.final_scores())
 
 
-def ranking_tables(board: Leaderboard) -> list[Table]:
-    tables = []
-    for number, group in enumerate(board.groups, 1):
-        rows, parts = [], []
-        for row in group.rows:
-            final = row.metrics["final_TNMR"]
-            headline = map(interval, (final.mean, final.iqm) if final else (None, None))
-            rest = [text(row.mean(key)) for key in SHOWN]
-            rows.append([row.label, len(row.seeds), *headline, *rest])
-            names = [row.entrant[kind] for kind in KINDS if row.entrant.get(kind, "modular") != "modular"]
-            parts.append(f"{row.entrant['method']} is {' + '.join(names)}")
-        header = ["Method", "Seeds", "final_TNMR", "IQM", *(key.removesuffix("_accuracy") for key in SHOWN)]
-        note = f"Games: {', '.join(group.conditions['references'])}. {'; '.join(dict.fromkeys(parts))}."
-        tables.append(Table(f"Group {number}: {describe(group.conditions)}", header, rows, note))
-    return tables
+def _comparisons(groups: list[Group], against: str) -> list[Comparison]:
+    """Every row against the one that `against` names, in each group that has it."""
+    baselines = [_named(group, against) for group in groups]
+    if not any(baselines):
+        labels = (row.label for group in groups for row in group.rows)
+        raise DellError(f"--against: no run is of {quoted(against)}.{suggest(against, labels)}")
+    home = next(group for group, baseline in zip(groups, baselines, strict=True) if baseline)
+    found, apart = [], []
+    for number, (group, baseline) in enumerate(zip(groups, baselines, strict=True), 1):
+        if baseline:
+            found += [_compare(number, row, baseline) for row in group.rows if row is not baseline]
+        else:
+            keys = [key for key, value in group.conditions.items() if value != home.conditions[key]]
+            apart.append(f"Group {number} is not compared with {quoted(against)}: it differs in {', '.join(keys)}.")
+    if not found:
+        raise DellError(" ".join([f"No other method ran under the same conditions as {quoted(against)}.", *apart]))
+    for line in apart:
+        log.warning(line)
+    return found
 
 
-def full_table(board: Leaderboard) -> Table:
-    """Every metric of every row, with its 95% intervals."""
-    rows = [
-        [number, row.label, len(row.seeds), key, *dict(found.mean).values(), *dict(found.iqm).values()]
-        for number, group in enumerate(board.groups, 1)
-        for row in group.rows
-        for key, found in row.metrics.items()
-        if found
-    ]
-    header = [
-        "group",
-        "method",
-        "seeds",
-        "metric",
-        "mean",
-        "mean_low",
-        "mean_high",
-        "iqm",
-        "iqm_low",
-        "iqm_high",
-    ]
-    return Table("Every metric", header, rows)
+def _named(group: Group, name: str) -> Row | None:
+    rows = [row for row in group.rows if row.label == name]
+    rows = rows or [row for row in group.rows if answers_to(row.entrant, name)]
+    if len(rows) > 1:
+        choices = ", ".join(quoted(row.label) for row in rows)
+        raise DellError(f"--against: {quoted(name)} fits several rows. Name one of them: {choices}.")
+    return rows[0] if rows else None

@@ -1,62 +1,86 @@
 """Self-contained HTML pages."""
 
 import base64
-import io
-from collections.abc import Sequence
 from typing import Any
 
 import jinja2
 import matplotlib
+from matplotlib.figure import Figure
 
 from dellcli.benchmark.records import Report
-from dellcli.reporting import figures
-from dellcli.reporting.leaderboard import Leaderboard, conditions, describe, entrant, full_table, ranking_tables
+from dellcli.reporting import charts, figures, rankings
+from dellcli.reporting.leaderboard import Leaderboard, conditions, leaderboard
+from dellcli.reporting.style import STYLE, WIDTH, Look, canvas, saved
 from dellcli.reporting.tables import run_tables
 from dellcli.storage.files import Json
 
-STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "dell", "text.parse_math": False, "font.size": 9.5}
-STYLE |= {"font.sans-serif": ["DejaVu Sans", "Arial", "sans-serif"]}
 
-
+@matplotlib.rc_context(STYLE)
 def run_page(report: Report) -> str:
-    return _render(title="DeLL benchmark run", runs=[_section(report)])
+    run = _run(report, report.config.method)
+    if report.matrix:
+        (alone,) = leaderboard([report]).groups
+        run["charts"] = [_chart(make(alone)) | {"key": {}} for make in (charts.matrix, charts.history)]
+    return _render(title="DeLL benchmark run", run=run)
 
 
-def comparison_page(board: Leaderboard, reports: Sequence[Report]) -> str:
-    """The rankings, and pictures of each row's first seed."""
-    runs = []
-    for group in board.groups:
-        for row in group.rows:
-            wanted = (group.conditions, row.entrant, row.seeds[0])
-            shown = [each for each in reports if (conditions(each), entrant(each), each.config.seed) == wanted]
-            runs.append(_section(shown[-1]) | {"label": row.label})
-    return _render(title="DeLL leaderboard", rankings=ranking_tables(board), details=full_table(board), runs=runs)
-
-
-def _section(report: Report) -> Json:
-    with matplotlib.rc_context(STYLE):
-        drawn = {
-            "Sessions": figures.timeline(report),
-            "Final scores against the references": figures.scores(report),
-            "Growth": figures.growth(report),
+@matplotlib.rc_context(STYLE)
+def comparison_page(board: Leaderboard) -> str:
+    """For each group: the tables, the charts of all methods together, and the pictures of each row's first seed."""
+    groups = [
+        {
+            "tables": [rankings.ranking(number, group), *rankings.verdicts(number, board)],
+            "charts": list(map(_chart, charts.charts(group))),
+            "per_game": rankings.per_game(group),
+            "runs": [_run(row.runs[0], row.label) for row in group.rows],
         }
-        if report.identifies:
-            drawn["The mapper's choices"] = figures.confusion(report)
-        if report.metrics.forward_transfer is not None:
-            drawn["Forward transfer"] = figures.transfer(report)
-        if tried := figures.trials(report):
-            drawn["Trials: standard errors above random play"] = tried
-        drawn |= {f"Learning {game.name}": figures.learning(report, game) for game in report.games}
-        pictures = {}
-        for caption, figure in drawn.items():
-            figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-            pictures[caption] = base64.b64encode(svg.getvalue()).decode()
-    return {
-        "label": report.config.method,
-        "conditions": f"{describe(conditions(report))}, seed {report.config.seed}",
-        "tables": run_tables(report),
-        "pictures": pictures,
+        for number, group in enumerate(board.groups, 1)
+    ]
+    return _render(title="DeLL leaderboard", groups=groups, details=rankings.full_table(board))
+
+
+def _chart(chart: charts.Chart) -> Json:
+    """Each panel is a picture of its own, so that a narrow screen can stack them."""
+    pictures, (width, height) = {}, chart.size
+    for title, draw in chart.panels.items():
+        figure, axes = canvas(height, max(WIDTH, width))
+        draw(axes)
+        pictures[title] = _picture(figure)
+    key = {label: _picture(_swatch(look)) for label, look in chart.key.items()}
+    return {"title": chart.data.title, "note": chart.data.note, "key": key, "pictures": pictures}
+
+
+def _swatch(look: Look) -> Figure:
+    figure = Figure((0.4, 0.14))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.plot([0, 1, 2], [0, 0, 0], markevery=[1], **look)
+    axes.set_axis_off()
+    return figure
+
+
+def _run(report: Report, label: str) -> Json:
+    drawn = {
+        "Sessions": figures.timeline(report),
+        "Final scores against the references": figures.scores(report),
+        "Growth": figures.growth(report),
     }
+    if report.identifies:
+        drawn["The mapper's choices"] = figures.confusion(report)
+    if report.metrics.forward_transfer is not None:
+        drawn["Forward transfer"] = figures.transfer(report)
+    if tried := figures.trials(report):
+        drawn["Trials: standard errors above random play"] = tried
+    drawn |= {f"Learning {game.name}": figures.learning(report, game) for game in report.games}
+    return {
+        "label": label,
+        "conditions": f"{rankings.describe(conditions(report))}, seed {report.config.seed}",
+        "tables": run_tables(report),
+        "pictures": {caption: _picture(figure) for caption, figure in drawn.items()},
+    }
+
+
+def _picture(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(saved(figure, "svg")).decode()
 
 
 def _render(**content: Any) -> str:

@@ -17,6 +17,7 @@ LATEX = {
     "]": "{]}",
 }
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "*": "{*}", "±": r"$\pm$"}
+LATEX |= {"“": "``", "”": "''"}
 LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 
@@ -42,6 +43,15 @@ def text(value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "".join(character if character.isprintable() else " " for character in str(value))
+
+
+def quoted(name: str) -> str:
+    """A name in a sentence. Methods are called "clear" or "random", which would read as words."""
+    return f"“{text(name)}”"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def interval(estimate: Estimate | None) -> str:

@@ -1,8 +1,9 @@
 """The tables that stand for each kind of report."""
 
-from dellcli.benchmark.records import Report
+from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.references import human_normalised
 from dellcli.experiments.records import GameRow, GamesReport, MapperReport
-from dellcli.reporting.table import Table, interval
+from dellcli.reporting.table import Table, counted, interval
 from dellcli.storage.files import Json
 
 MEANINGS = {
@@ -32,12 +33,21 @@ MEANINGS = {
 }
 
 
+def human_scale(game: GameResult) -> float | None:
+    """The final score, human-normalised. Older reports do not state it."""
+    return human_normalised(game.name, game.final_score) if game.human_normalised is None else game.human_normalised
+
+
 def run_tables(report: Report) -> list[Table]:
     config, metrics = report.config, report.metrics
     games = [
         [game.name, game.min_reward, game.max_reward, mar, game.final_score, game.final_normalised]
         for game, mar in zip(report.games, metrics.MAR, strict=True)
     ]
+    header = ["Game", "Minimum", "Maximum", "MAR", "Final", "Normalised"]
+    if any(human_scale(game) is not None for game in report.games):
+        header.append("Human-normalised")
+        games = [[*row, human_scale(game)] for row, game in zip(games, report.games, strict=True)]
     notes = [f"{game.name} is left out of TNMR: {game.excluded}." for game in report.games if game.excluded]
     if only_learned := [game.name for game in report.games if game.mar_from_closing]:
         notes.append(f"MAR is the closing score for {', '.join(only_learned)}: every session there learned.")
@@ -47,7 +57,7 @@ def run_tables(report: Report) -> list[Table]:
         notes.append(f"Pretraining saw {', '.join(report.overlap)}.")
     title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"
     return [
-        Table(title, ["Game", "Minimum", "Maximum", "MAR", "Final", "Normalised"], games, " ".join(notes)),
+        Table(title, header, games, " ".join(notes)),
         Table(
             "Metrics",
             ["Metric", "Value", "Meaning"],
@@ -80,9 +90,8 @@ def games_tables(report: GamesReport) -> list[Table]:
         )
 
     left_out = "".join(f" {row.name} is not in the normalised rows." for row in rows if row.excluded)
-    budget = (
-        f"{config['learn_steps']:,} steps, {config['episodes']} episodes, seeds {', '.join(map(str, config['seeds']))}"
-    )
+    seeds = f"seed{'s' * (len(config['seeds']) > 1)} {', '.join(map(str, config['seeds']))}"
+    budget = f"{config['learn_steps']:,} steps, {counted(config['episodes'], 'episode')}, {seeds}"
     tables = [
         table(
             f"Each game learned alone: {budget}",
@@ -121,7 +130,7 @@ def mapper_tables(report: MapperReport) -> list[Table]:
             "Brackets hold 95% intervals over games.",
         ),
         Table(
-            f"As deployed, with {config['agent']['options'].get('shots', 5)} shots",
+            f"As deployed, with {counted(config['agent']['options'].get('shots', 5), 'shot')}",
             [
                 "Ways",
                 "Frames of trained play",

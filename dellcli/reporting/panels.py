@@ -1,0 +1,108 @@
+"""The kinds of plot that charts are made of. Each draws numbers on one pair of axes, and knows nothing of reports."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from dellcli.benchmark.statistics import Estimate
+from dellcli.reporting.series import Point
+from dellcli.reporting.style import GREY, ORANGE, SHADE, Look
+from dellcli.reporting.table import text
+
+MAX_NUMBERED = 8  # more columns leave no room for figures in the cells
+MAX_NAMED = 40  # rows or columns
+LOG_RATIO = 20  # values that span more get a logarithmic axis
+
+
+def wrapped(label: str, width: int = 22) -> str:
+    return textwrap.fill(text(label), width, break_on_hyphens=False)
+
+
+def bands(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], steps: bool = False) -> None:
+    for n, (label, points) in enumerate(lines.items()):
+        if points:
+            x, mean, lowest, highest, _ = np.array(points).T
+            look, every = looks[label], max(1, len(x) // 6)
+            axes.fill_between(x, lowest, highest, color=look["color"], alpha=0.15, lw=0, step="post" if steps else None)
+            axes.plot(x, mean, drawstyle="steps-post" if steps else "default", markevery=(n % every, every), **look)
+
+
+def curves(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], random_play: float) -> None:
+    bands(axes, lines, looks)
+    axes.axhline(random_play, color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel="steps", ylabel="score", xlim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def history(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], own: Sequence[int]) -> None:
+    for session in own:
+        axes.axvspan(session - 1, session, color=SHADE, lw=0)
+    bands(axes, lines, looks)
+    axes.set(xlabel="sessions done", ylabel="score")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def profile(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look]) -> None:
+    bands(axes, lines, looks, steps=True)
+    axes.set(xlabel="normalised final score", ylabel="share of scores above it", ylim=(-0.03, 1.03))
+
+
+def intervals(axes: Axes, estimates: Mapping[str, Estimate | None], looks: Mapping[str, Look]) -> None:
+    for place, (label, found) in enumerate(estimates.items()):
+        if found:
+            axes.errorbar(found.value, place, xerr=_margin(found), capsize=3, **looks[label] | {"linestyle": ""})
+    axes.axvline(0, color=GREY, linestyle="--", linewidth=1)
+    axes.set_yticks(range(len(estimates)), list(map(wrapped, estimates)))
+    axes.set_ylim(len(estimates) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+
+
+def costs(axes: Axes, points: Mapping[str, tuple[float, Estimate]], looks: Mapping[str, Look], unit: str) -> None:
+    for label, (cost, score) in points.items():
+        axes.errorbar(cost, score.value, _margin(score), capsize=3, **looks[label] | {"linestyle": ""})
+    spent = [cost for cost, _ in points.values()]
+    if 0 < LOG_RATIO * min(spent) < max(spent):
+        axes.set(xscale="log", xlabel=f"{unit}, on a logarithmic scale", ylabel="final_TNMR")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(spent) < 1000 * min(spent) else (1,)))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set(xlim=(0, 1.1 * max(spent) or 1), xlabel=unit, ylabel="final_TNMR")
+
+
+def _margin(estimate: Estimate) -> float | None:
+    return None if estimate.high is None else estimate.high - estimate.value
+
+
+def heat_map(
+    axes: Axes,
+    scores: np.ndarray,
+    shades: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    framed: Sequence[tuple[int, int]] = (),
+) -> None:
+    """`shades` runs from 0 to 1."""
+    # A mesh, because PDF viewers blur a small image.
+    axes.pcolormesh(range(len(columns) + 1), range(len(rows) + 1), shades, cmap="Blues", vmin=0, vmax=1)
+    across, down = (math.ceil(len(names) / MAX_NAMED) for names in (columns, rows))
+    axes.set_xticks(np.arange(0.5, len(columns), across), columns[::across])
+    axes.set_yticks(np.arange(0.5, len(rows), down), rows[::down])
+    axes.tick_params(length=0)
+    for name in axes.get_xticklabels():
+        name.set(rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_ylim(len(rows), 0)
+    axes.spines[:].set_visible(False)
+    if len(columns) <= MAX_NUMBERED and len(rows) <= MAX_NAMED:
+        for (row, column), score in np.ndenumerate(scores):
+            figure = f"{score:z,.0f}" if abs(score) >= 100 else f"{score:z.3g}"
+            colour = "white" if shades[row, column] > 0.6 else "black"
+            axes.text(column + 0.5, row + 0.5, figure, ha="center", va="center", color=colour, fontsize=8)
+    for row, column in framed:
+        axes.add_patch(Rectangle((column, row), 1, 1, fill=False, edgecolor=ORANGE, linewidth=2, clip_on=False))

@@ -1,0 +1,57 @@
+"""A run's scores as series that can be laid over those of other seeds."""
+
+import math
+from collections.abc import Iterable
+from statistics import fmean
+from typing import NamedTuple
+
+from dellcli.benchmark.records import Report
+from dellcli.envs.budget import CURVE_POINTS
+
+Series = dict[float, float]
+
+
+class Point(NamedTuple):
+    x: float
+    mean: float
+    lowest: float
+    highest: float
+    seeds: int
+
+
+def band(runs: Iterable[Series]) -> list[Point]:
+    """At each place, over the runs that have a value there."""
+    values: dict[float, list[float]] = {}
+    for series in runs:
+        for x, value in series.items():
+            values.setdefault(x, []).append(value)
+    return [Point(x, fmean(found), min(found), max(found), len(found)) for x, found in sorted(values.items())]
+
+
+def learning_curve(run: Report, game: str) -> Series:
+    """By steps. Each lesson takes one budget's width, and where no episode ended the curve stays as it was."""
+    budget, series = run.config.learn_steps, Series()
+    for number, lesson in enumerate(each for each in run.sessions if (each.game, each.mode) == (game, "learn")):
+        height = None
+        for point in lesson.curve:
+            height = height if point.score is None else point.score
+            if height is not None:
+                # Learners with other numbers of environments reach the same mark a few steps apart.
+                mark = number * CURVE_POINTS + math.ceil(point.steps * CURVE_POINTS / budget)
+                series[mark * budget / CURVE_POINTS] = height
+    return series
+
+
+def score_history(run: Report, game: str) -> Series:
+    """By the number of sessions done. A session without a lesson changes nothing."""
+    scored = {0 if row.session is None else row.session + 1: fmean(row.scores[game]) for row in run.matrix}
+    series = Series()
+    for done in range(len(run.sessions) + 1):
+        series[done] = scored[done] if done in scored else series[done - 1]
+    return series
+
+
+def lessons(runs: Iterable[Report]) -> dict[int, str]:
+    """The sessions in which any of the runs learned, counted from 1, with their games."""
+    taught = {n: each.game for run in runs for n, each in enumerate(run.sessions, 1) if each.mode == "learn"}
+    return dict(sorted(taught.items()))
