@@ -8,7 +8,7 @@ from common import save
 from dell_builtin.encoders.sprites.calibration import fit_calibration
 from dell_builtin.encoders.sprites.features import MISSING, blank_memory, perceive
 from dellcli.envs.console import Console
-from dellcli.envs.emulator import game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.rl import STICK
 from dellcli.rl.rollout import CHANGE_ACTION
 from dellcli.storage.files import Json

@@ -15,8 +15,8 @@ from PIL import Image
 from dellcli.dataset.video import decode
 from dellcli.dataset.video.importing import import_video
 from dellcli.dataset.video.request import Box, VideoRequest
-from dellcli.envs.console import Console
-from dellcli.envs.emulator import FPS, game_actions
+from dellcli.envs.console import FPS, Console
+from dellcli.envs.installed import game_actions
 from dellcli.storage.files import Json
 
 os.environ["OMP_THREAD_LIMIT"] = "1"  # Tesseract is faster on one thread

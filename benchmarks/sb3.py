@@ -10,7 +10,7 @@ from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from dell_builtin.learners.end_to_end import stacking
-from dellcli.envs.emulator import game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.interfaces import Actor
 
 gymnasium.register_envs(ale_py)

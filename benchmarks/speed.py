@@ -10,9 +10,10 @@ from common import save
 
 from dellcli.benchmark.session import inference_ms
 from dellcli.config import AgentFlags
-from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.envs.play import watch_opening
 from dellcli.envs.screen import to_frames
+from dellcli.envs.vector import GameEnv
 from dellcli.runtime import compute, cores
 from dellcli.storage.files import Json
 from dellcli.training.config import configure_training
@@ -33,7 +34,7 @@ def timed(steps: int) -> Iterator[Json]:
 
 def bare(threads: int, full_screen: bool) -> Json:
     actions = np.random.default_rng(0).choice(game_actions(GAME), (BARE_STEPS // ENVS, ENVS))
-    with closing(Emulator(GAME, ENVS, threads, full_screen=full_screen)) as env:
+    with closing(GameEnv(GAME, ENVS, threads, full_screen=full_screen)) as env:
         env.reset(seed=0)
         with timed(BARE_STEPS) as figures:
             for row in actions:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-KINDS = ("encoder", "mapper", "selector", "learner", "agent")
+KINDS = ("encoder", "mapper", "selector", "learner", "agent")  # of an agent's components
+PLUGIN_KINDS = (*KINDS, "environment")
 
 Switch = Literal["auto", "score", "first", "always"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]

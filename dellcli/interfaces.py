@@ -12,8 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dellcli.dataset.folder import Dataset
+from dellcli.envs.adapter import GymnasiumEnvironment as GymnasiumEnvironment
+from dellcli.envs.environment import Environment as Environment
+from dellcli.envs.environment import EnvRequest as EnvRequest
+from dellcli.envs.environment import Game as Game
 from dellcli.envs.play import Actor
 from dellcli.envs.screen import to_frame as to_frame
+from dellcli.envs.vector import NextStepReset as NextStepReset
 from dellcli.storage.files import Json
 from dellcli.storage.store import Tensors
 

@@ -16,8 +16,9 @@ from dellcli.agent.snapshot import Groups, without_repeats
 from dellcli.agent.weights import freeze, new_encoder
 from dellcli.config import AgentFlags, ComponentConfig
 from dellcli.envs.budget import StepBudget
-from dellcli.envs.emulator import checked_actions, game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.envs.play import Actor, watch
+from dellcli.envs.vector import checked_actions
 from dellcli.errors import DellError, suggest
 from dellcli.interfaces import (
     Agent,

@@ -15,9 +15,10 @@ import dellcli
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.weights import Weights, shipped_weights
 from dellcli.envs.console import Console, colourless_levels, is_colourless
-from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.envs.play import watch
 from dellcli.envs.screen import to_frame, to_grey
+from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import LearnRequest, Lesson
 
 
@@ -53,7 +54,7 @@ def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
 def test_a_revised_policy_replaces_the_stored_one_only_if_it_probes_better(agent, new, old, outcome):
     taught, probes = SavedAgent.load(agent).agent, iter([new, old])
     before = taught.tensors()["policy-0"]
-    with closing(Emulator("SpaceInvaders", taught.num_envs, full_screen=True)) as env:
+    with closing(GameEnv("SpaceInvaders", taught.num_envs, full_screen=True)) as env:
         env.reset(seed=0)
         request = LearnRequest(env=env, budget=512, seed=0, actions=game_actions("SpaceInvaders"))
         opening = watch("SpaceInvaders", 40, 0)[0]

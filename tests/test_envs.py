@@ -6,10 +6,11 @@ from ale_py import roms
 
 from dellcli import DellError
 from dellcli.envs.console import Console
-from dellcli.envs.emulator import Emulator, game_actions
-from dellcli.envs.games import all_games, benchmark_games, find_game, pretraining_games
+from dellcli.envs.games import all_games, benchmark_games, pretraining_games
+from dellcli.envs.installed import find_game, game_actions
 from dellcli.envs.play import holding_actor, play, random_actor, spread, watch
 from dellcli.envs.screen import to_frame
+from dellcli.envs.vector import GameEnv
 
 
 def test_the_table_holds_every_playable_rom():
@@ -38,7 +39,7 @@ def test_bad_names_are_refused(name, message):
 
 @pytest.mark.parametrize("action", [18, -1, 1.5])
 def test_an_action_that_would_hang_the_emulator_is_refused(action):
-    with closing(Emulator("Pong", 1)) as env, pytest.raises(DellError, match="from 0 to 17"):
+    with closing(GameEnv("Pong", 1)) as env, pytest.raises(DellError, match="from 0 to 17"):
         env.reset(seed=0)
         env.step([action])
 
@@ -76,9 +77,9 @@ def test_neighbouring_seeds_share_no_stream():
 @pytest.mark.parametrize("game", ["AirRaid", "Qbert"])
 def test_a_reused_emulator_plays_as_a_new_one(game):
     def played(seed, steps):
-        with closing(Emulator(game, 3, max_frames=404)) as env:
+        with closing(GameEnv(game, 3, max_frames=404)) as env:
             rng, frames = np.random.default_rng(seed), [env.reset(seed=seed)[0]]
-            return env._native, np.array(frames + [env.step(rng.integers(18, size=3))[0] for _ in range(steps)])
+            return env._copies._native, np.array(frames + [env.step(rng.integers(18, size=3))[0] for _ in range(steps)])
 
     (new, first), _, (reused, again) = played(1, 120), played(2, 77), played(1, 120)
     assert new is reused and np.array_equal(first, again)

@@ -10,7 +10,7 @@ from conftest import ROOT, TINY, training, untrained
 
 from dellcli import DellError
 from dellcli.envs.budget import StepBudget
-from dellcli.envs.emulator import Emulator
+from dellcli.envs.vector import GameEnv
 from dellcli.experiments.single_game import learn_single_game
 from dellcli.interfaces import LearnRequest, ignore
 from dellcli.rl import PpoOptions, Rollout
@@ -123,7 +123,7 @@ def test_an_end_stops_the_return_and_a_time_limit_does_not():
 
 
 def test_a_lost_life_is_an_end_but_not_a_reset():
-    with closing(Emulator("Breakout", 1)) as env:
+    with closing(GameEnv("Breakout", 1)) as env:
         env.reset(seed=0)
         rollout, ends = Rollout(LearnRequest(env=env, budget=10_000, seed=0, actions=(1,)), PpoOptions()), 0
         for _ in range(rollout.decisions_left):

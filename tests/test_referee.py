@@ -203,7 +203,7 @@ def test_resuming_at_any_session_gives_the_unbroken_report(method, monkeypatch):
     """The methods are a whole agent with hidden state, one that learns as it plays, many policies, and one."""
     Path("spec.yaml").write_text("games: [Breakout, Qbert]\nsessions: [Breakout, Qbert, Breakout]")
     flags = {"method": method, "settings": {"learner.envs": 2} if method.islower() else {}}
-    monkeypatch.setattr("dellcli.envs.play.Emulator", short_episodes())
+    monkeypatch.setattr("dellcli.envs.play.GameEnv", short_episodes())
     unbroken, stops, done = timeless(run(**flags, out="unbroken")), set(), []
 
     def stopping(work):
@@ -233,10 +233,10 @@ def test_resuming_at_any_session_gives_the_unbroken_report(method, monkeypatch):
 
 def short_episodes():
     """The real emulator, with a time limit that keeps the test quick."""
-    from dellcli.envs.emulator import Emulator
+    from dellcli.envs.vector import GameEnv
 
-    def build(game, num_envs, threads=1, max_frames=None, full_screen=False):
-        return Emulator(game, num_envs, threads, 1200, full_screen)
+    def build(game, num_envs, threads=1, max_frames=None, full_screen=False, protocol="dell"):
+        return GameEnv(game, num_envs, threads, 1200, full_screen)
 
     return build
 

@@ -7,7 +7,8 @@ from conftest import untrained
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dellcli.envs.emulator import Emulator, game_actions
+from dellcli.envs.installed import game_actions
+from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import LearnRequest
 from dellcli.rl import QNetwork, Replay, action_mask
 from dellcli.rl.coding import encode, fit_coding, unpack
@@ -79,7 +80,7 @@ def learner():
 
 
 def learn(learner, game="AirRaid", **more):
-    with closing(Emulator(game, 2, full_screen=True)) as env, seeded(0):
+    with closing(GameEnv(game, 2, full_screen=True)) as env, seeded(0):
         env.reset(seed=0)
         return learner.learn(LearnRequest(env=env, budget=800, seed=0, actions=game_actions(game), **more))
 

@@ -9,7 +9,7 @@ from dell_builtin.encoders.sprites.calibration import fit_calibration
 from dell_builtin.encoders.sprites.features import ACROSS, CROSSINGS, SOON, blank_memory, perceive
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, LEVEL, RIGHT, TOP, find_parts, match, merge
 from dellcli.envs.console import Console
-from dellcli.envs.emulator import game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.rl import STICK
 
 NO_LEVELS = np.zeros(256, bool)

@@ -9,9 +9,10 @@ import numpy as np
 
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.console import colourless_levels, is_colourless
-from dellcli.envs.emulator import SIZE, screen_shape
+from dellcli.envs.games import known_game, split_variant
 from dellcli.envs.play import Actor, random_actor
-from dellcli.envs.screen import to_frames, to_grey
+from dellcli.envs.rom import facts
+from dellcli.envs.screen import SIZE, to_frames, to_grey
 from dellcli.errors import DellError
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
@@ -61,8 +62,8 @@ class DeployedAgent:
     def _grey(self, picture: np.ndarray) -> np.ndarray:
         if picture.ndim == 3 and len(picture) >= PAL_HEIGHT and is_colourless(picture):
             for label in self._saved.manifest.tasks.values():
-                if screen_shape(label.game) == picture.shape[:2]:
-                    return colourless_levels(label.game)[picture[..., 0]]
+                if (game := known_game(split_variant(label.game)[0])) and facts(game.rom).screen == picture.shape[:2]:
+                    return colourless_levels(game.name)[picture[..., 0]]
         return to_grey(picture)
 
     def _look(self) -> None:

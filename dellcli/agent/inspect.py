@@ -12,8 +12,8 @@ import numpy as np
 from dellcli.agent.deployed import DeployedAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.video import VideoWriter, draw_percept
-from dellcli.envs.console import Console
-from dellcli.envs.games import find_game
+from dellcli.envs.console import open_console
+from dellcli.envs.installed import find_game
 from dellcli.envs.play import play, watch_opening
 from dellcli.envs.screen import read_screenshot, to_frame
 from dellcli.errors import DellError
@@ -67,7 +67,7 @@ def play_game(
 def _record(saved: SavedAgent, game: str, seed: int, writer: VideoWriter, explain: bool) -> float:
     agent = DeployedAgent(saved, seed)
     explainer = functools.cache(lambda task: None if task is None else saved.agent.explain(task))
-    with closing(Console(game, derive(seed, "video"))) as console:
+    with closing(open_console(game, derive(seed, "video"))) as console:
         while not console.over:
             console.step(agent(console.grey))
             panels, notes = [console.screen], [f"score {console.score:.0f}"]

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dellcli.envs.emulator import FPS
+from dellcli.envs.console import FPS
 from dellcli.errors import DellError
 from dellcli.interfaces import Percept
 from dellcli.storage import files

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from torch import nn
 
 from dellcli.config import ComponentConfig
-from dellcli.envs.games import DATA, spelling_key
+from dellcli.envs.environment import spelling_key
+from dellcli.envs.games import DATA, split_variant
 from dellcli.errors import DellError, validate
 from dellcli.interfaces import Encoder, Tensors
 from dellcli.registry.components import build, options_of
@@ -25,9 +26,9 @@ class Exposure(BaseModel):
         return Exposure(games=sorted({*self.games, *games}), types=sorted({*self.types, *types}))
 
     def overlap(self, games: list[str], allowed: bool) -> list[str]:
-        """Those of `games` that pretraining saw. Unless they are allowed, there must be none."""
-        seen = set(map(spelling_key, self.games))
-        overlap = [game for game in games if spelling_key(game) in seen]
+        """Those of `games` that pretraining saw, in any mode. Unless they are allowed, there must be none."""
+        seen = {spelling_key(split_variant(game)[0]) for game in self.games}
+        overlap = [game for game in games if spelling_key(split_variant(game)[0]) in seen]
         if overlap and not allowed:
             raise DellError(
                 f"Pretraining saw {', '.join(overlap)}, so scores there would not count as unseen. "

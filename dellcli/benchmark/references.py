@@ -1,24 +1,22 @@
 """The minimum and maximum rewards that scores are normalised by."""
 
-import csv
-import functools
 import logging
 from pathlib import Path
 from statistics import fmean, stdev
 
 from pydantic import BaseModel, ConfigDict
 
-from dellcli.envs.emulator import game_actions
-from dellcli.envs.games import DATA, find_game
+from dellcli.envs.games import DATA, human_table
+from dellcli.envs.installed import environments_of, find_game, game_actions
 from dellcli.envs.play import holding_actor, play, random_actor
 from dellcli.errors import DellError, validate
+from dellcli.registry.fingerprint import fingerprints
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
 
 log = logging.getLogger(__name__)
 
 SHIPPED = DATA / "references.json"
-PUBLISHED = "published PPO, 10M steps (SLM Lab)"
 EPISODES = 30
 IDLE_FRAMES = 18_000  # many games never end for a player who does nothing
 
@@ -49,18 +47,9 @@ class Reference(BaseModel):
         return (score - self.min_reward) / (self.max_reward - self.min_reward)
 
 
-@functools.cache
-def human_scores() -> dict[str, tuple[float, float]]:
-    """Of random play and of a professional tester on Atari-57, as DeepMind's DQN Zoo lists them."""
-    with (DATA / "human-random.csv").open(encoding="utf-8") as file:
-        return {row["game"]: (float(row["random"]), float(row["human"])) for row in csv.DictReader(file)}
-
-
 def human_normalised(game: str, score: float) -> float | None:
-    if game not in human_scores():
-        return None
-    random, human = human_scores()[game]
-    return (score - random) / (human - random)
+    known = human_table().get(game)
+    return (score - known["random"]) / (known["human"] - known["random"]) if known else None
 
 
 class ReferenceFile(BaseModel):
@@ -71,14 +60,14 @@ def measure_minimum(game: str, threads: int, episodes: int = EPISODES) -> Refere
     """Uniform play over the game's own actions, from a seed that no run can change."""
     seed = derive(0, "minimum", game)
     scores = play(game, random_actor(seed, game_actions(game)), episodes, seed, threads)
-    published = find_game(game).published_max
+    found = find_game(game)
     return Reference(
         min_reward=fmean(scores),
         min_deviation=stdev(scores),
         min_episodes=episodes,
         idle_reward=play(game, holding_actor(0), 1, seed, max_frames=IDLE_FRAMES)[0],
-        max_reward=published,
-        max_source=None if published is None else PUBLISHED,
+        max_reward=found.published_max,
+        max_source=found.max_source,
     )
 
 
@@ -104,7 +93,8 @@ def default_references(games: list[str], threads: int) -> dict[str, Reference]:
 
 
 def _cached(game: str, threads: int) -> Reference:
-    path = files.cache_folder() / "references" / f"{game}.json"
+    name = "-".join([game, *fingerprints(environments_of([game])).values()])
+    path = files.cache_folder() / "references" / f"{name}.json"
     if not path.exists():
         log.info("Measuring the minimum reward of %s, once.", game)
         files.write_document(path, "references", {"games": {game: measure_minimum(game, threads).model_dump()}})

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
 from dellcli.config import Options
-from dellcli.envs.games import DATA, PAPER_GAMES, benchmark_games, find_game
+from dellcli.envs.games import DATA, PAPER_GAMES, benchmark_games, variant_name
+from dellcli.envs.installed import find_game
 from dellcli.errors import DellError, validate
 from dellcli.runtime.seeds import derive
 from dellcli.storage.yamlfile import read_yaml
@@ -32,11 +33,13 @@ class Schedule(BaseModel):
 
 class SpecGame(Options):
     name: str
+    mode: int | None = Field(None, ge=0, le=9999)
+    difficulty: int | None = Field(None, ge=0, le=9999)
     type: str | None = Field(None, max_length=100)
     description: str | None = Field(None, max_length=2000)
 
     def complete(self) -> ScheduledGame:
-        game = find_game(self.name)
+        game = find_game(variant_name(self.name, self.mode, self.difficulty))
         return ScheduledGame(
             name=game.name, type=self.type or game.type, description=self.description or game.description
         )

@@ -12,7 +12,7 @@ from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Baseline, Closing, Identification, Log, MatrixRow, Reason, Session
 from dellcli.benchmark.references import Reference
-from dellcli.envs.emulator import game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.envs.play import play, random_actor, watch_opening
 from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError

@@ -45,7 +45,7 @@ def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: i
     """Record random play of GAMES. By default they are the 47 pretraining games."""
     from dellcli.dataset import record
     from dellcli.dataset.info import describe_dataset
-    from dellcli.envs.games import find_games
+    from dellcli.envs.installed import find_games
     from dellcli.runtime.cores import choose_threads
 
     record.record(out, find_games(games or ["pretraining"]), frames, seed, choose_threads(threads))

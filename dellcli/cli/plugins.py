@@ -7,7 +7,7 @@ import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
-from dellcli.config import KINDS
+from dellcli.config import PLUGIN_KINDS
 from dellcli.errors import DellError
 from dellcli.registry import install as installer
 from dellcli.registry.catalogue import Component, catalogue
@@ -117,7 +117,7 @@ def uninstall(name: str, yes: bool) -> None:
 
 @plugins.command()
 @click.argument("name")
-@click.option("--kind", type=click.Choice(KINDS), help="Needed only to pick among components of one name.")
+@click.option("--kind", type=click.Choice(PLUGIN_KINDS), help="Needed only to pick among components of one name.")
 @flags.together(flags.settings, flags.registry, flags.as_json)
 def check(name: str, kind: str | None, settings: dict[str, str], as_json: bool) -> None:
     """Test a component against its contract. The exit status is 1 if it fails."""

@@ -10,7 +10,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field
 
-from dellcli.envs.games import known_game, spelling_key
+from dellcli.envs.environment import spelling_key
+from dellcli.envs.games import known_game
 from dellcli.errors import DellError, validate
 from dellcli.storage import files
 

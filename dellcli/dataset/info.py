@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from dellcli.dataset.folder import Clip, Dataset
-from dellcli.envs.emulator import ACTIONS, SIZE
-from dellcli.envs.games import known_game
+from dellcli.envs.environment import ACTIONS
+from dellcli.envs.games import known_game, split_variant
+from dellcli.envs.screen import SIZE
 from dellcli.errors import DellError
 from dellcli.storage import files
 from dellcli.storage.files import Json
@@ -17,7 +18,11 @@ SAMPLES, COLUMNS, LABEL, GAP = 4, 4, 14, 8
 
 def describe_dataset(root: Path) -> Json:
     dataset = Dataset.open(root)
-    overlap = [name for name in dataset.games if (game := known_game(name)) and game.published_max is not None]
+    overlap = [
+        name
+        for name in dataset.games
+        if (game := known_game(split_variant(name)[0])) and game.published_max is not None
+    ]
     games = [_describe_game(clips) for clips in dataset.clips.values()]
     return files.document("dataset-info", {"games": games, "frames": len(dataset), "overlap": overlap})
 

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from dellcli.dataset.folder import ClipEntry, Dataset, GameEntry, array_path, delete_clip, editing, write_array
-from dellcli.envs.emulator import FPS, Emulator, game_actions
+from dellcli.envs.console import FPS
 from dellcli.envs.games import pretraining_games
+from dellcli.envs.installed import game_actions
+from dellcli.envs.vector import GameEnv
 from dellcli.runtime.progress import progress_bar
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
@@ -51,7 +53,7 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
 def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int) -> list[ClipEntry]:
     rng, choices = np.random.default_rng(seed), np.array(game_actions(game.name), np.uint8)
     steps, actions = [], rng.choice(choices, ENVS)
-    with closing(Emulator(game.name, ENVS, threads)) as env:
+    with closing(GameEnv(game.name, ENVS, threads)) as env:
         env.reset(seed=seed)
         for _ in range(-(-frames // ENVS)):
             actions = np.where(rng.random(ENVS) < CHANGE_ACTION, rng.choice(choices, ENVS), actions)

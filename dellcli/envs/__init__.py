@@ -1,1 +1,1 @@
-"""The game table and the emulator."""
+"""Games, the environments that run them, and the playing of episodes."""

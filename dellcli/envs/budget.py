@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from dellcli.envs.emulator import Emulator, Step
+from dellcli.envs.vector import GameEnv, Step
 from dellcli.errors import DellError
 
 CURVE_POINTS = 20
@@ -19,10 +19,17 @@ class CurvePoint(BaseModel, allow_inf_nan=False):
     score: float | None  # the mean of the episodes that ended since the last point
 
 
-class StepBudget(Emulator):
-    """The emulator of a lesson. It counts its own steps, so no way of reaching it hides any."""
+class StepBudget(GameEnv):
+    """The environment of a lesson. It counts its own steps, so no way of reaching it hides any."""
 
-    def start(self, budget: int, seed: int, advance: Callable[[float], None]) -> None:
+    def start(
+        self,
+        budget: int,
+        seed: int,
+        advance: Callable[[float], None],
+        on_point: Callable[[CurvePoint], None] = lambda point: None,
+    ) -> None:
+        self.on_point = on_point
         self.budget, self.advance, self.steps = budget, advance, 0
         self.running = np.zeros(self.num_envs)
         self.curve: list[CurvePoint] = []
@@ -30,8 +37,9 @@ class StepBudget(Emulator):
         super().reset(seed=seed)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        self.running[:] = 0
-        return super().reset()  # the harness has chosen the seed
+        result = super().reset(options=options)  # the harness has chosen the seed
+        self.running[(options or {}).get("reset_mask", ...)] = 0
+        return result
 
     def send(self, actions: Any) -> None:
         if self.steps + self.num_envs > self.budget:
@@ -56,3 +64,4 @@ class StepBudget(Emulator):
             score = fmean(self.finished) if self.finished else None
             self.curve.append(CurvePoint(steps=self.steps, episodes=len(self.finished), score=score))
             self.finished = []
+            self.on_point(self.curve[-1])

@@ -1,32 +1,38 @@
-"""One game under the protocol's settings, with its screen in colour. It is slow, and made for videos."""
+"""One episode with its screen in colour. It is slow, and made for videos."""
 
 import functools
 from contextlib import closing
 
-import gymnasium
 import numpy as np
 from ale_py import AtariEnv
 
-from dellcli.envs.emulator import ACTIONS, FRAME_SKIP, MAX_FRAMES, STICKY_ACTIONS, WITHOUT_BUTTON
-from dellcli.envs.games import find_game
+from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
+from dellcli.envs.games import AtariGame
+from dellcli.envs.installed import find_game
+from dellcli.envs.rom import RULES, action_indices
+from dellcli.envs.vector import GameEnv
 
+FPS = 15
 COLOURLESS_FRAMES = 2000
 
 
 class Console:
-    """Plays one episode. `screen` is RGB, and `grey` is what an agent sees."""
+    """An Atari game. `screen` is RGB, and `grey` is what an agent sees."""
 
     def __init__(self, game: str, seed: int) -> None:
+        found = find_game(game)
+        assert isinstance(found, AtariGame)
         self.env = AtariEnv(
-            find_game(game).rom,
+            found.rom,
+            found.mode,
+            found.difficulty or None,
             frameskip=1,
-            repeat_action_probability=STICKY_ACTIONS,
+            repeat_action_probability=RULES["dell"].sticky_actions,
             full_action_space=True,
             max_num_frames_per_episode=MAX_FRAMES,
         )
-        has_button = self.env.action_space == gymnasium.spaces.Discrete(ACTIONS)
-        self.indices = np.arange(ACTIONS) if has_button else WITHOUT_BUTTON
         self.actions = self.env.ale.getLegalActionSet()
+        self.indices = action_indices(len(self.actions))
         self.screen, _ = self.env.reset(seed=seed)
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
@@ -45,6 +51,26 @@ class Console:
 
     def close(self) -> None:
         self.env.close()
+
+
+class GreyConsole:
+    """The same for a game of another environment, which gives no colour."""
+
+    def __init__(self, game: str, seed: int) -> None:
+        self.env, self.score, self.over = GameEnv(game, 1, full_screen=True), 0.0, False
+        self.screen = self.grey = self.env.reset(seed=seed)[0][0]
+
+    def step(self, action: int) -> None:
+        frames, rewards, _, _, info = self.env.step([action])
+        self.score, self.over = self.score + float(rewards[0]), "final_obs" in info
+        self.screen = self.grey = info.get("final_obs", frames)[0]
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def open_console(game: str, seed: int) -> Console | GreyConsole:
+    return (Console if isinstance(find_game(game), AtariGame) else GreyConsole)(game, seed)
 
 
 @functools.cache

@@ -1,19 +1,15 @@
-"""The 104 playable games. Types and descriptions are model-labelled."""
+"""The table of the 104 playable Atari games. Types and descriptions are model-labelled."""
 
 import csv
 import functools
-import logging
 import re
-import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dellcli.errors import DellError, suggest
-
-log = logging.getLogger(__name__)
+from dellcli.envs.environment import Game, spelling_key
 
 DATA = Path(__file__).parents[1] / "data"
+PUBLISHED = "published PPO, 10M steps (SLM Lab)"
 
 # In the order in which schedules draw on them: Solaris, too noisy to judge by, comes last.
 PAPER_GAMES = (
@@ -21,38 +17,37 @@ PAPER_GAMES = (
     "Pooyan", "Gopher", "Riverraid", "SpaceInvaders", "Solaris",
 )  # fmt: skip
 
-# Loading one of these ROMs ends the process from inside the emulator.
-UNPLAYABLE = ("combat", "joust", "mazecraze", "warlords")
+VARIANT = re.compile(
+    r"(?P<base>.+?)(?:[-_ ](?=[md]\d)(?:m(?P<mode>\d{1,4}))?[-_ ]?(?:d(?P<level>\d{1,4}))?)?", re.I | re.S
+)
 
-GYM_SUFFIX = re.compile(r"(-ram)?(NoFrameskip|Deterministic)?-v\d+$", re.IGNORECASE)
 
+@dataclass(frozen=True, kw_only=True)
+class AtariGame(Game):
+    """The pretraining games are those with no published maximum."""
 
-@dataclass(frozen=True)
-class Game:
-    name: str
     rom: str
-    type: str
-    description: str
-    published_max: float | None  # end-to-end PPO after 10M steps; None for the pretraining games
-
-
-def spelling_key(name: str) -> str:
-    """What all the spellings of a name have in common."""
-    bare = unicodedata.normalize("NFKC", GYM_SUFFIX.sub("", name.strip())).casefold().removeprefix("ale/")
-    # Marks are kept: in Thai and other scripts they are the vowels and tones that tell words apart.
-    return "".join(each for each in bare if unicodedata.category(each).startswith(("L", "M", "Nd", "Nl")))
+    mode: int | None = None  # None is the game's default
+    difficulty: int = 0
 
 
 @functools.cache
-def _table() -> dict[str, Game]:
+def _table() -> dict[str, AtariGame]:
     with (DATA / "games.csv").open(encoding="utf-8") as file:
         return {
-            spelling_key(name): Game(name, rom, genre, description, float(top) if top else None)
+            spelling_key(name): AtariGame(
+                name=name,
+                rom=rom,
+                type=genre,
+                description=description,
+                published_max=float(top) if top else None,
+                max_source=PUBLISHED if top else None,
+            )
             for name, rom, genre, top, description in list(csv.reader(file))[1:]
         }
 
 
-def all_games() -> list[Game]:
+def all_games() -> list[AtariGame]:
     return list(_table().values())
 
 
@@ -64,25 +59,28 @@ def pretraining_games() -> list[str]:
     return [game.name for game in all_games() if game.published_max is None]
 
 
-def known_game(name: str) -> Game | None:
+@functools.cache
+def human_table() -> dict[str, dict[str, float]]:
+    """Scores of random play and of a professional tester on Atari-57, as DeepMind's DQN Zoo lists them."""
+    with (DATA / "human-random.csv").open(encoding="utf-8") as file:
+        return {row.pop("game"): {key: float(row[key]) for key in row} for row in csv.DictReader(file)}
+
+
+def atari_100k_games() -> list[str]:
+    return [name for name, row in human_table().items() if row["in_atari_100k"]]
+
+
+def known_game(name: str) -> AtariGame | None:
     return _table().get(spelling_key(name))
 
 
-def find_game(name: str) -> Game:
-    """The game that `name` means, however it is spelt."""
-    if spelling_key(name) in UNPLAYABLE:
-        raise DellError(f"{name} cannot be played: the emulator has no one-player mode for it.")
-    game = known_game(name)
-    if game is None:
-        hint = suggest(spelling_key(name), (each.name for each in all_games()))
-        raise DellError(f"Unknown game '{name}'.{hint} `dell games` lists them all.")
-    if GYM_SUFFIX.search(name.strip()):
-        log.warning("'%s' is read as %s. The suffix does not change DeLL's protocol.", name, game.name)
-    return game
+def split_variant(name: str) -> tuple[str, int | None, int]:
+    """ "SpaceInvaders-m3d1" -> "SpaceInvaders", 3, 1."""
+    found = VARIANT.fullmatch(name.strip())
+    if found is None:
+        return name, None, 0
+    return found["base"], int(found["mode"]) if found["mode"] else None, int(found["level"] or 0)
 
 
-def find_games(names: Iterable[str]) -> list[str]:
-    """ALE's spellings of `names`, each once. `paper`, `benchmark` and `pretraining` stand for those sets."""
-    sets = {"paper": PAPER_GAMES, "benchmark": benchmark_games(), "pretraining": pretraining_games()}
-    found = (game for name in names for game in sets.get(name.casefold()) or [find_game(name).name])
-    return list(dict.fromkeys(found))
+def variant_name(base: str, mode: int | None, difficulty: int | None) -> str:
+    return f"{base}-{'' if mode is None else f'm{mode}'}{f'd{difficulty}' if difficulty else ''}".removesuffix("-")

@@ -1,11 +1,13 @@
 """Playing whole episodes, and the actors that need no learning."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import numpy as np
 
-from dellcli.envs.emulator import ACTIONS, MAX_FRAMES, Emulator, checked_actions
+from dellcli.envs.environment import ACTIONS, MAX_FRAMES
+from dellcli.envs.vector import GameEnv, checked_actions
 from dellcli.runtime.seeds import derive
 
 Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -34,6 +36,7 @@ def play(
     max_frames: int = MAX_FRAMES,
     full_screen: bool = False,
     advance: Callable[[int], None] | None = None,
+    protocol: str = "dell",
 ) -> list[float]:
     """Raw scores of whole episodes. `advance` is told of every step.
 
@@ -45,8 +48,11 @@ def play(
     running, reset = np.zeros(count), np.ones(count, bool)
     with ExitStack() as stack:
         # An emulator each, so that one that has met its quota costs nothing while the longest episode ends.
-        envs = [stack.enter_context(closing(Emulator(game, 1, 1, max_frames, full_screen))) for _ in range(count)]
-        frames = np.concatenate([env.reset(seed=derive(seed, n))[0] for n, env in enumerate(envs)])
+        envs = [
+            stack.enter_context(closing(GameEnv(game, 1, 1, max_frames, full_screen, protocol))) for _ in range(count)
+        ]
+        with ThreadPoolExecutor(threads) as pool:  # a seeded reset loads the ROM, and lets other threads run
+            frames = np.concatenate([*pool.map(lambda n: envs[n].reset(seed=derive(seed, n))[0], range(count))])
         while busy := [n for n in range(count) if len(scores[n]) < quota[n]]:
             actions = checked_actions(actor(frames.copy(), reset.copy()), count)
             if advance:
@@ -77,7 +83,7 @@ def watch(
     """The frames of a new game's first steps, uint8 (envs, steps, H, W). Play is random by default."""
     actor = actor or random_actor(derive(seed, "actions"))
     seen, reset = [], np.ones(envs, bool)
-    with closing(Emulator(game, envs, threads, full_screen=full_screen)) as env:
+    with closing(GameEnv(game, envs, threads, full_screen=full_screen)) as env:
         frames, _ = env.reset(seed=seed)
         for _ in range(steps):
             frames, _, terminated, truncated, _ = env.step(actor(frames, reset))

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from dellcli.envs.emulator import SIZE
 from dellcli.errors import DellError
 
+SIZE = 84
 MAX_PIXELS = 40_000_000
 BRIGHTNESS = np.array([0.2989, 0.587, 0.114])
 

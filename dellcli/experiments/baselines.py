@@ -4,7 +4,7 @@ import logging
 from statistics import fmean
 
 from dellcli.benchmark.references import IDLE_FRAMES
-from dellcli.envs.emulator import game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.envs.play import holding_actor, play
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files, workfolder

@@ -9,7 +9,8 @@ from statistics import fmean
 from dellcli.benchmark.references import EPISODES, measure_minimum
 from dellcli.config import AgentFlags
 from dellcli.dataset.folder import editing, read_meta
-from dellcli.envs.games import find_games, known_game
+from dellcli.envs.games import known_game
+from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
 from dellcli.experiments.single_game import learn_single_game
 from dellcli.registry.provenance import provenance

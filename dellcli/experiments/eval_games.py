@@ -10,7 +10,8 @@ from typing import Any
 
 from dellcli.benchmark.references import Reference, default_references
 from dellcli.config import AgentFlags
-from dellcli.envs.games import DATA, PAPER_GAMES, find_games
+from dellcli.envs.games import DATA, PAPER_GAMES
+from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
 from dellcli.experiments.baselines import best_held_action
 from dellcli.experiments.eval_mapper import trained_play_accuracy

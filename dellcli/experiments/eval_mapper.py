@@ -10,7 +10,8 @@ from torch import Tensor
 
 from dellcli.benchmark.statistics import Estimate, bootstrap
 from dellcli.config import AgentFlags
-from dellcli.envs.games import benchmark_games, find_games
+from dellcli.envs.games import benchmark_games
+from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
 from dellcli.experiments.frames import session_frames, support_frames, trained_frames
 from dellcli.experiments.records import MapperReport, MapperRow

@@ -1,4 +1,4 @@
-"""Finding plugins, and looking up what they component."""
+"""Finding plugins, and looking up what they register."""
 
 import functools
 import logging
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from dellcli.config import KINDS, Options
+from dellcli.config import PLUGIN_KINDS, Options
 from dellcli.errors import DellError, suggest
 from dellcli.registry import hooks
 from dellcli.registry.file import BUILT_IN, FilePlugin, Method, Preset, read_registry
@@ -56,7 +56,7 @@ class Catalogue:
     """Everything installed. A faulty plugin becomes a line in `problems` and harms no other."""
 
     def __init__(self, user_file: Path | None = None) -> None:
-        self.components: dict[str, dict[str, Component]] = {kind: {} for kind in KINDS}
+        self.components: dict[str, dict[str, Component]] = {kind: {} for kind in PLUGIN_KINDS}
         self.methods: dict[str, Method] = {}
         self.presets: dict[str, Preset] = {}
         self.problems: list[str] = []
@@ -86,7 +86,7 @@ class Catalogue:
         manager.check_pending()
         found = [
             Component(kind, entry, package, version, folder)
-            for kind in KINDS
+            for kind in PLUGIN_KINDS
             for entries in getattr(manager.hook, f"dell_{kind}s")()
             for entry in entries
         ]

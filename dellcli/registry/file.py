@@ -56,10 +56,11 @@ class RegistryFile(Options):
     selectors: dict[str, Entry] = {}
     learners: dict[str, Entry] = {}
     agents: dict[str, Entry] = {}
+    environments: dict[str, Entry] = {}
     methods: dict[str, Method] = {}
     presets: dict[str, Preset] = {}
 
-    @field_validator("encoders", "mappers", "selectors", "learners", "agents", mode="before")
+    @field_validator("encoders", "mappers", "selectors", "learners", "agents", "environments", mode="before")
     @classmethod
     def _name_entries(cls, table: Any) -> Any:
         if not isinstance(table, dict):
@@ -95,6 +96,10 @@ class FilePlugin:
     @hookimpl
     def dell_agents(self) -> list[Entry]:
         return list(self.file.agents.values())
+
+    @hookimpl
+    def dell_environments(self) -> list[Entry]:
+        return list(self.file.environments.values())
 
 
 def read_registry(path: Path) -> RegistryFile:

@@ -42,3 +42,8 @@ def dell_learners() -> Iterable[Entry]:  # type: ignore[empty-body]
 @hookspec
 def dell_agents() -> Iterable[Entry]:  # type: ignore[empty-body]
     """Subclasses of `interfaces.Agent`. Each is also a method of the same name."""
+
+
+@hookspec
+def dell_environments() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Environment`. They have no options."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dellcli.agent.saved import SavedAgent, agent_folder
 from dellcli.config import AgentFlags
-from dellcli.envs.games import find_game
+from dellcli.envs.installed import find_game
 from dellcli.envs.play import watch_opening
 from dellcli.errors import DellError
 from dellcli.runtime import compute

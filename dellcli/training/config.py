@@ -10,7 +10,7 @@ from dellcli import rl
 from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weights, state_hash
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.dataset.record import default_games
-from dellcli.envs.games import find_game
+from dellcli.envs.installed import find_game
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Tensors, UsesEnvs
 from dellcli.registry.catalogue import catalogue

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from dellcli.agent.saved import Label, SavedAgent
 from dellcli.envs.budget import CurvePoint, StepBudget
-from dellcli.envs.emulator import game_actions
+from dellcli.envs.installed import game_actions
 from dellcli.envs.play import Actor, play
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Learned, LearnRequest, Lesson, ignore

@@ -1,0 +1,50 @@
+"""What a game's ROM says about it, and the rules under which it is played."""
+
+import contextlib
+import functools
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from ale_py import ALEInterface, LoggerMode, roms
+
+# Skiing and LostLuggage have no button. There an action is its stick direction, as an index into their nine.
+WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
+
+ALEInterface.setLoggerMode(LoggerMode.Error)
+
+
+class Rules(NamedTuple):
+    sticky_actions: float
+    noops: int  # at most, at the start of an episode
+
+
+RULES = {"dell": Rules(0.25, 0), "atari-100k": Rules(0.0, 30)}
+
+
+class Facts(NamedTuple):
+    actions: tuple[int, ...]
+    screen: tuple[int, int]
+    modes: list[int]  # the default comes first
+    difficulties: list[int]
+
+
+def rom_path(rom: str) -> Path:
+    with contextlib.redirect_stdout(sys.stderr):  # ale-py prints when ALE_ROMS_DIR is set
+        path = roms.get_rom_path(rom)
+    assert path is not None
+    return path
+
+
+@functools.cache
+def facts(rom: str) -> Facts:
+    ale = ALEInterface()
+    ale.loadROM(rom_path(rom))
+    actions = tuple(action.value for action in ale.getMinimalActionSet())
+    return Facts(actions, ale.getScreenDims(), ale.getAvailableModes(), ale.getAvailableDifficulties())
+
+
+def action_indices(legal: int) -> np.ndarray:
+    """For each of the 18 actions, its place among a game's legal ones."""
+    return np.arange(legal) if legal == len(WITHOUT_BUTTON) else WITHOUT_BUTTON

@@ -1,0 +1,128 @@
+"""Copies of one game as agents get them, whichever environment runs it."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES, EnvRequest
+from dellcli.envs.installed import locate
+from dellcli.envs.screen import SIZE, to_frames
+from dellcli.errors import DellError
+from dellcli.runtime.seeds import derive
+
+Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
+
+
+def checked_actions(actions: Any, count: int) -> np.ndarray:
+    """The emulator hangs on an action that it does not have."""
+    actions = np.asarray(actions)
+    if actions.shape != (count,) or actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= ACTIONS:
+        raise DellError(f"Expected {count} whole-number actions from 0 to 17, got {actions}.")
+    return actions
+
+
+class GameEnv(VectorEnv):
+    """Observations are grey uint8 (N, H, W), rewards are raw points, and `info` has `lives`.
+
+    An environment that ends is reset in the same step, so that step's frame opens the next episode. The last frame
+    of the old one is then in `info["final_obs"]`.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int,
+        threads: int = 1,
+        max_frames: int = MAX_FRAMES,
+        full_screen: bool = False,
+        protocol: str = "dell",
+    ) -> None:
+        _, environment, found = locate(game)
+        request = EnvRequest(
+            game=found,
+            num_envs=num_envs,
+            threads=min(threads, num_envs),
+            max_steps=max_frames // FRAME_SKIP,
+            full_screen=full_screen,
+            protocol=protocol,
+        )
+        self._copies: Any = environment.make(request)
+        self._sized, self._overlaps = np.asarray if full_screen else to_frames, hasattr(self._copies, "send")
+        self.num_envs, shape = num_envs, self._copies.single_observation_space.shape if full_screen else (SIZE, SIZE)
+        self.single_observation_space, self.single_action_space = Box(0, 255, shape, np.uint8), Discrete(ACTIONS)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        # Given one number, a vector environment would use seed, seed + 1, ..., which neighbouring seeds share.
+        seeds = None if seed is None else [derive(int(seed), n) for n in range(self.num_envs)]
+        mask = (options or {}).get("reset_mask")
+        if mask is not None and (np.shape(mask) != (self.num_envs,) or not np.any(mask)):
+            raise DellError(f"reset_mask must have {self.num_envs} values, of which at least one is true.")
+        options = None if mask is None else {"reset_mask": np.array(mask, bool)}
+        frames, info = self._copies.reset(seed=seeds, options=options)
+        return self._sized(frames), self._info(info)
+
+    def step(self, actions: Any) -> Step:
+        self.send(actions)
+        return self.receive()
+
+    def send(self, actions: Any) -> None:
+        """Start a step, if the environment can take one in the background."""
+        self._actions = checked_actions(actions, self.num_envs)
+        if self._overlaps:
+            self._copies.send(self._actions)
+
+    def receive(self) -> Step:
+        step = self._copies.recv() if self._overlaps else self._copies.step(self._actions)
+        frames, rewards, terminated, truncated, given = step
+        info, ended = self._info(given), terminated | truncated
+        if ended.any():
+            info |= {"final_obs": np.full(self.num_envs, None), "_final_obs": ended}
+            info |= {"final_info": {}, "_final_info": ended.copy()}
+            for n in np.flatnonzero(ended):
+                info["final_obs"][n] = self._sized(given["final_obs"][n][None])[0].copy()
+        return self._sized(frames), rewards.astype(np.float64), terminated, truncated, info
+
+    def _info(self, given: dict[str, Any]) -> dict[str, Any]:
+        lives = given["lives"] if "lives" in given else np.zeros(self.num_envs, np.int32)
+        return {"lives": lives, "_lives": np.ones(self.num_envs, bool)}
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._copies.close()
+
+
+class NextStepReset(VectorWrapper):
+    """A lesson's environment with gymnasium's usual resets, which its observation wrappers insist on.
+
+    The step that ends an episode shows its last frame. The next ignores that environment's action and shows the new
+    episode. It plays action 0 there, and so counts against the budget.
+    """
+
+    def __init__(self, env: VectorEnv) -> None:
+        super().__init__(env)
+        self._ended, self._owed = np.zeros(self.num_envs, bool), np.zeros(self.num_envs)
+
+    @property
+    def metadata(self) -> dict[str, Any]:  # type: ignore[override]
+        return self.env.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        mask = (options or {}).get("reset_mask", ...)
+        self._ended[mask], self._owed[mask] = False, 0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, actions: Any) -> Any:
+        opening = self._ended
+        frames, rewards, terminated, truncated, info = self.env.step(np.where(opening, 0, actions))
+        rewards, self._owed = np.where(opening, 0, rewards + self._owed), np.where(opening, rewards, 0)
+        terminated, truncated = terminated & ~opening, truncated & ~opening
+        self._ended = terminated | truncated
+        for n in np.flatnonzero(self._ended):
+            frames[n] = info["final_obs"][n]
+        return frames, rewards, terminated, truncated, {key: info[key] for key in info if "final_" not in key}
