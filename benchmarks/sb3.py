@@ -9,9 +9,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
-from dell_builtin.learners.end_to_end import stacking
 from dellcli.envs.installed import game_actions
 from dellcli.interfaces import Actor
+from dellcli.rl import stacking
 
 gymnasium.register_envs(ale_py)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 KINDS = ("encoder", "mapper", "selector", "learner", "agent")  # of an agent's components
 PLUGIN_KINDS = (*KINDS, "environment")
@@ -102,3 +102,12 @@ class SweepFlags(Options):
     jobs: Count | None = None
     ray: str | None = None  # a cluster's address
     gpus: float = Field(0, ge=0)
+    wait_for_nodes: bool = False
+    grid: dict[str, tuple[str, ...]] = {}  # the values to try, by KIND.OPTION
+
+    @field_validator("gpus")
+    @classmethod
+    def _suit_ray(cls, gpus: float) -> float:
+        if gpus > 1 and not gpus.is_integer():
+            raise ValueError("Ray takes a share of one GPU, or a whole number of them")
+        return gpus

@@ -200,6 +200,7 @@ class LearnRequest:
     actions: tuple[int, ...]  # those of the 18 that the game uses
     initial: Tensors | None = None  # a policy to go on from. It must not be changed
     known: Mapping[int, Tensors] = field(default_factory=dict)  # policies offered for reuse, likeliest first
+    alike: int | None = None  # the task in `known` that looks like this game, if one does
     hints: Mapping[str, str] = field(default_factory=dict)
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
     probe: Callable[[Actor], float] | None = None  # the lesson's own, if there is one

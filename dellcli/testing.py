@@ -5,6 +5,7 @@ import dataclasses
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from dellcli.agent.snapshot import Groups, without_repeats
 from dellcli.agent.weights import freeze, new_encoder
 from dellcli.config import AgentFlags, ComponentConfig
 from dellcli.envs.budget import StepBudget
-from dellcli.envs.installed import game_actions
+from dellcli.envs.environment import FRAME_SKIP, Environment
+from dellcli.envs.installed import checked, game_actions, locate
 from dellcli.envs.play import Actor, watch
-from dellcli.envs.vector import checked_actions
+from dellcli.envs.vector import GameEnv, checked_actions
 from dellcli.errors import DellError, suggest
 from dellcli.interfaces import (
     Agent,
@@ -32,7 +34,7 @@ from dellcli.interfaces import (
     ignore,
 )
 from dellcli.registry.catalogue import catalogue
-from dellcli.registry.components import DEFAULT_METHOD, build, configure_component
+from dellcli.registry.components import DEFAULT_METHOD, build, class_of, configure_component, resolve_method
 from dellcli.runtime import compute
 from dellcli.storage import store
 from dellcli.training.config import configure_training
@@ -44,6 +46,7 @@ log = logging.getLogger(__name__)
 Faults = Iterator[str]
 GAME = "Galaxian"  # a pretraining game
 STEPS_PER_ENV = 48
+CHECKED_GAMES = 3  # of an environment
 
 
 def check_component(name: str, kind: str | None = None, options: Mapping[str, Any] | None = None) -> list[str]:
@@ -204,7 +207,7 @@ def _agent(config: ComponentConfig) -> Faults:
     methods = {DEFAULT_METHOD: catalogue().method(DEFAULT_METHOD)} | catalogue().methods
     method = next(name for name, recipe in methods.items() if recipe.agent == config.name)
     settings: dict[str, Any] = {f"agent.{key}": value for key, value in config.options.items()}
-    if catalogue().method(method).learner == catalogue().method(DEFAULT_METHOD).learner:
+    if (learner := resolve_method(method, {}, settings).learner) and "envs" in learner.options:
         settings["learner.envs"] = 2  # each takes time to build
     training = configure_training(AgentFlags(method=method, settings=settings, preset="smoke", device="cpu", threads=1))
     saved, opening = new_agent(training, 0), _frames()
@@ -231,6 +234,33 @@ def _agent(config: ComponentConfig) -> Faults:
         yield "a saved and restored agent learns differently: it learns from state that `tensors` leaves out"
 
 
+def _environment(config: ComponentConfig) -> Faults:
+    environment = checked(class_of(config)())
+    if not (games := environment.games()):
+        yield "it has no games"
+    for game in games[:CHECKED_GAMES]:
+        actions = environment.actions(game)
+        if not actions or not set(actions) <= set(range(18)):
+            yield f"the actions of {game.name} should be some of 0 to 17, not {actions}"
+        if (owner := locate(game.name)[0]) != config.name:
+            yield f"the name {game.name} is taken by the environment '{owner}'"
+            continue
+        first, again = _short_episodes(game.name), _short_episodes(game.name)
+        if any(frames.dtype != np.uint8 or frames.ndim != 3 for frames, *_ in first):
+            yield f"the frames of {game.name} should be grey uint8 (N, H, W)"
+        if not any((terminated | truncated).any() for _, _, terminated, truncated in first):
+            yield f"{game.name} plays on past request.max_steps"
+        if not all(map(np.array_equal, chain(*first), chain(*again))):
+            yield f"{game.name} is not deterministic: the seeds given to `reset` must fix all that follows"
+
+
+def _short_episodes(game: str) -> list[tuple]:
+    """Every one of the 18 actions is tried."""
+    with closing(GameEnv(game, 2, max_frames=15 * FRAME_SKIP, full_screen=True)) as env:
+        env.reset(seed=0)
+        return [env.step(np.array([step % 18, step // 2]))[:4] for step in range(36)]
+
+
 def _same_groups(one: Groups, other: Groups) -> bool:
     return one.keys() == other.keys() and all(_equal(one[group], other[group]) for group in one)
 
@@ -241,4 +271,5 @@ CHECKS: dict[str, tuple[type, Callable[[ComponentConfig], Faults]]] = {
     "selector": (Selector, _selector),
     "learner": (Learner, _learner),
     "agent": (Agent, _agent),
+    "environment": (Environment, _environment),
 }

@@ -17,6 +17,7 @@ from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent
 from dellcli.runtime.seeds import derive
 
 HINT_SIZE = 128
+ALIKE = 0.2  # the mapper's confidence: a variant may differ a little more than a revisit does
 RELATED = 0.4  # a cosine between hints that a shared genre is enough to reach
 
 
@@ -59,13 +60,10 @@ class ModularAgent(RecognisingAgent):
             return outcome
 
         sampler = self.sampler(lesson)
+        known = self._likeliest_first(lesson) if self.options.transfer and old is None else {}
+        initial, alike = None if old is None else self.policies[old], self._alike(lesson, known)
         policy = self.learner.learn(
-            dataclasses.replace(
-                request,
-                env=sampler,
-                initial=None if old is None else self.policies[old],
-                known=self._likeliest_first(lesson) if self.options.transfer and old is None else {},
-            )
+            dataclasses.replace(request, env=sampler, initial=initial, known=known, alike=alike)
         )
         if old is not None and self.confirms(lesson, sampler):
             seed = derive(request.seed, "compare")
@@ -78,6 +76,10 @@ class ModularAgent(RecognisingAgent):
             self.buffer["hints"] = torch.cat([earlier.half(), hint_vector(request.hints)[None].half()])
         self.policies.append(policy)
         return Learned(self.add_task(lesson, sampler, self.options.shots), "new")
+
+    def _alike(self, lesson: Lesson, known: Mapping[int, Tensors]) -> int | None:
+        identity = self.identify(lesson.opening) if known else None
+        return identity.task if identity and identity.task in known and identity.confidence >= ALIKE else None
 
     @torch.no_grad()
     def _likeliest_first(self, lesson: Lesson) -> dict[int, Tensors]:

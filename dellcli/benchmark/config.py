@@ -4,21 +4,19 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from dellcli.benchmark.estimate import STEPS_PER_EPISODE, estimate_seconds
 from dellcli.benchmark.records import PROTOCOL_VERSION
 from dellcli.benchmark.references import Reference, read_references
 from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, spec_path
+from dellcli.benchmark.tracking import require_tensorboard
 from dellcli.config import BenchFlags
 from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
 from dellcli.storage import workfolder
 from dellcli.storage.files import Json
-from dellcli.training.config import TrainingConfig, configure_training, is_heavy
+from dellcli.training.config import TrainingConfig, configure_training
 
 log = logging.getLogger(__name__)
-
-# For estimates of time alone.
-STEPS_PER_EPISODE = 1200
-STEPS_PER_CORE_SECOND = {"light": 1000, "heavy": 250}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,23 +65,33 @@ class RunConfig:
         return self.training.episodes * STEPS_PER_EPISODE
 
     @property
-    def expected_steps(self) -> int:
-        """If every game is learned once."""
+    def lessons(self) -> int:
+        """As expected: unless every session learns, each game is learned once."""
+        alpha = len(self.schedule.games)
+        return (len(self.schedule.sessions) if self.switch == "always" else alpha) + self.baseline * (alpha - 1)
+
+    @property
+    def scorings(self) -> int:
         alpha, beta = len(self.schedule.games), len(self.schedule.sessions)
-        lessons = 2 * alpha - 1 if self.baseline else alpha
-        return lessons * self.training.learn_steps + (beta + lessons) * self.scoring_steps
+        return beta + alpha + self.baseline * (alpha - 1) + self.matrix * alpha * (self.lessons + 1)
+
+    @property
+    def expected_steps(self) -> int:
+        return self.lessons * self.training.learn_steps + self.scorings * self.scoring_steps
 
     @property
     def estimated_minutes(self) -> float:
-        speed = STEPS_PER_CORE_SECOND["heavy" if is_heavy(self.training.agent) else "light"]
-        return self.expected_steps / (speed * self.training.threads**0.3) / 60
+        sessions = len(self.schedule.sessions)
+        return estimate_seconds(self.training, self.schedule.names[0], sessions, self.lessons, self.scorings) / 60
 
 
 def configure_run(flags: BenchFlags) -> RunConfig:
     schedule = _schedule(flags)
     if flags.transfer is not None:
         flags = flags.model_copy(update={"settings": (flags.settings or {}) | {"agent.transfer": flags.transfer}})
-    training = configure_training(flags)
+    if flags.track:
+        require_tensorboard()
+    training = configure_training(flags).playing(schedule.names)
     switch, exposure = flags.switch or catalogue().method(training.agent.method).switch, training.exposure
     overlap = exposure.overlap(schedule.names, flags.allow_overlap)
     training.check_room(len(schedule.games if switch == "first" else schedule.sessions))

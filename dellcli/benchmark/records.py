@@ -80,6 +80,10 @@ class Log(Record):
     closing: list[Closing] = []
     matrix: list[MatrixRow] = []  # filled under --matrix
 
+    @property
+    def steps_learned(self) -> int:
+        return sum(session.learn_steps for session in self.sessions)
+
 
 class GameResult(Reference):
     name: str

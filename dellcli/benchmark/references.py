@@ -7,10 +7,9 @@ from statistics import fmean, stdev
 from pydantic import BaseModel, ConfigDict
 
 from dellcli.envs.games import DATA, human_table
-from dellcli.envs.installed import environments_of, find_game, game_actions
+from dellcli.envs.installed import cache_name, find_game, game_actions
 from dellcli.envs.play import holding_actor, play, random_actor
 from dellcli.errors import DellError, validate
-from dellcli.registry.fingerprint import fingerprints
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
 
@@ -93,8 +92,7 @@ def default_references(games: list[str], threads: int) -> dict[str, Reference]:
 
 
 def _cached(game: str, threads: int) -> Reference:
-    name = "-".join([game, *fingerprints(environments_of([game])).values()])
-    path = files.cache_folder() / "references" / f"{name}.json"
+    path = files.cache_folder() / "references" / f"{cache_name(game)}.json"
     if not path.exists():
         log.info("Measuring the minimum reward of %s, once.", game)
         files.write_document(path, "references", {"games": {game: measure_minimum(game, threads).model_dump()}})

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 
@@ -11,6 +12,8 @@ from dellcli.benchmark.metrics import References, compute_metrics, game_results
 from dellcli.benchmark.records import PROTOCOL_VERSION, Config, Log, Report, read_report
 from dellcli.benchmark.references import default_references
 from dellcli.benchmark.session import Harness
+from dellcli.benchmark.tracking import TensorBoard, Tracker
+from dellcli.envs.installed import environments_of
 from dellcli.errors import DellError
 from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute
@@ -46,8 +49,11 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
         saved.manifest.log = history.model_dump()
         saved.save(home)
 
-    with progress_bar("Benchmark", run.expected_steps - _steps_done(run, history)) as advance:
-        harness = Harness(run, saved, history, references, advance)
+    with (
+        progress_bar("Benchmark", run.expected_steps - _steps_done(run, history)) as advance,
+        closing(TensorBoard(run.folder, history.steps_learned) if run.track else Tracker()) as tracker,
+    ):
+        harness = Harness(run, saved, history, references, advance, tracker)
         if run.matrix and not history.matrix:
             history.matrix.append(harness.matrix_row(None))
         for index in range(len(history.sessions), len(sessions)):
@@ -56,6 +62,8 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
             if run.matrix and session.mode == "learn":
                 history.matrix.append(harness.matrix_row(index))
             save()
+            harness.track("scores", {session.game: fmean(session.scores)})
+            harness.track("sizes", session.sizes.model_dump())
             log.info(
                 "Session %d/%d: %s, %s (%s), task %d, score %.0f",
                 *(index + 1, len(sessions), session.game, session.mode, session.reason),
@@ -64,6 +72,7 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
         for game in names[len(history.closing) :]:
             history.closing.append(harness.closing(game))
             save()
+            harness.track("final_scores", {game: fmean(history.closing[-1].scores)})
     return history
 
 
@@ -86,7 +95,7 @@ def _start_or_resume(run: RunConfig, home: Path) -> tuple[SavedAgent, Log]:
 
 def _steps_done(run: RunConfig, history: Log) -> int:
     scored = len(history.sessions) + len(history.closing)
-    done = sum(session.learn_steps for session in history.sessions) + scored * run.scoring_steps
+    done = history.steps_learned + scored * run.scoring_steps
     return min(done, run.expected_steps - 1)
 
 
@@ -99,6 +108,7 @@ def _drop_log(home: Path) -> None:
 
 def _report(run: RunConfig, history: Log, references: References) -> Report:
     games, config = game_results(history, run.schedule, references), run.config
+    plugins = [each for each in environments_of(run.schedule.names) if each.name != "atari"]
     sources = sorted({game.max_source for game in games if game.max_source})
     return Report(
         **dict(history),
@@ -107,6 +117,6 @@ def _report(run: RunConfig, history: Log, references: References) -> Report:
         games=games,
         overlap=run.overlap,
         config=Config.model_validate(config),
-        provenance=provenance(run.training.agent.components(), run.training.device)
+        provenance=provenance([*run.training.agent.components(), *plugins], run.training.device)
         | {"weights": config["weights"], "references": sources},
     )

@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -12,6 +13,7 @@ from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Baseline, Closing, Identification, Log, MatrixRow, Reason, Session
 from dellcli.benchmark.references import Reference
+from dellcli.benchmark.tracking import Tracker
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import play, random_actor, watch_opening
 from dellcli.envs.screen import to_frames
@@ -19,6 +21,7 @@ from dellcli.errors import DellError
 from dellcli.interfaces import Agent
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
+from dellcli.storage.files import Json
 from dellcli.training.lesson import PROBE_EPISODES, LessonResult, Teacher
 
 CLEAR_SHORTFALL = 2.0  # in standard errors
@@ -34,21 +37,20 @@ class Harness:
         history: Log,
         references: References,
         advance: Callable[[float], None],
+        tracker: Tracker,
     ) -> None:
-        self.config, self.saved, self.history, self.references, self.advance = (
-            config,
-            saved,
-            history,
-            references,
-            advance,
-        )
+        self.config, self.saved, self.history, self.references = config, saved, history, references
+        self.advance, self.tracker = advance, tracker
         self.openings: dict[str, np.ndarray] = {}  # of the closing pass
-        self.teachers = {
-            game.name: Teacher(
-                config.training, game.name, game.model_dump(exclude={"name"}) if config.hints else {}, advance
+        self.teachers = {}
+        for game in config.schedule.games:
+            hints = game.model_dump(exclude={"name"}) if config.hints else {}
+            self.teachers[game.name] = Teacher(
+                config.training, game.name, hints, advance, partial(self.track, game.name)
             )
-            for game in config.schedule.games
-        }
+
+    def track(self, section: str, values: Json, lesson_steps: int = 0) -> None:
+        self.tracker.log(section, values, self.history.steps_learned + lesson_steps)
 
     def session(self, index: int) -> Session:
         started, game = time.perf_counter(), self.config.schedule.sessions[index]
@@ -64,7 +66,7 @@ class Harness:
             revises = identity.known and self.config.switch in ("auto", "always")
             revise = identity.task if revises else None
             baseline = self._from_nothing(game, opening, derive(seed, "learn"))
-            lesson = self._learn(self.saved, game, opening, revise, derive(seed, "learn"))
+            lesson = self._learn(self.teachers[game], self.saved, opening, revise, derive(seed, "learn"))
             task = lesson.task
             probed.append(lesson.probe_steps)
             result = dict(lesson, mode="learn", score_after_learning=fmean(lesson.scores), baseline=baseline)
@@ -112,12 +114,13 @@ class Harness:
         if switch == "auto" and not identity.known:
             return "unknown", []
         probes = self.teachers[sessions[index]].play(self.saved, identity.task, seed, PROBE_EPISODES, count)
-        return "below minimum" if below_minimum(
-            probes, self.references[sessions[index]], switch
-        ) else "passed probe", probes
+        failed = below_minimum(probes, self.references[sessions[index]], switch)
+        return "below minimum" if failed else "passed probe", probes
 
-    def _learn(self, saved: SavedAgent, game: str, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
-        lesson = self.teachers[game].give_lesson(saved, opening, revise, seed, self._final_seed(game))
+    def _learn(
+        self, teacher: Teacher, saved: SavedAgent, opening: np.ndarray, revise: int | None, seed: int
+    ) -> LessonResult:
+        lesson = teacher.give_lesson(saved, opening, revise, seed, self._final_seed(teacher.game))
         self.advance(self.config.scoring_steps)
         return lesson
 
@@ -126,7 +129,8 @@ class Harness:
         learned = {session.game for session in self.history.sessions if session.mode == "learn"}
         if not self.config.baseline or not learned or game in learned:
             return None
-        lesson = self._learn(self.saved.untrained_copy(), game, opening, None, seed)
+        teacher = dataclasses.replace(self.teachers[game], track=partial(self.track, f"{game} from nothing"))
+        lesson = self._learn(teacher, self.saved.untrained_copy(), opening, None, seed)
         return Baseline(curve=lesson.curve, scores=lesson.scores)
 
     def _final_seed(self, game: str) -> int:

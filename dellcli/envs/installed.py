@@ -10,6 +10,7 @@ from dellcli.envs.environment import Environment, Game, spelling_key
 from dellcli.envs.games import PAPER_GAMES, atari_100k_games, benchmark_games, pretraining_games
 from dellcli.errors import DellError, suggest
 from dellcli.registry.catalogue import Component, catalogue
+from dellcli.registry.fingerprint import fingerprints
 
 log = logging.getLogger(__name__)
 
@@ -69,3 +70,8 @@ def environments_of(games: Iterable[str]) -> list[ComponentConfig]:
     """As components, for their fingerprints and their provenance."""
     owners = sorted({locate(game)[0] for game in games})
     return [ComponentConfig(kind="environment", name=owner, options={}) for owner in owners]
+
+
+def cache_name(game: str) -> str:
+    """For what is measured once in a game. It changes with the source of a third party's environment."""
+    return "-".join([game, *fingerprints(environments_of([game])).values()])

@@ -4,7 +4,7 @@ import logging
 from statistics import fmean
 
 from dellcli.benchmark.references import IDLE_FRAMES
-from dellcli.envs.installed import game_actions
+from dellcli.envs.installed import cache_name, game_actions
 from dellcli.envs.play import holding_actor, play
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files, workfolder
@@ -25,4 +25,4 @@ def best_held_action(game: str, threads: int) -> Json:
         scores = play(game, holding_actor(best), EPISODES, derive(seed, "fresh"), threads)
         return {"action": best, "score": fmean(scores), "episodes": EPISODES}
 
-    return workfolder.once(files.cache_folder() / "held-actions", game, measure)
+    return workfolder.once(files.cache_folder() / "held-actions", cache_name(game), measure)

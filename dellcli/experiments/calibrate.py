@@ -27,7 +27,7 @@ def calibrate(games: Sequence[str], flags: AgentFlags, *, min_only: bool, datase
     names = find_games(games) or held
     if not names:
         raise DellError("Name the games to calibrate, or a --dataset that holds some of the emulator's.")
-    training = configure_training(flags.model_copy(update={"method": "e2e"}))
+    training = configure_training(flags.model_copy(update={"method": "e2e"})).playing(names)
     training.check_room(1)
     config = {
         "games": names,

@@ -5,29 +5,33 @@ import os
 import tempfile
 from pathlib import Path
 
-from dellcli.config import BenchFlags
+from dellcli.config import BenchFlags, SweepFlags
 from dellcli.errors import DellError
 from dellcli.experiments.processes import Outcomes, Runner
 from dellcli.registry.catalogue import USER_REGISTRY
 from dellcli.storage import files, workfolder
 
+log = logging.getLogger(__name__)
+
 RETRIES = 3  # after a worker's death
 Parcel = dict[str, bytes]
 
 
-def on_cluster(runner: Runner, runs: dict[Path, BenchFlags], address: str, gpus: float) -> Outcomes:
+def on_cluster(runner: Runner, runs: dict[Path, BenchFlags], sweep: SweepFlags) -> Outcomes:
     try:
         import ray
+
+        ray.init(address=sweep.ray, logging_level=logging.ERROR, log_to_driver=False)
     except ImportError:
-        raise DellError("--ray needs Ray. Install DeLL with its `ray` extra.") from None
-    try:
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        raise DellError("--ray needs Ray and its client. Install DeLL with its `ray` extra.") from None
     except (ConnectionError, ValueError) as error:
-        raise DellError(f"Cannot reach a Ray cluster at {address}: {error}") from None
+        raise DellError(f"Cannot reach a Ray cluster at {sweep.ray}: {error}") from None
     try:
-        remote = ray.remote(max_retries=RETRIES, max_calls=1)(_work)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        _check_room(nodes, max((flags.threads or 1 for flags in runs.values()), default=0), sweep)
+        remote = ray.remote(max_retries=RETRIES, max_calls=1, num_gpus=sweep.gpus)(_work)
         waiting = {
-            remote.options(num_cpus=flags.threads, num_gpus=gpus).remote(runner, flags, *_pack(flags)): folder
+            remote.options(num_cpus=flags.threads).remote(runner, flags, sweep.gpus, *_pack(flags)): folder
             for folder, flags in runs.items()
         }
         while waiting:
@@ -40,6 +44,17 @@ def on_cluster(runner: Runner, runs: dict[Path, BenchFlags], address: str, gpus:
                 yield folder, str(getattr(error, "cause", error))
     finally:
         ray.shutdown()
+
+
+def _check_room(nodes: list[dict[str, float]], cpus: int, sweep: SweepFlags) -> None:
+    """Ray itself would wait for ever, in case a larger node is added."""
+    sizes = sorted({(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes})
+    if cpus and not any(has_cpus >= cpus and has_gpus >= sweep.gpus for has_cpus, has_gpus in sizes):
+        held = "; ".join(f"{has_cpus:g} and {has_gpus:g}" for has_cpus, has_gpus in sizes)
+        problem = f"No node has the {cpus} CPUs and {sweep.gpus:g} GPUs that a run asks for. They have {held}."
+        if not sweep.wait_for_nodes:
+            raise DellError(f"{problem} Ask for less, or add --wait-for-nodes if the cluster can grow.")
+        log.warning("%s Waiting for the cluster to add one.", problem)
 
 
 def _pack(flags: BenchFlags) -> tuple[dict[str, str], Parcel]:
@@ -59,8 +74,10 @@ def _pack(flags: BenchFlags) -> tuple[dict[str, str], Parcel]:
     return places, parcel
 
 
-def _work(runner: Runner, flags: BenchFlags, places: dict[str, str], parcel: Parcel) -> Parcel:
+def _work(runner: Runner, flags: BenchFlags, gpus: float, places: dict[str, str], parcel: Parcel) -> Parcel:
     """Each worker process serves one run, so its environment is this run's to change."""
+    if not gpus:  # Ray leaves them all in sight
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         _unpack(parcel, root)

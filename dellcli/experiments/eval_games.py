@@ -8,11 +8,12 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
 
-from dellcli.benchmark.references import Reference, default_references
+from dellcli.benchmark.references import Reference, default_references, human_normalised
 from dellcli.config import AgentFlags
-from dellcli.envs.games import DATA, PAPER_GAMES
+from dellcli.envs.games import DATA, PAPER_GAMES, atari_100k_games
 from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
+from dellcli.experiments import atari_100k
 from dellcli.experiments.baselines import best_held_action
 from dellcli.experiments.eval_mapper import trained_play_accuracy
 from dellcli.experiments.records import GameRow, GameRun, GamesReport, Summary
@@ -31,9 +32,14 @@ SCORES = ("random_play", "held_action", "trained", *BASELINES, "net_mean", "publ
 Runs = dict[str, list[GameRun]]  # one game's, by column
 
 
-def eval_games(games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines: bool) -> tuple[GamesReport, Path]:
+def eval_games(
+    games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines: bool, protocol: str = "dell"
+) -> tuple[GamesReport, Path]:
     """`baselines` adds the methods `paper` and `random`, at the first seed, and both mappers' accuracy."""
-    names, training = find_games(games) or list(PAPER_GAMES), configure_training(flags)
+    own_rules = protocol == "dell"
+    names = find_games(games) or list(PAPER_GAMES if own_rules else atari_100k_games())
+    training = (configure_training(flags) if own_rules else atari_100k.configure(names, flags)).playing(names)
+    baselines = baselines and own_rules
     columns = {"trained": training}
     budget = AgentFlags(
         learn_steps=training.learn_steps, episodes=training.episodes, threads=training.threads, device=flags.device
@@ -42,22 +48,26 @@ def eval_games(games: Sequence[str], flags: AgentFlags, *, seeds: int, baselines
         columns[column] = configure_training(budget.model_copy(update={"method": method}))
     for each in columns.values():
         each.check_room(1)
-    seen = {game for each in columns.values() for game in each.exposure.overlap(names, flags.allow_overlap)}
+    seen = {
+        game for each in columns.values() for game in each.exposure.overlap(names, flags.allow_overlap or not own_rules)
+    }
     overlap = [game for game in names if game in seen]
     numbers = list(range(flags.seed, flags.seed + seeds))
     config = training.describe() | {"games": names, "seeds": numbers, "baselines": baselines}
     folder = flags.out or workfolder.default_folder("eval-games", config)
     with workfolder.claim(folder, "eval games", config):
         if not (folder / workfolder.REPORT).exists():
-            references = default_references(names, training.threads)
+            references = default_references(names, training.threads) if own_rules else atari_100k.references(names)
             runs = _learn_all(columns, names, numbers, folder)
             agents = [folder / "agents" / game for game in names]
             accuracy = {name: _accuracy(name, flags, training, agents) for name in MAPPERS if baselines}
-            held = {game: best_held_action(game, training.threads)["score"] for game in names}
-            rows = [game_row(game, references[game], runs[game], held[game], accuracy) for game in names]
+            held = {game: best_held_action(game, training.threads)["score"] for game in names if own_rules}
+            rows = [game_row(game, references[game], runs[game], held.get(game), accuracy) for game in names]
             report = GamesReport(
                 games=rows,
                 normalised=_summary(rows, references),
+                human=atari_100k.human_summary(rows),
+                published_100k={} if own_rules else atari_100k.PUBLISHED,
                 overlap=overlap,
                 config=config,
                 provenance=provenance(training.agent.components(), training.device),
@@ -96,7 +106,7 @@ def _learn_all(columns: dict[str, TrainingConfig], games: list[str], seeds: list
 
 
 def game_row(
-    game: str, reference: Reference, runs: Runs, held: float, accuracy: dict[str, dict[str, float]]
+    game: str, reference: Reference, runs: Runs, held: float | None, accuracy: dict[str, dict[str, float]]
 ) -> GameRow:
     by_seed = {column: [fmean(run.scores) for run in each] for column, each in runs.items()}
     means, paper = {column: fmean(values) for column, values in by_seed.items()}, _published().get(game)
@@ -115,6 +125,7 @@ def game_row(
         trained_deviation=stdev(by_seed["trained"]) if len(by_seed["trained"]) > 1 else None,
         trained_median=median(score for run in runs["trained"] for score in run.scores),
         trained_normalised=reference.normalise(means["trained"]),
+        human_normalised=human_normalised(game, means["trained"]),
         accuracy={name: by_game.get(game) for name, by_game in accuracy.items()},
         paper=paper,
         runs=runs,

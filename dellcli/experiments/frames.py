@@ -7,6 +7,7 @@ import numpy as np
 
 from dellcli.agent.saved import SavedAgent
 from dellcli.dataset.folder import write_array
+from dellcli.envs.installed import cache_name
 from dellcli.envs.play import OPENING_STEPS, spread, watch
 from dellcli.envs.screen import to_frames
 from dellcli.rl.recognising import QUERY_FRAMES
@@ -26,7 +27,7 @@ def support_frames(game: str, threads: int) -> np.ndarray:
         seen = watch(game, SUPPORT_STEPS, derive(0, "support", game), envs=SUPPORT_ENVS, threads=threads)
         return _exactly(np.concatenate(seen), SUPPORT_FRAMES)
 
-    return _cached(f"{game}-support", record)
+    return _cached(f"{cache_name(game)}-support", record)
 
 
 def session_frames(game: str, threads: int) -> np.ndarray:
@@ -36,7 +37,7 @@ def session_frames(game: str, threads: int) -> np.ndarray:
         seen = watch(game, OPENING_STEPS, derive(0, "sessions", game), envs=SESSIONS, threads=threads)
         return np.stack([_exactly(opening, QUERY_FRAMES) for opening in seen])
 
-    return _cached(f"{game}-sessions", record)
+    return _cached(f"{cache_name(game)}-sessions", record)
 
 
 def trained_frames(folders: Sequence[Path], threads: int) -> Iterator[tuple[str, np.ndarray]]:

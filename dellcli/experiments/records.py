@@ -25,7 +25,7 @@ class GameRun(BaseModel):
 class GameRow(BaseModel):
     name: str
     random_play: float
-    held_action: float
+    held_action: float | None  # not measured under Atari-100k's rules
     trained: float
     paper_method: float | None = None
     random_encoder: float | None = None
@@ -37,6 +37,7 @@ class GameRow(BaseModel):
     trained_deviation: float | None
     trained_median: float
     trained_normalised: float | None
+    human_normalised: float | None = None
     accuracy: dict[str, float | None]  # by mapper
     paper: dict[str, float] | None  # the game's row in the paper's table
     runs: dict[str, list[GameRun]]  # by column
@@ -47,9 +48,16 @@ class Summary(BaseModel):
     median: float
 
 
+class HumanSummary(Summary):
+    iqm: float
+    games: int
+
+
 class GamesReport(Evaluation):
     games: list[GameRow]
     normalised: dict[str, Summary | None]  # by column
+    human: HumanSummary | None = None  # over the games that have a human score
+    published_100k: dict[str, HumanSummary] = {}  # by method
 
 
 class MapperRow(BaseModel):

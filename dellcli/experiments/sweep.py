@@ -1,10 +1,12 @@
-"""Methods x specs x seeds, each a benchmark run in a folder of its own."""
+"""Methods x specs x options x seeds, each a benchmark run in a folder of its own."""
 
+import hashlib
 import logging
+import math
 import re
 from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -19,9 +21,12 @@ from dellcli.storage import files, workfolder
 log = logging.getLogger(__name__)
 
 
+MAX_RUNS = 2000
+
+
 class RunStatus(BaseModel):
     folder: Path
-    status: Literal["done", "done before", "failed"] | None
+    status: Literal["done", "done before", "failed"] | None  # None while it is still due
     error: str | None = None
 
 
@@ -29,25 +34,57 @@ class SweepReport(BaseModel):
     runs: list[RunStatus]
 
 
-def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner) -> SweepReport:
-    """Every run is configured, and so checked, before any starts."""
-    runs: dict[Path, BenchFlags] = {}
-    status: dict[Path, RunStatus] = {}
-    threads = shared.threads or 1
-    for method, spec, seed in product(flags.methods or [None], flags.specs or [None], flags.seeds):
-        run = shared.model_copy(update={"method": method, "spec": spec, "seed": seed, "threads": threads})
+class PlannedRun(NamedTuple):
+    flags: BenchFlags
+    config: RunConfig
+    finished: bool
+
+
+def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
+    """Every run by its folder. Each is configured, and so checked, before any starts."""
+    if both := flags.grid.keys() & (shared.settings or {}).keys():
+        raise DellError(f"{both.pop()} is given by both --set and --grid. Leave one out.")
+    if flags.ray and shared.device == "cuda" and not flags.gpus:
+        raise DellError("On Ray a run sees only the GPUs that it reserves. With --device cuda, add --gpus 1.")
+    axes: list[Any] = [flags.methods or [None], flags.specs or [None], flags.seeds, *flags.grid.values()]
+    if (count := math.prod(map(len, axes))) > MAX_RUNS:
+        raise DellError(f"That makes {count:,} runs, over the limit of {MAX_RUNS:,} in a sweep.")
+    runs: dict[Path, PlannedRun] = {}
+    for method, spec, seed, *values in product(*axes):
+        settings = (shared.settings or {}) | dict(zip(flags.grid, values, strict=True))
+        own = {"method": method, "spec": spec, "seed": seed, "threads": shared.threads or 1, "settings": settings}
+        run = shared.model_copy(update=own)
         config = configure_run(run.model_copy(update={"device": "cpu"}) if flags.ray else run)  # its GPUs are not here
-        size = spec.stem if spec else f"{len(config.schedule.games)}x{len(config.schedule.sessions)}"
-        folder = flags.out / re.sub(r"[^\w-]", "-", f"{config.training.agent.method}-{size}-seed{seed}")
-        if runs.setdefault(folder, run) != run:
+        folder = flags.out / _name(config, spec, list(flags.grid))
+        if folder in runs and runs[folder].config.config != config.config:
             raise DellError(f"Two runs would share the folder {folder}. Give the specs different file names.")
-        status[folder] = RunStatus(folder=folder, status="done before" if _finished(config, folder) else None)
-    due = {folder: run for folder, run in runs.items() if not status[folder].status}
+        runs[folder] = PlannedRun(run, config, _finished(config, folder))
+    return runs
+
+
+def _name(config: RunConfig, spec: Path | None, grid: list[str]) -> str:
+    """Options are named by their checked values, so 1e-3 and 0.001 are one run."""
+    agent, size = config.training.agent, f"{len(config.schedule.games)}x{len(config.schedule.sessions)}"
+    words = [re.sub(r"[^\w-]", "-", f"{agent.method}-{spec.stem if spec else size}")]
+    for kind, _, option in (key.partition(".") for key in grid):
+        value = str(getattr(agent, kind).options[option])
+        plain = re.fullmatch(r"[\w.+-]{1,30}", value)
+        words.append(f"{kind}.{option}={value if plain else hashlib.sha256(value.encode()).hexdigest()[:8]}")
+    return "-".join([*words, f"seed{config.seed}"])
+
+
+def local_jobs(flags: SweepFlags, shared: BenchFlags) -> int:
+    return flags.jobs or max(cores.usable_cores() // (shared.threads or 1), 1)
+
+
+def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner) -> SweepReport:
+    runs = plan_sweep(flags, shared)
+    status = {
+        folder: RunStatus(folder=folder, status="done before" if run.finished else None) for folder, run in runs.items()
+    }
+    due = {folder: run.flags for folder, run in runs.items() if not run.finished}
     with files.locked(flags.out):
-        if flags.ray:
-            outcomes = on_cluster(runner, due, flags.ray, flags.gpus)
-        else:
-            outcomes = in_processes(runner, due, flags.jobs or max(cores.usable_cores() // threads, 1))
+        outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, shared))
         for count, (folder, error) in enumerate(outcomes, 1):
             status[folder] = RunStatus(folder=folder, status="failed" if error else "done", error=error)
             log.info("%d/%d %s: %s", count, len(due), folder.name, error or "done")

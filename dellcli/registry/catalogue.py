@@ -46,6 +46,8 @@ class Component:
     def _import(self, target: str) -> Any:
         try:
             return pkgutil.resolve_name(target)
+        except DellError:
+            raise
         except (Exception, SystemExit) as error:
             raise DellError(
                 f"The {self.kind} '{self.entry.name}' from {self.package} failed to load {target}: {error!r}."

@@ -14,7 +14,11 @@ SUMMARIES = {
     "mapper": "The nearest class mean",
     "selector": "The latest of embeddings taken at intervals",
     "learner": "A bandit that learns which action pays most",
+    "agent": "One network for all games, pulled towards its earlier weights",
+    "environment": "A tiny game of catching a ball",
 }
+OPTIONS = {"agent": 'strength: float = Field(1.0, ge=0, description="reached by --set agent.strength=X")'}
+COMMANDS = {"agent": "bench --method {name}", "environment": "eval games {name}-Catch --no-baselines"}
 
 
 def new_plugin(folder: Path, kind: str) -> None:
@@ -30,6 +34,10 @@ def new_plugin(folder: Path, kind: str) -> None:
     if module == "dell_builtin":
         raise DellError("The name 'builtin' is taken by DeLL's own plugins.")
     words = {"name": name, "kind": kind, "module": module, "summary": SUMMARIES[kind]}
+    words["option"] = OPTIONS.get(
+        kind, f'scale: int = Field(4, ge=1, le=84, description="reached by --set {kind}.scale=N")'
+    )
+    words["command"] = COMMANDS.get(kind, "bench --{kind} {name}").format(kind=kind, name=name)
     words["Class"] = "".join(part.capitalize() for part in re.split("[-_]", name)) + (
         "" if name.lower().endswith(kind) else kind.capitalize()
     )
@@ -38,7 +46,7 @@ def new_plugin(folder: Path, kind: str) -> None:
     layout = {
         "pyproject.toml": "pyproject",
         "README.md": "readme",
-        f"src/{module}/__init__.py": "hook",
+        f"src/{module}/__init__.py": "plain-hook" if kind == "environment" else "hook",
         f"src/{module}/{kind}.py": kind,
         f"tests/test_{module}.py": "test",
     }

@@ -79,6 +79,7 @@ def conditions(report: Report) -> Json:
         "sessions": config.schedule.sessions,
         "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
         "overlap": report.overlap,
+        "environment": config.fingerprints.get("environment source"),
         "hint_texts": {game.name: [game.type, game.description] for game in config.schedule.games if config.hints},
     } | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 

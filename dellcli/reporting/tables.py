@@ -2,6 +2,7 @@
 
 from dellcli.benchmark.records import GameResult, Report
 from dellcli.benchmark.references import human_normalised
+from dellcli.envs.games import atari_100k_games
 from dellcli.experiments.records import GameRow, GamesReport, MapperReport
 from dellcli.reporting.table import Table, counted, interval
 from dellcli.storage.files import Json
@@ -74,6 +75,7 @@ def games_tables(report: GamesReport) -> list[Table]:
         "trained_deviation": "SD over seeds",
         "trained_median": "Median episode",
         "published": "Paper, trained",
+        "human_normalised": "Human-normalised",
     }
 
     def table(title: str, columns: dict[str, str], note: str) -> Table:
@@ -92,6 +94,8 @@ def games_tables(report: GamesReport) -> list[Table]:
     left_out = "".join(f" {row.name} is not in the normalised rows." for row in rows if row.excluded)
     seeds = f"seed{'s' * (len(config['seeds']) > 1)} {', '.join(map(str, config['seeds']))}"
     budget = f"{config['learn_steps']:,} steps, {counted(config['episodes'], 'episode')}, {seeds}"
+    if config.get("protocol"):
+        return _atari_100k_tables(report, budget)
     tables = [
         table(
             f"Each game learned alone: {budget}",
@@ -114,6 +118,30 @@ def games_tables(report: GamesReport) -> list[Table]:
         note = f"Accuracy: on single frames of trained play. Net mean: {config['method']}'s score x CEC's accuracy."
         tables.append(table(f"Baselines and mappers: seed {config['seeds'][0]}", columns, note))
     return tables
+
+
+def _atari_100k_tables(report: GamesReport, budget: str) -> list[Table]:
+    method, ours = report.config["method"], report.human
+    assert ours is not None
+    header = ["Game", "Random play", "Human", method, "SD over seeds", "Human-normalised"]
+    games = [
+        [row.name + " *" * (row.name in report.overlap), row.random_play, row.max_reward]
+        + [row.trained, row.trained_deviation, row.human_normalised]
+        for row in report.games
+    ]
+    rows = [
+        [name, each.games, each.mean, each.median, each.iqm]
+        for name, each in [(method, ours), *report.published_100k.items()]
+    ]
+    notes = ["The other rows are from Agarwal et al. (NeurIPS 2021), with 100,000 steps and 100 episodes."]
+    if {row.name for row in report.games} != set(atari_100k_games()):
+        notes.append("These runs are not of the same 26 games, so they do not compare.")
+    if any(run.full_screen for row in report.games for run in row.runs["trained"]):
+        notes.append("They read 84x84 frames, where this agent read whole screens.")
+    return [
+        Table(f"Atari-100k: {budget}", header, games, "* Pretraining saw this game." * bool(report.overlap)),
+        Table("Human-normalised scores", ["Method", "Games", "Mean", "Median", "IQM"], rows, " ".join(notes)),
+    ]
 
 
 def mapper_tables(report: MapperReport) -> list[Table]:

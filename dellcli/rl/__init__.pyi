@@ -2,10 +2,16 @@ from .actions import STICK as STICK
 from .actions import action_mask as action_mask
 from .actions import repeating as repeating
 from .actions import sampling_actor as sampling_actor
+from .adapter import AdaptedEnv as AdaptedEnv
+from .adapter import Adapter as Adapter
+from .adapter import BudgetSpent as BudgetSpent
 from .coding import unpack as unpack
 from .collector import Collector as Collector
 from .egocentric import EgocentricView as EgocentricView
 from .heads import LinearHead as LinearHead
+from .inputs import STACK as STACK
+from .inputs import stacking as stacking
+from .options import AdapterOptions as AdapterOptions
 from .options import PpoLearnerOptions as PpoLearnerOptions
 from .options import PpoOptions as PpoOptions
 from .options import ReplayOptions as ReplayOptions

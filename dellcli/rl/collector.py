@@ -28,7 +28,15 @@ def fit_to_game(perception: Perception, play: Play, earlier: Tensors | None) -> 
     """What to store beside the network, and the codes of all frames but the first, (T - 1, N, inputs)."""
     fitted, inputs = perception.fit(play, earlier)
     flat, actions = inputs.flatten(0, 1), play.actions[1:].flatten()
-    fitted |= fit_coding(flat, actions)
+    if (
+        earlier
+        and fitted
+        and all(name in earlier and each.equal(earlier[name].to(each)) for name, each in fitted.items())
+    ):
+        # The inputs mean what they did, so the earlier network must get them on the same scale.
+        fitted |= {name: earlier[name].float() for name in ("scale", "mean") if name in earlier}
+    else:
+        fitted |= fit_coding(flat, actions)
     return fitted, encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
 
 
@@ -72,7 +80,8 @@ class Collector:
                 update: Future[float] = pool.submit(algorithm.update, segments, share)
                 if request.threads == 1:
                     update.result()
-                epsilon = max(self.options.epsilon, FIRST_EPSILON * (1 - share / FALLING))
+                trusted = algorithm.warm and self._beats_chance(points[: len(points) - rollout.decisions_left])
+                epsilon = max(self.options.epsilon, 0 if trusted else FIRST_EPSILON * (1 - share / FALLING))
                 for _ in range(min(decisions, rollout.decisions_left)):
                     actions = explore(acting(unpack(fitted, codes)).sum(1).argmax(1), epsilon)
                     _, lost, cut = rollout.step(actions)
@@ -84,6 +93,10 @@ class Collector:
                     reports = int(share * REPORTS) + 1
                     request.progress({"share": round(share, 3), "loss": round(loss, 4), "epsilon": round(epsilon, 3)})
         return torch.cat([self._points, points])
+
+    def _beats_chance(self, points: Tensor) -> bool:
+        """Than the warm-up. Until play has lasted as long as that did, it has the benefit of the doubt."""
+        return len(points) < len(self._points) or bool(points.mean() > self._points.mean())
 
 
 class Exploration:

@@ -31,6 +31,17 @@ class PpoLearnerOptions(PpoOptions):
     temperature: float = Field(0.5, ge=0.01, description="of the stored policy in play; in learning it is 1")
 
 
+class AdapterOptions(RolloutOptions):
+    """The usual Atari settings of other libraries."""
+
+    envs: int = Field(8, ge=1, le=256, description="copies of the game that run side by side")
+    repeat: int = Field(1, ge=1, le=8, description="steps for which a decision holds")
+    death_penalty: float = Field(0, ge=0, description="taken from the reward when a life or the game is lost")
+    input: Literal["auto", "frames", "features", "embedding"] = Field(
+        "auto", description="what the policy reads; auto is the encoder's features, or frames if there is no encoder"
+    )
+
+
 class ReplayOptions(RolloutOptions):
     view: Literal["auto", "plain", "change", "ego"] = Field(
         "auto", description="how the policy reads the features; auto is plain if they show motion, and otherwise ego"

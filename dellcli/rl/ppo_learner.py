@@ -6,6 +6,7 @@ from dellcli.errors import DellError
 from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Stream, Tensors
 from dellcli.rl.actions import PARTS, sampling_actor
 from dellcli.rl.heads import LinearHead
+from dellcli.rl.inputs import standardising, with_scale
 from dellcli.rl.options import PpoLearnerOptions
 from dellcli.rl.perception import Perception
 from dellcli.rl.policy import load_policy, store_policy
@@ -16,7 +17,6 @@ from dellcli.rl.views import ChangeView, View
 
 WARM_UP = 128  # decisions in each environment
 NORM = 8.0
-LIMIT = 8.0  # in deviations
 CANDIDATES = 3  # stored policies that get a trial
 CLEAR_LEAD = 2.0  # in standard errors: trials are short, so a smaller lead is mostly luck
 FIRST_BLEND = 0.5
@@ -41,7 +41,7 @@ class PpoLearner(Learner):
 
     def learn(self, request: LearnRequest) -> Tensors:
         rollout = Rollout(request, self.options)
-        fitted = _with_scale(*self.perception.fit(rollout.warm_up(WARM_UP), request.initial))
+        fitted = with_scale(*self.perception.fit(rollout.warm_up(WARM_UP), request.initial))
         observe, tasks = self._observer(fitted), list(request.known)[:CANDIDATES]
         head = LinearHead(len(fitted["mean"]), request.actions, [request.known[task] for task in tasks]).to(self.device)
         if request.initial:
@@ -67,24 +67,17 @@ class PpoLearner(Learner):
         return sampling_actor(logits, self.options.repeat, seed)
 
     def blank(self, seed: int) -> Tensors:
-        fitted = _with_scale(*self.perception.fit(blank_play()))
+        fitted = with_scale(*self.perception.fit(blank_play()))
         return store_policy(fitted | LinearHead(len(fitted["mean"]), tuple(range(18))).stored())
 
     def explain(self, policy: Tensors) -> Explainer | None:
         return self.perception.explain(policy)
 
     def _observer(self, fitted: Tensors) -> Stream:
-        stream = self.perception.stream(fitted)
+        stream = standardising(self.perception.stream(fitted), fitted)
 
         def observe(frames: Tensor, reset: Tensor) -> Tensor:
-            inputs = ((stream(frames, reset) - fitted["mean"]) / fitted["scale"]).clamp(-LIMIT, LIMIT)
+            inputs = stream(frames, reset)
             return inputs * (NORM / (inputs.norm(dim=1, keepdim=True) + 1e-3))
 
         return observe
-
-
-def _with_scale(fitted: Tensors, inputs: Tensor) -> Tensors:
-    inputs = inputs.flatten(0, 1)
-    deviation = inputs.std(0)
-    scale = deviation + deviation.mean() + 1e-3  # what hardly varies is not blown up into noise
-    return fitted | {"mean": inputs.mean(0).half().float(), "scale": scale.half().float()}

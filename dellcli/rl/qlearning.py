@@ -28,10 +28,19 @@ class Strategy:
 
 
 class QLearning:
-    """Trains `network`. Its moving average, `averaged`, gives the targets and is the policy to store."""
+    """Trains `network`. Its moving average, `averaged`, gives the targets and is the policy to store.
+
+    `warm` says that the network has already learned a game like this one.
+    """
 
     def __init__(
-        self, network: QNetwork, options: ReplayOptions, fitted: Tensors, seed: int, strategy: Strategy | None = None
+        self,
+        network: QNetwork,
+        options: ReplayOptions,
+        fitted: Tensors,
+        seed: int,
+        strategy: Strategy | None = None,
+        warm: bool = False,
     ) -> None:
         self.network, self.options, self.fitted, self.strategy = network, options, fitted, strategy or Strategy()
         self.averaged = copy.deepcopy(network).requires_grad_(False)
@@ -39,7 +48,7 @@ class QLearning:
             network.parameters(), options.lr, weight_decay=options.weight_decay, eps=1e-5, fused=True
         )
         self.generator = torch.Generator().manual_seed(seed)  # its own, since an update may run beside the play
-        self.share = 0.0  # of the budget, spent so far
+        self.warm, self.share = warm, 0.0  # the share of the budget that is spent
         self.reward_sum, self.reward_count = 0.0, 0
 
     def update(self, segments: Segments, share: float) -> float:
@@ -48,10 +57,12 @@ class QLearning:
         self.share, codes = share, unpack(self.fitted, segments.codes.flatten(0, 1))
         with torch.no_grad():
             values = self.averaged(codes).mean(1).view(count, length + 1, -1)
-            horizon = (1 - options.first_gamma) * ((1 - options.gamma) / (1 - options.first_gamma)) ** min(2 * share, 1)
+            grown = 1 if self.warm else min(2 * share, 1)
+            horizon = (1 - options.first_gamma) * ((1 - options.gamma) / (1 - options.first_gamma)) ** grown
             rewards = self.rewards(segments)
             targets = q_targets(values, segments, rewards, 1 - horizon, options.trace_decay, options.action_gap)
-        self.optimiser.param_groups[0]["lr"] = options.lr * min(1, 0.2 + 1.6 * (1 - share))
+        rising = share if self.warm else 1  # a small replay would undo what a warm network knows
+        self.optimiser.param_groups[0]["lr"] = options.lr * min(rising, 1, 0.2 + 1.6 * (1 - share))
         order = torch.randperm(count * length, generator=self.generator)
         for rows in order.tensor_split(max(len(order) // options.minibatch, 1)):
             loss = q_loss(self.network(codes[rows + rows // length]), segments.actions.take(rows), targets.take(rows))

@@ -1,5 +1,7 @@
 """Q-learning from replay over a frozen encoder."""
 
+import dataclasses
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -28,7 +30,6 @@ PROBED_BUDGET = 10_000  # after a shorter lesson, the probes would cost as much 
 class ReplayLearner(Learner):
     """Subclass this to set `view` to one of your own. The network is small, and stays on the processor."""
 
-    reuses_policies = False
     view: View | None = None
 
     def __init__(self, options: ReplayOptions, encoder: Encoder | None, device: str = "cpu") -> None:
@@ -40,10 +41,14 @@ class ReplayLearner(Learner):
         self.full_screen = self.perception.full_screen
 
     def learn(self, request: LearnRequest) -> Tensors:
-        collector = Collector(request, self.options, self.perception)
-        if request.initial:
-            collector.network.load(request.initial)
-        algorithm = QLearning(collector.network, self.options, collector.fitted, request.seed)
+        source = None if request.alike is None else request.known[request.alike]
+        if warm := source is not None and "at_random" not in source:
+            request.progress({"started_from": [request.alike]})
+        start = source if warm else request.initial
+        collector = Collector(dataclasses.replace(request, initial=start), self.options, self.perception)
+        if start:
+            collector.network.load(start)
+        algorithm = QLearning(collector.network, self.options, collector.fitted, request.seed, warm=warm)
         points = collector.train(algorithm)
         policy = store_policy(collector.fitted | algorithm.averaged.stored())
         # A revised policy is compared with the one that it would replace, which is the agent's business.

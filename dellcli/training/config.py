@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from dellcli import rl
 from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weights, state_hash
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.dataset.record import default_games
-from dellcli.envs.installed import find_game
+from dellcli.envs.installed import environments_of, find_game
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Tensors, UsesEnvs
 from dellcli.registry.catalogue import catalogue
@@ -47,6 +47,7 @@ class TrainingConfig:
     device: str
     threads: int
     fingerprints: dict[str, str]  # taken once, so that an edit during a run is not credited with its results
+    protocol: str = "dell"  # whose rules the emulator follows
 
     @property
     def torch_threads(self) -> int:
@@ -76,8 +77,13 @@ class TrainingConfig:
         return self.agent.model_dump() | {"weights": weights, "fingerprints": self.fingerprints}
 
     def describe(self) -> Json:
-        budget = {"learn_steps": self.learn_steps, "episodes": self.episodes}
+        budget: Json = {"learn_steps": self.learn_steps, "episodes": self.episodes}
+        budget |= {} if self.protocol == "dell" else {"protocol": self.protocol}
         return self.describe_agent() | budget | {"device": self.device, "threads": self.threads}
+
+    def playing(self, games: list[str]) -> "TrainingConfig":
+        """With the fingerprints of the games' environments too."""
+        return replace(self, fingerprints=self.fingerprints | fingerprints(environments_of(games)))
 
     def check_room(self, tasks: int) -> None:
         """Refuse work that could need more tasks than the agent holds, or too few steps to learn from."""
@@ -87,10 +93,18 @@ class TrainingConfig:
                     f"This run could need {tasks} tasks, and the {part.kind} '{part.name}' holds at most {most}. "
                     "Shorten the run: it may need a task for each session, or under --switch first for each game."
                 )
-        players = [part for part in self.agent.components() if issubclass(class_of(part), UsesEnvs)]
-        envs, kind, name = max((class_of(part).envs_for(options_of(part)), part.kind, part.name) for part in players)
-        if self.learn_steps < (fewest := MIN_STEPS_PER_ENV * envs):
+        if self.learn_steps < (fewest := MIN_STEPS_PER_ENV * self.envs):
+            _, kind, name = self._widest()
             raise DellError(f"--learn-steps must be at least {fewest} for the {kind} '{name}'.")
+
+    @property
+    def envs(self) -> int:
+        return self._widest()[0]
+
+    def _widest(self) -> tuple[int, str, str]:
+        """The most environments that any component asks for, with its kind and name."""
+        players = [part for part in self.agent.components() if issubclass(class_of(part), UsesEnvs)]
+        return max((class_of(part).envs_for(options_of(part)), part.kind, part.name) for part in players)
 
 
 def is_heavy(agent: AgentConfig) -> bool:
@@ -112,9 +126,8 @@ def configure_training(flags: AgentFlags) -> TrainingConfig:
         if flags.encoder not in (None, held) and _weights_name(names["encoder"]) != held:
             raise DellError(f"{source} holds the encoder '{held}', not '{flags.encoder}'.")
         if not (flags.method or flags.mapper) and catalogue().method(method).mapper not in weights.manifest.mappers:
-            names["mapper"] = (
-                catalogue().method(EARLIER_DEFAULT).mapper
-            )  # which `dell pretrain` fits unless told otherwise
+            # `dell pretrain` fits this one unless it is told otherwise.
+            names["mapper"] = catalogue().method(EARLIER_DEFAULT).mapper
         if not (flags.encoder or catalogue().method(method).encoder):
             raise DellError(f"The method '{method}' has no encoder, so it has no use for --pretrained.")
     agent = resolve_method(method, names, flags.settings)
@@ -149,10 +162,8 @@ def _default_method(flags: AgentFlags) -> str:
         return DEFAULT_METHOD if is_replay else EARLIER_DEFAULT
     options = options_by_kind(flags.settings)
     earlier = options["learner"].keys() & (learner_options(EARLIER_DEFAULT) - learner_options(DEFAULT_METHOD))
-    needs = [f"learner.{name}" for name in sorted(earlier)]
-    needs += ["transfer"] * configure_component("agent", "modular", options["agent"]).options["transfer"]
-    if needs:
-        log.warning("Using the method '%s', since '%s' has no %s.", EARLIER_DEFAULT, DEFAULT_METHOD, " or ".join(needs))
+    if needs := " or ".join(f"learner.{name}" for name in sorted(earlier)):
+        log.warning("Using the method '%s', since '%s' has no %s.", EARLIER_DEFAULT, DEFAULT_METHOD, needs)
     return EARLIER_DEFAULT if needs else DEFAULT_METHOD
 
 

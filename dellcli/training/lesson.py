@@ -50,13 +50,14 @@ class Probe:
     seed: int
     threads: int
     full_screen: bool
+    limit: int = MAX_PROBES
     count: int = 0
     steps: int = 0
     seconds: float = 0
 
     def __call__(self, actor: Actor) -> float:
-        if self.count == MAX_PROBES:
-            raise DellError(f"A lesson may probe {MAX_PROBES} times, and the agent asked for more. Learn from `env`.")
+        if self.count == self.limit:
+            raise DellError(f"A lesson may probe {self.limit} times, and the agent asked for more. Learn from `env`.")
         began, steps = time.perf_counter(), list[int]()
         scores = play(
             self.game,
@@ -81,6 +82,7 @@ class Teacher:
     game: str
     hints: Mapping[str, str] = field(default_factory=dict)
     advance: Callable[[float], None] = ignore  # takes the number of steps just learned from
+    track: Callable[[Json, int], None] = lambda values, steps: None  # takes figures, and the lesson's steps so far
     scored: dict[Hashable, list[float]] = field(default_factory=dict)
 
     def give_lesson(
@@ -97,22 +99,34 @@ class Teacher:
         return result
 
     def teach(self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
-        budget, threads = self.config.learn_steps, self.config.threads
-        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen)
+        budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
+        # Atari-100k counts every step that informs the agent, so it has no probes.
+        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, MAX_PROBES * (protocol == "dell"))
         diagnostics: list[Json] = []
+
+        def progress(values: Json) -> None:
+            diagnostics.append(_loggable(dict(values)))
+            self.track(diagnostics[-1], env.steps)
+
+        def on_point(point: CurvePoint) -> None:
+            speed = point.steps / (time.perf_counter() - started - probe.seconds)
+            self.track({"score_while_learning": point.score, "steps_per_second": speed}, point.steps)
+
         with (
             peak_memory() as peak,
-            closing(StepBudget(self.game, agent.num_envs, threads, full_screen=agent.full_screen)) as env,
+            closing(
+                StepBudget(self.game, agent.num_envs, threads, full_screen=agent.full_screen, protocol=protocol)
+            ) as env,
         ):
-            env.start(budget, derive(seed, "emulator"), self.advance)
+            env.start(budget, derive(seed, "emulator"), self.advance, on_point)
             request = LearnRequest(
                 env=env,
                 budget=budget,
                 seed=derive(seed, "learner"),
                 actions=game_actions(self.game),
                 hints=self.hints,
-                progress=lambda values: diagnostics.append(_loggable(dict(values))),
-                probe=probe,
+                progress=progress,
+                probe=probe if probe.limit else None,
                 threads=threads,
             )
             started = time.perf_counter()
@@ -145,7 +159,16 @@ class Teacher:
         agent, threads = saved.restore(), self.config.threads
         with compute.seeded(seed):
             actor = agent.actor(task, derive(seed, "actor"))
-            scores = play(self.game, actor, episodes, seed, threads, full_screen=agent.full_screen, advance=advance)
+            scores = play(
+                self.game,
+                actor,
+                episodes,
+                seed,
+                threads,
+                full_screen=agent.full_screen,
+                advance=advance,
+                protocol=self.config.protocol,
+            )
         saved.check_frozen(agent)
         return scores
 

@@ -1,9 +1,11 @@
 """Options of the built-in components, apart from them so that listing options does not import torch."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from dellcli import Options
-from dellcli.rl import PpoLearnerOptions, PpoOptions
+from dellcli.rl import AdapterOptions, PpoLearnerOptions, PpoOptions
 
 
 class VaeOptions(Options):
@@ -48,3 +50,12 @@ class EndToEndOptions(PpoOptions):
     max_gradient: float = Field(0.5, ge=0)
     entropy: float = Field(0.01, ge=0)
     death_penalty: float = Field(0, ge=0)
+
+
+class Sb3Options(AdapterOptions):
+    algorithm: Literal["PPO", "A2C", "DQN"] = "PPO"
+    lr: float | None = Field(
+        None, gt=0, description="the learning rate; by default, the algorithm's usual one on Atari"
+    )
+    gamma: float = Field(0.99, gt=0, le=1)
+    buffer: int = Field(50_000, ge=1, description="the most decisions in the replay of DQN")

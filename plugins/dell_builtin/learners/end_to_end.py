@@ -3,10 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from dellcli.interfaces import Actor, Learner, LearnRequest, Stream, Tensors
-from dellcli.rl import Ppo, Rollout, action_mask, sampling_actor
-
-STACK = 4
+from dellcli.interfaces import Actor, Learner, LearnRequest, Tensors
+from dellcli.rl import STACK, Ppo, Rollout, action_mask, sampling_actor, stacking
 
 
 class NatureCnn(nn.Module):
@@ -27,18 +25,6 @@ class NatureCnn(nn.Module):
 
     def stored(self) -> Tensors:
         return {name: tensor.half().cpu().contiguous() for name, tensor in self.state_dict().items()}
-
-
-def stacking(device: str) -> Stream:
-    stacks = torch.zeros(1, STACK, 84, 84, dtype=torch.uint8, device=device)
-
-    def observe(frames: Tensor, reset: Tensor) -> Tensor:
-        nonlocal stacks
-        earlier = stacks[:, 1:] * ~reset.to(device)[:, None, None, None]
-        stacks = torch.cat([earlier, frames.to(device)[:, None]], 1)
-        return stacks
-
-    return observe
 
 
 class EndToEndPpo(Learner):

@@ -19,3 +19,8 @@ def dell_encoders() -> Iterator[Entry]:
 @hookimpl
 def dell_agents() -> Iterator[Entry]:
     yield Entry("one-button", "dell_example.one_button:OneButton", "Holds the action that paid most")
+
+
+@hookimpl
+def dell_environments() -> Iterator[Entry]:
+    yield Entry("minatar", "dell_example.minatar_games:MinAtar", "Three of MinAtar's miniature Atari games")

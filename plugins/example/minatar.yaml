@@ -1,0 +1,2 @@
+games: [MinAtar-Asterix, MinAtar-Breakout, MinAtar-SpaceInvaders]
+cycles: 2
