@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dellcli.agent.observations import latest_screen
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.console import colourless_levels, is_colourless
 from dellcli.envs.games import known_game, split_variant
@@ -35,6 +36,7 @@ class DeployedAgent:
         self.task: int | None = None  # whose policy is playing
         self.known = False  # whether the latest frames were familiar
         self.confidence = 0.0
+        self.copies: list[DeployedAgent] = []  # one for each environment of `batch`
 
     @property
     def game(self) -> str | None:
@@ -44,10 +46,26 @@ class DeployedAgent:
     def reset(self) -> None:
         """Say that the next observation opens an episode."""
         self._fresh = True
+        for copy in self.copies:
+            copy.reset()
+
+    def batch(self, observations: Any, reset: Any = None) -> np.ndarray:
+        """An action for each environment of a vector. `reset`, bool (N,), marks those whose episode has just opened."""
+        if isinstance(observations, tuple) and isinstance(observations[-1], dict):
+            latest_screen(observations)  # which says to unpack it
+        if len(self.copies) != len(observations):
+            self.copies = [DeployedAgent(self._saved, derive(self._seed, n)) for n in range(len(observations))]
+            for copy in self.copies[1:]:
+                copy._warned = True
+        if reset is not None and np.shape(reset) != (len(self.copies),):
+            raise DellError(f"`reset` needs a value for each of the {len(self.copies)} environments.")
+        for n in np.flatnonzero([] if reset is None else reset):
+            self.copies[n].reset()
+        return np.array([copy(observation) for copy, observation in zip(self.copies, observations, strict=True)])
 
     def __call__(self, observation: Any) -> int:
-        """One of the 18 joystick actions, for an RGB or grey screen, or a stack of 84x84 frames."""
-        screen = self._grey(_picture(np.asarray(observation)))
+        """One of the 18 joystick actions, for an RGB or grey screen, or a stack of them."""
+        screen = self._grey(latest_screen(observation))
         frame = to_frames(screen[None])[0].copy()
         self._recent.append(frame)
         if self._saved.agent.full_screen and screen.shape == (SIZE, SIZE) and not self._warned:
@@ -75,16 +93,6 @@ class DeployedAgent:
             self.task, self._fresh = identity.task, True
             self._actor = self._saved.agent.actor(self.task, derive(self._seed, self._steps))
         self._settled |= identity.known
-
-
-def _picture(observation: np.ndarray) -> np.ndarray:
-    picture = observation[..., 0] if observation.shape[-1:] == (1,) else observation
-    if picture.ndim == 3 and picture.shape[1:] == (SIZE, SIZE):
-        picture = picture[-1]
-    if picture.dtype != np.uint8 or not (picture.ndim == 2 or picture.shape[2:] == (3,)):
-        given = f"{observation.dtype} {observation.shape}"
-        raise DellError(f"An observation must be one uint8 screen, (H, W) or (H, W, 3); got {given}.")
-    return picture
 
 
 def load_agent(folder: Path | str, *, seed: int = 0, device: str = "cpu") -> DeployedAgent:

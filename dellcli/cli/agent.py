@@ -21,7 +21,12 @@ OUTCOMES = {
 
 @click.group()
 def agent() -> None:
-    """Teach, play and inspect an agent that lives in a folder."""
+    """Teach, play and inspect an agent that lives in a folder.
+
+    \b
+    Example:
+      dell agent learn my-agent Gopher
+    """
 
 
 @agent.command()
@@ -37,7 +42,12 @@ def agent() -> None:
     flags.as_json,
 )
 def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
-    """Create the agent, teach it a new game, or improve one that it knows."""
+    """Create the agent, teach it a new game, or improve one that it knows.
+
+    \b
+    Example:
+      dell agent learn my-agent SpaceInvaders
+    """
     from dellcli.training.agent_learn import learn_game
 
     lesson = learn_game(folder, game, flags.typed(AgentFlags, arguments))
@@ -48,12 +58,19 @@ def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
 @agent.command()
 @folder
 @click.argument("game")
-@click.option("--episodes", type=click.IntRange(1, 10_000), default=3, show_default=True)
-@click.option("--video", type=flags.PATH, help="Also record an episode, as .mp4 or .gif.")
-@click.option("--explain", is_flag=True, help="Draw what the agent sees beside the game, in the video.")
+@click.option("--episodes", type=click.IntRange(1, 10_000), default=3, help="Episodes to score.")
+@click.option("--video", type=flags.PATH, help=flags.by_default("Also record an episode, as .mp4 or .gif.", "none"))
+@click.option(
+    "--explain", is_flag=True, help=flags.by_default("Draw what the agent sees beside the game, in the video.", "off")
+)
 @flags.together(flags.seed, flags.device, flags.registry, flags.as_json)
 def play(as_json: bool, **arguments: Any) -> None:
-    """Recognise GAME from its pixels, and play it."""
+    """Recognise GAME from its pixels, and play it.
+
+    \b
+    Example:
+      dell agent play my-agent SpaceInvaders --video play.mp4 --explain
+    """
     from dellcli.agent.inspect import play_game
 
     result = play_game(**arguments)
@@ -75,7 +92,12 @@ def play(as_json: bool, **arguments: Any) -> None:
 @click.argument("images", type=flags.PATH, nargs=-1, required=True)
 @flags.together(flags.registry, flags.as_json)
 def identify(folder: Path, images: tuple[Path, ...], as_json: bool) -> None:
-    """Name the game in each screenshot, or say "unknown"."""
+    """Name the game in each screenshot, GIF or video, or say "unknown".
+
+    \b
+    Example:
+      dell agent identify my-agent screenshot.png play.mp4
+    """
     from dellcli.agent.inspect import identify_images
 
     result = identify_images(folder, images)
@@ -91,7 +113,12 @@ def identify(folder: Path, images: tuple[Path, ...], as_json: bool) -> None:
 @folder
 @flags.together(flags.registry, flags.as_json)
 def info(folder: Path, as_json: bool) -> None:
-    """Show the agent's tasks, sizes and scores."""
+    """Show the agent's tasks, sizes and scores.
+
+    \b
+    Example:
+      dell agent info my-agent
+    """
     from dellcli.agent.inspect import describe_agent
 
     result = describe_agent(folder)

@@ -1,5 +1,6 @@
 """`dell bench` and `dell sweep`."""
 
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -7,36 +8,77 @@ import click
 from dellcli.cli import flags
 from dellcli.cli.output import show
 from dellcli.config import BenchFlags, SweepFlags, Switch
-from dellcli.reporting.table import Table
+from dellcli.reporting.table import Table, counted
 from dellcli.storage import files
 
+SWITCHES = flags.by_default(
+    "When to learn. auto: the mapper finds the game unknown, or a probe is clearly under random play. "
+    "score: a probe is under random play, as in the paper. first: on a game's first visit, so budgets are equal. "
+    "always: in every session.",
+    "auto, but score for the method paper",
+)
 protocol = flags.together(
-    click.option("--alpha", type=int, help="Games.  [default: 5]"),
-    click.option("--beta", type=int, help="Sessions.  [default: twice alpha]"),
-    click.option("--cycles", type=flags.COUNT, help="Go through all the games in order, this many times."),
+    click.option("--alpha", type=int, help=flags.by_default("Games.", "5")),
+    click.option("--beta", type=int, help=flags.by_default("Sessions.", "twice alpha")),
+    click.option(
+        "--cycles",
+        type=flags.COUNT,
+        help=flags.by_default("Go through all the games in order, this many times.", "a drawn order"),
+    ),
     click.option("--schedule-seed", type=int, default=0, help="Alone fixes the games and their order."),
-    click.option("--switch", type=click.Choice(get_args(Switch), case_sensitive=False), help="When to learn."),
-    click.option("--matrix", is_flag=True, help="Score every game before learning and after every lesson."),
-    click.option("--track", type=click.Choice(["tensorboard"]), help="Log scores, losses and speed as they happen."),
-    click.option("--references", type=flags.PATH, help="Minima and maxima from `dell calibrate`."),
-    click.option("--transfer/--no-transfer", default=None, help="Start a new game from stored policies."),
+    click.option("--switch", type=click.Choice(get_args(Switch), case_sensitive=False), help=SWITCHES),
+    click.option(
+        "--matrix",
+        is_flag=True,
+        help=flags.by_default("Score every game before learning and after every lesson.", "off"),
+    ),
+    click.option(
+        "--track",
+        type=click.Choice(["tensorboard"]),
+        help=flags.by_default("Log scores, losses and speed as they happen.", "off"),
+    ),
+    click.option(
+        "--references",
+        type=flags.PATH,
+        help=flags.by_default("Minima and maxima from `dell calibrate`.", "the shipped ones"),
+    ),
+    click.option(
+        "--transfer/--no-transfer", default=None, help=flags.by_default("Start a new game from stored policies.", "off")
+    ),
     click.option(
         "--baseline/--no-baseline",
         default=None,
-        help="Also learn each game from nothing, to measure forward transfer.  [default: with --transfer]",
+        help=flags.by_default("Also learn each game from nothing, to measure forward transfer.", "with --transfer"),
     ),
-    click.option("--hints", is_flag=True, help="In learn mode, tell the agent the game's type and description."),
+    click.option(
+        "--hints",
+        is_flag=True,
+        help=flags.by_default("In learn mode, tell the agent the game's type and description.", "off"),
+    ),
     flags.allow_overlap,
 )
 
 
 @click.command()
-@click.option("--spec", help="A YAML file of games and sessions, or the name of a built-in one, such as `cora`.")
+@click.option(
+    "--spec",
+    help=flags.by_default(
+        "A YAML file of games and sessions, or the name of a built-in one, such as `cora`.", "drawn games"
+    ),
+)
 @flags.together(protocol, flags.seed, flags.method, flags.components, flags.budget, flags.machine, flags.out)
-@click.option("--dry-run", is_flag=True, help="Print the schedule and an estimate of the time.")
+@click.option(
+    "--dry-run", is_flag=True, help=flags.by_default("Print the schedule and an estimate of the time.", "off")
+)
 @flags.as_json
 def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
-    """Score an agent on DeLL(alpha, beta). Repeat a command to resume it."""
+    """Score an agent on DeLL(alpha, beta). Repeat a command to resume it.
+
+    \b
+    Examples:
+      dell bench --alpha 5 --beta 10
+      dell bench --spec cora --method ewc --matrix
+    """
     from dellcli.api import PAGE, plan_bench, run_with_page
     from dellcli.storage import workfolder
 
@@ -67,25 +109,71 @@ def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
 
 
 @click.command()
-@click.option("--method", "--methods", "methods", multiple=True, callback=_listed, help="Repeat it, or use commas.")
-@click.option("--spec", "specs", multiple=True, help="A YAML file or built-in spec. Repeat it for more.")
-@click.option("--seed", "--seeds", "seeds", multiple=True, default=["0,1,2"], callback=_listed, help="[default: 0,1,2]")
-@flags.together(protocol, flags.components, flags.budget, flags.device)
-@click.option("--threads", "--cpus", "threads", type=flags.COUNT, help="Cores for each run.  [default: 1]")
-@click.option("--jobs", type=flags.COUNT, help="Local runs at a time. By default, as many as the cores hold.")
-@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster.")
-@click.option("--gpus", type=click.FloatRange(min=0), default=0, help="GPUs for each run on Ray.")
-@click.option("--out", type=flags.PATH, default="runs/sweep", show_default=True)
+@click.option(
+    "--method",
+    "--methods",
+    "methods",
+    multiple=True,
+    callback=_listed,
+    help=flags.by_default("Repeat it, or use commas.", "sprite"),
+)
+@click.option(
+    "--spec",
+    "specs",
+    multiple=True,
+    help=flags.by_default("A YAML file or built-in spec. Repeat it for more.", "drawn games"),
+)
+@click.option(
+    "--seed", "--seeds", "seeds", multiple=True, default=["0,1,2"], callback=_listed, help="Repeat it, or use commas."
+)
+@flags.together(flags.grid, protocol, flags.components, flags.budget, flags.device)
+@click.option("--threads", "--cpus", "threads", type=flags.COUNT, help=flags.by_default("Cores for each run.", "1"))
+@click.option("--jobs", type=flags.COUNT, help=flags.by_default("Local runs at a time.", "as many as the cores hold"))
+@click.option("--ray", metavar="ADDRESS", help=flags.by_default("Run on this Ray cluster.", "this machine"))
+@click.option(
+    "--gpus", type=click.FloatRange(min=0), default=0, help="GPUs for each run on Ray: a share of one, or whole ones."
+)
+@click.option(
+    "--wait-for-nodes",
+    is_flag=True,
+    help=flags.by_default("Wait if no node is large enough, for a cluster that can grow.", "off"),
+)
+@click.option("--out", type=flags.PATH, default="runs/sweep", help="It gets a folder for each run.")
+@click.option("--dry-run", is_flag=True, help=flags.by_default("List the runs and estimate their time.", "off"))
 @flags.as_json
-def sweep(as_json: bool, **arguments: Any) -> None:
-    """Run methods x specs x seeds, locally or on Ray. Finished runs are not repeated."""
+def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
+    """Run methods x specs x options x seeds, locally or on Ray. Finished runs are not repeated.
+
+    \b
+    Examples:
+      dell sweep --method sprite,ewc --switch first
+      dell sweep --spec tuning --grid learner.lr=1e-3,3e-4 --dry-run
+    """
     from dellcli.api import run_flags
     from dellcli.experiments import sweep
 
     own = flags.typed(SweepFlags, {name: arguments.pop(name) for name in SweepFlags.model_fields})
-    report = sweep.sweep(own, flags.typed(BenchFlags, arguments), run_flags)
+    shared = flags.typed(BenchFlags, arguments)
+    if dry_run:
+        planned = sweep.plan_sweep(own, shared)
+        minutes = {folder: 0.0 if run.finished else run.config.estimated_minutes for folder, run in planned.items()}
+        return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, shared), as_json)
+    report = sweep.sweep(own, shared, run_flags)
     table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
     closing = f"Compare them with `dell report {own.out}`."
     show(files.document("sweep", report.model_dump(mode="json")), as_json, [table], closing)
     if any(run.error for run in report.runs):
         raise SystemExit(1)
+
+
+def _show_plan(minutes: dict[Path, float], jobs: int | None, as_json: bool) -> None:
+    """A finished run takes no time. `jobs` is None for a cluster, whose size is not known here."""
+    ends = [0.0] * (jobs or 1)
+    for each in minutes.values():
+        ends[ends.index(min(ends))] += each
+    runs = [{"folder": str(folder), "estimated_minutes": each} for folder, each in minutes.items()]
+    rows = [[folder, round(each, 1) if each else "done before"] for folder, each in minutes.items()]
+    how = f"with {jobs} at a time" if jobs else "of work for the cluster to share, on cores like this machine's"
+    closing = f"{counted(sum(map(bool, minutes.values())), 'run')} to do: roughly {max(ends):.1f} minutes {how}."
+    document = files.document("sweep-plan", {"runs": runs, "jobs": jobs, "estimated_minutes": max(ends)})
+    show(document, as_json, [Table("Runs", ["Folder", "Minutes"], rows)], closing)

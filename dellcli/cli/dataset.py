@@ -15,7 +15,12 @@ destination = click.option("--out", type=flags.PATH, required=True, help="The da
 
 @click.group()
 def dataset() -> None:
-    """Build and inspect pretraining datasets."""
+    """Build and inspect pretraining datasets.
+
+    \b
+    Example:
+      dell dataset info recorded
+    """
 
 
 def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
@@ -39,10 +44,15 @@ def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
 @dataset.command()
 @click.argument("games", nargs=-1)
 @destination
-@click.option("--frames", type=click.IntRange(6, 200_000), default=3600, show_default=True, help="For each game.")
+@click.option("--frames", type=click.IntRange(6, 200_000), default=3600, help="For each game.")
 @flags.together(flags.seed, flags.threads, flags.as_json)
 def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: int | None, as_json: bool) -> None:
-    """Record random play of GAMES. By default they are the 47 pretraining games."""
+    """Record random play of GAMES. By default they are the 47 pretraining games.
+
+    \b
+    Example:
+      dell dataset record Galaxian Kaboom --out recorded
+    """
     from dellcli.dataset import record
     from dellcli.dataset.info import describe_dataset
     from dellcli.envs.installed import find_games
@@ -54,10 +64,15 @@ def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: i
 
 @dataset.command()
 @click.argument("folder", type=flags.PATH)
-@click.option("--sheet", type=flags.PATH, help="Draw a contact sheet into this PNG file.")
+@click.option("--sheet", type=flags.PATH, help=flags.by_default("Draw a contact sheet into this PNG file.", "none"))
 @flags.as_json
 def info(folder: Path, sheet: Path | None, as_json: bool) -> None:
-    """Validate a dataset, and say what it holds."""
+    """Validate a dataset, and say what it holds.
+
+    \b
+    Example:
+      dell dataset info recorded --sheet sheet.png
+    """
     from dellcli.dataset.info import describe_dataset, draw_sheet
 
     result = describe_dataset(folder)
@@ -68,17 +83,27 @@ def info(folder: Path, sheet: Path | None, as_json: bool) -> None:
 
 @dataset.command("import-video")
 @click.argument("video", type=flags.PATH, required=False)
-@click.option("--game", help="Any name: the game need not be one of the emulator's.")
-@click.option("--score-box", metavar="LEFT,TOP,RIGHT,BOTTOM", help="Round the score, in the video's own pixels.")
-@click.option("--crop", metavar="LEFT,TOP,RIGHT,BOTTOM", help="The game's picture. By default, all but black bars.")
-@click.option("--start", help="Seconds, or M:SS.")
-@click.option("--end", help="Seconds, or M:SS.")
-@click.option("--type", help="The game's genre.")
-@click.option("--description")
-@click.option("--out", type=flags.PATH, help="The dataset to start or add to.")
-@click.option("--preview", type=flags.PATH, help="Draw sample frames and readings into this PNG file.")
-@click.option("--manifest", type=flags.PATH, help="A YAML list of videos, in place of VIDEO.")
-@click.option("--jobs", type=flags.COUNT, help="A manifest's videos at a time. By default, one for each core.")
+@click.option(
+    "--game", help=flags.by_default("Any name: the game need not be one of the emulator's.", "none; --out needs it")
+)
+@click.option(
+    "--score-box",
+    metavar="LEFT,TOP,RIGHT,BOTTOM",
+    help=flags.by_default("Round the score, in the video's own pixels.", "no rewards"),
+)
+@click.option(
+    "--crop", metavar="LEFT,TOP,RIGHT,BOTTOM", help=flags.by_default("The game's picture.", "all but black bars")
+)
+@click.option("--start", help=flags.by_default("Seconds, or M:SS.", "0"))
+@click.option("--end", help=flags.by_default("Seconds, or M:SS.", "the video's end"))
+@click.option("--type", help=flags.by_default("The game's genre.", "the game table's"))
+@click.option("--description", help=flags.by_default("A line about the game.", "the game table's"))
+@click.option("--out", type=flags.PATH, help=flags.by_default("The dataset to start or add to.", "none"))
+@click.option(
+    "--preview", type=flags.PATH, help=flags.by_default("Draw sample frames and readings into this PNG file.", "none")
+)
+@click.option("--manifest", type=flags.PATH, help=flags.by_default("A YAML list of videos, in place of VIDEO.", "none"))
+@click.option("--jobs", type=flags.COUNT, help=flags.by_default("A manifest's videos at a time.", "one for each core"))
 @flags.as_json
 def import_video(
     out: Path | None,
@@ -88,7 +113,12 @@ def import_video(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Add a gameplay video to a dataset, with rewards read off the screen. --preview alone imports nothing."""
+    """Add a gameplay video to a dataset, with rewards read off the screen. --preview alone imports nothing.
+
+    \b
+    Example:
+      dell dataset import-video play.mp4 --game Pong --score-box 200,0,290,45 --out videos
+    """
     from dellcli.dataset.video import importing, request
     from dellcli.dataset.video.manifest import import_manifest
     from dellcli.dataset.video.preview import draw_preview

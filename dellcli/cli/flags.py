@@ -38,19 +38,50 @@ def _use_registry(ctx: click.Context, param: click.Parameter, path: Path | None)
         os.environ[USER_REGISTRY] = str(path.resolve())  # in the environment, so that a sweep's processes get it
 
 
-def _settings(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def _pairs(given: tuple[str, ...], form: str) -> list[tuple[str, str]]:
     for each in given:
         if "=" not in each:
-            raise click.BadParameter(f"write KIND.OPTION=VALUE, such as learner.lr=3e-4, not '{each}'.")
-    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in given)}
+            raise click.BadParameter(f"write {form}, not '{each}'.")
+    return [(key.strip(), value.strip()) for key, _, value in (each.partition("=") for each in given)]
 
 
-registry = click.option(
-    "--registry", type=PATH, callback=_use_registry, expose_value=False, help="A registry.toml of your own."
+def _settings(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return dict(_pairs(given, "KIND.OPTION=VALUE, such as learner.lr=3e-4"))
+
+
+def _grid(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    grid: dict[str, list[str]] = {}
+    for key, values in _pairs(given, "KIND.OPTION=VALUES, such as learner.lr=1e-3,3e-4"):
+        grid.setdefault(key, []).extend(value.strip() for value in values.split(",") if value.strip())
+        if not grid[key]:
+            raise click.BadParameter(f"{key} has no values.")
+    return grid
+
+
+def by_default(text: str, default: str) -> str:
+    """Help for a flag whose default depends on other things, in the form that click gives a plain one."""
+    return f"{text}  [default: {default}]"
+
+
+grid = click.option(
+    "--grid",
+    multiple=True,
+    callback=_grid,
+    metavar="KIND.OPTION=A,B",
+    help=by_default("Try each of these values. Repeat it to cross several options.", "none"),
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
-out = click.option("--out", type=PATH, help="The output folder. By default, one under runs/.")
-seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True)
+registry = click.option(
+    "--registry",
+    type=PATH,
+    callback=_use_registry,
+    expose_value=False,
+    help=by_default("A registry.toml of your own.", "$DELL_REGISTRY"),
+)
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help=by_default("Print one JSON document and nothing else.", "off")
+)
+out = click.option("--out", type=PATH, help=by_default("The output folder.", "one under runs/"))
+seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Fixes all that is random.")
 preset = click.option("--preset", default="default", help="The budgets: smoke, default or long.")
 settings = click.option(
     "--set",
@@ -58,26 +89,33 @@ settings = click.option(
     multiple=True,
     callback=_settings,
     metavar="KIND.OPTION=VALUE",
-    help="A component's option.",
+    help=by_default("A component's option.", "as `dell plugins` lists them"),
 )
-device = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False), default="auto")
-threads = click.option("--threads", type=click.IntRange(1, 1024), help="By default the cores, up to 8.")
-allow_overlap = click.option("--allow-overlap", is_flag=True, help="Accept games that pretraining saw.")
-method = click.option("--method", help="A named set of components. `dell plugins` lists them.")
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+    default="auto",
+    help="auto takes a GPU for large networks.",
+)
+threads = click.option("--threads", type=click.IntRange(1, 1024), help=by_default("Cores to use.", "all, up to 8"))
+allow_overlap = click.option(
+    "--allow-overlap", is_flag=True, help=by_default("Accept games that pretraining saw.", "off")
+)
+method = click.option("--method", help=by_default("A named set of components. `dell plugins` lists them.", "sprite"))
 machine = together(device, threads)
 components = together(
     *(
-        click.option(f"--{kind}", help=f"Replaces the method's {kind}.")
+        click.option(f"--{kind}", help=by_default(f"Replaces the method's {kind}.", "its own"))
         for kind in ("encoder", "mapper", "selector", "learner")
     ),
-    click.option("--pretrained", type=PATH, help="Weights from `dell pretrain`, in place of the shipped ones."),
+    click.option("--pretrained", type=PATH, help=by_default("Weights from `dell pretrain`.", "the shipped ones")),
     settings,
     registry,
 )
 budget = together(
     preset,
-    click.option("--learn-steps", type=COUNT, help="Steps for each learn switch."),
-    click.option("--episodes", type=COUNT, help="Episodes for each score."),
+    click.option("--learn-steps", type=COUNT, help=by_default("Steps for each learn switch.", "the preset's, 100000")),
+    click.option("--episodes", type=COUNT, help=by_default("Episodes for each score.", "the preset's, 16")),
 )
 
 

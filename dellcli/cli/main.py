@@ -25,9 +25,8 @@ class Dell(click.Group):
         logger, handler = logging.getLogger("dellcli"), Stderr()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
-        before = signal.signal(
-            signal.SIGTERM, lambda number, frame: sys.exit(128 + number)
-        )  # so that all is cleaned up
+        # So that a termination cleans up as an interrupt does.
+        before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -43,11 +42,18 @@ class Dell(click.Group):
             signal.signal(signal.SIGTERM, before)
 
 
-@click.group(cls=Dell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Dell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True}
+)
 @click.version_option(package_name="dellcli")
 @registry
 def main() -> None:
-    """DeLL: deployable lifelong reinforcement learning on Atari. Start with `dell bench`."""
+    """DeLL: deployable lifelong reinforcement learning on Atari. Start with `dell bench`.
+
+    \b
+    Example:
+      dell bench --preset smoke
+    """
 
 
 for command in (

@@ -17,7 +17,9 @@ UNLIMITED = 10_000
 
 def show(document: Json, as_json: bool, tables: Iterable[Table] = (), closing: str = "") -> None:
     if as_json:
-        click.echo(files.to_json(document), nl=False)
+        click.echo(
+            files.to_json(document).encode(errors="backslashreplace"), nl=False
+        )  # UTF-8, whatever the console's is
         return
     for table in tables:
         _print(table)

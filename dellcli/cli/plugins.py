@@ -21,7 +21,12 @@ from dellcli.storage.files import Json
 @flags.together(flags.registry, flags.as_json)
 @click.pass_context
 def plugins(ctx: click.Context, as_json: bool) -> None:
-    """List, write, install and check components."""
+    """List, write, install and check components.
+
+    \b
+    Example:
+      dell plugins
+    """
     if ctx.invoked_subcommand is None:
         ctx.invoke(list_plugins, as_json=as_json)
 
@@ -49,7 +54,12 @@ def _plain(value: object) -> object:
 @plugins.command("list")
 @flags.together(flags.registry, flags.as_json)
 def list_plugins(as_json: bool) -> None:
-    """Show the components with their options, the methods and the presets."""
+    """Show the components with their options, the methods and the presets.
+
+    \b
+    Example:
+      dell plugins list --json
+    """
     found = catalogue()
     parts = [_describe(name, each) for kind in found.components.values() for name, each in kind.items()]
     options = [
@@ -88,27 +98,46 @@ def list_plugins(as_json: bool) -> None:
 
 @plugins.command()
 @click.argument("name", type=flags.PATH)
-@click.option("--kind", type=click.Choice(list(SUMMARIES), case_sensitive=False), required=True)
+@click.option(
+    "--kind", type=click.Choice(list(SUMMARIES), case_sensitive=False), required=True, help="What it is to hold."
+)
 def new(name: Path, kind: str) -> None:
-    """Write a working package into the folder NAME."""
+    """Write a working package into the folder NAME.
+
+    \b
+    Example:
+      dell plugins new my-method --kind agent
+    """
     new_plugin(name, kind)
     click.echo(f"Wrote {name}. Next:\ndell plugins install -e {shlex.quote(str(name))}\ndell plugins check {name.name}")
 
 
 @plugins.command()
 @click.argument("target")
-@click.option("-e", "--editable", is_flag=True, help="Changes to the source take effect at once.")
+@click.option(
+    "-e", "--editable", is_flag=True, help=flags.by_default("Changes to the source take effect at once.", "off")
+)
 def install(target: str, editable: bool) -> None:
-    """Install a package by name, path, wheel or git URL."""
+    """Install a package by name, path, wheel or git URL.
+
+    \b
+    Example:
+      dell plugins install -e my-method
+    """
     installer.install(target, editable)
     click.echo(f"Installed {target}. `dell plugins` lists its components.")
 
 
 @plugins.command()
 @click.argument("name")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@click.option("-y", "--yes", is_flag=True, help=flags.by_default("Do not ask first.", "off"))
 def uninstall(name: str, yes: bool) -> None:
-    """Remove a plugin package, named by itself or by one of its components."""
+    """Remove a plugin package, named by itself or by one of its components.
+
+    \b
+    Example:
+      dell plugins uninstall my-method
+    """
     package = installer.package_of(name)
     if yes or click.confirm(f"Uninstall {package}?", abort=True):
         installer.uninstall(package)
@@ -117,10 +146,19 @@ def uninstall(name: str, yes: bool) -> None:
 
 @plugins.command()
 @click.argument("name")
-@click.option("--kind", type=click.Choice(PLUGIN_KINDS), help="Needed only to pick among components of one name.")
+@click.option(
+    "--kind",
+    type=click.Choice(PLUGIN_KINDS),
+    help=flags.by_default("Picks among components of one name.", "all of them"),
+)
 @flags.together(flags.settings, flags.registry, flags.as_json)
 def check(name: str, kind: str | None, settings: dict[str, str], as_json: bool) -> None:
-    """Test a component against its contract. The exit status is 1 if it fails."""
+    """Test a component against its contract. The exit status is 1 if it fails.
+
+    \b
+    Example:
+      dell plugins check my-method
+    """
     from dellcli.testing import check_component
 
     faults = check_component(name, kind, {key.rpartition(".")[2]: value for key, value in settings.items()})

@@ -11,14 +11,31 @@ from dellcli.reporting.table import Table
 
 
 @click.command()
-@click.option("--encoder", help="[default: resnet-vae]")
-@click.option("--mapper", "mappers", multiple=True, default=["cec"], show_default=True, help="Repeat it for more.")
-@click.option("--dataset", "datasets", type=flags.PATH, multiple=True, help="Repeat it to use several together.")
-@click.option("--pretrained", type=flags.PATH, help="Keep this folder's encoder, and fit only mappers.")
-@click.option("--steps", type=flags.COUNT, help="The encoder's training steps.")
+@click.option("--encoder", help=flags.by_default("The encoder to train.", "resnet-vae"))
+@click.option("--mapper", "mappers", multiple=True, default=["cec"], help="Repeat it for more.")
+@click.option(
+    "--dataset",
+    "datasets",
+    type=flags.PATH,
+    multiple=True,
+    help=flags.by_default("Repeat it to use several together.", "random play of 47 games"),
+)
+@click.option(
+    "--pretrained",
+    type=flags.PATH,
+    help=flags.by_default("Keep this folder's encoder, and fit only mappers.", "train a new one"),
+)
+@click.option(
+    "--steps", type=flags.COUNT, help=flags.by_default("The encoder's training steps.", "the preset's, 12000")
+)
 @flags.together(flags.preset, flags.settings, flags.registry, flags.seed, flags.machine, flags.out, flags.as_json)
 def pretrain(as_json: bool, **arguments: Any) -> None:
-    """Train an encoder, then task mappers on its frozen embeddings."""
+    """Train an encoder, then task mappers on its frozen embeddings.
+
+    \b
+    Example:
+      dell pretrain --encoder dynamics --mapper cec-span
+    """
     from dellcli import api
 
     report = api.pretrain(**arguments)

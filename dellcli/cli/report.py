@@ -12,10 +12,27 @@ from dellcli.storage import files
 
 @click.command()
 @click.argument("paths", type=flags.PATH, nargs=-1, required=True)
-@click.option("--against", metavar="METHOD", help="Compare every other row with this one, on the seeds they share.")
-@click.option("--out", "outs", type=flags.PATH, multiple=True, help="A .json, .csv, .md, .tex or .html file to write.")
-@click.option("--figures", type=flags.PATH, metavar="DIR", help="Write each figure here as PDF, PNG and CSV.")
-@click.option("--verify", is_flag=True, help="Only check that each report's metrics follow from its log.")
+@click.option(
+    "--against",
+    metavar="METHOD",
+    help=flags.by_default("Compare every other row with this one, on the seeds they share.", "none"),
+)
+@click.option(
+    "--out",
+    "outs",
+    type=flags.PATH,
+    multiple=True,
+    help=flags.by_default("A .json, .csv, .md, .tex or .html file to write.", "none"),
+)
+@click.option(
+    "--figures",
+    type=flags.PATH,
+    metavar="DIR",
+    help=flags.by_default("Write each figure here as PDF, PNG and CSV.", "none"),
+)
+@click.option(
+    "--verify", is_flag=True, help=flags.by_default("Only check that each report's metrics follow from its log.", "off")
+)
 @flags.as_json
 def report(
     paths: tuple[Path, ...],

@@ -37,7 +37,7 @@ def gather(paths: Sequence[Path]) -> dict[Path, Report]:
 
 def _under(folder: Path) -> Iterator[Path]:
     """A damaged report must be refused rather than passed over, so kinds are told by the text."""
-    for file in sorted(folder.rglob("*.json")):
+    for file in sorted(folder.rglob("[!.]*.json")):
         data = file.read_bytes()
         if b'"dell-report"' in data or (file.name == workfolder.REPORT and b'"dell-' not in data):
             yield file

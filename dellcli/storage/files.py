@@ -18,6 +18,7 @@ from dellcli.storage.formats import Json
 
 PARTIAL = ".partial"
 LOCK = ".lock"
+STRAYS = (LOCK, ".DS_Store", "._*", "Thumbs.db", "desktop.ini", ".directory", ".ipynb_checkpoints", f"*{PARTIAL}")
 MAX_TEXT = 200_000
 
 
@@ -95,12 +96,12 @@ def read_document(path: Path, kind: str) -> Json:
 
 
 def contents(folder: Path) -> list[Path]:
-    """What a folder holds, less the leavings of locks and interrupted writes."""
+    """What a folder holds, less the leavings of locks, interrupted writes and file browsers."""
     if not folder.exists():
         return []
     if not folder.is_dir():
         raise DellError(f"{folder} is a file, not a folder.")
-    return [path for path in folder.iterdir() if path.name != LOCK and path.suffix != PARTIAL]
+    return [path for path in folder.iterdir() if not any(map(path.match, STRAYS))]
 
 
 @contextmanager

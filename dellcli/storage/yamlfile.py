@@ -1,5 +1,6 @@
 """Reading YAML that people write: specs and video manifests."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from dellcli.storage import files
 
 MAX_DEPTH = 8
 MAX_VALUES = 50_000
+ANCHOR_HOLDER = re.compile(r"(x_|\.|_).*|defaults?|common|anchors")
 
 
 def read_yaml(path: Path) -> Any:
@@ -25,13 +27,22 @@ def read_yaml(path: Path) -> Any:
             return None if node.tag.endswith(":null") else node.value.strip()
         if isinstance(node, yaml.SequenceNode):
             return [plain(item, depth + 1) for item in node.value]
-        mapping = {}
+        mapping, merged = {}, dict[str, Any]()
         for key_node, value in node.value:
+            line, found = key_node.start_mark.line + 1, plain(value, depth + 1)
+            if key_node.tag.endswith(":merge"):
+                for each in found if isinstance(found, list) else [found]:
+                    if not isinstance(each, dict):
+                        raise DellError(f"{path} merges something other than keys and values at line {line}.")
+                    merged = each | merged
+                continue
             key = str(plain(key_node, depth + 1)).casefold().replace("-", "_")
             if key in mapping:
-                raise DellError(f"{path} repeats the key '{key}' at line {key_node.start_mark.line + 1}.")
-            mapping[key] = plain(value, depth + 1)
-        return mapping
+                raise DellError(f"{path} repeats the key '{key}' at line {line}.")
+            mapping[key] = found
+        mapping = merged | mapping
+        # A top-level key may exist only to hold an anchor for the rest.
+        return {key: each for key, each in mapping.items() if depth or not ANCHOR_HOLDER.fullmatch(key)}
 
     try:
         root = yaml.compose(text, yaml.SafeLoader)

@@ -17,6 +17,12 @@ class VaeOptions(Options):
 class TimmOptions(Options):
     model: str = Field("resnet18.a1_in1k", description="a name from timm.list_models")
     weights: str | None = Field(None, description="a local .safetensors file, in place of the hub's weights")
+    size: int | None = Field(
+        None,
+        ge=32,
+        le=1024,
+        description="the side to which frames are scaled; by default 84, or the model's own if it needs that",
+    )
 
 
 class CecOptions(Options):

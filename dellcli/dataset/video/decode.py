@@ -18,6 +18,7 @@ MISSING_END = 1.0  # seconds by which a file may fall short of its stated length
 BLACK = 24
 NARROWEST_BAR = 0.08  # of the picture. Narrower margins are the game's own
 SAMPLES = 24
+INDEXED = ("mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm")
 
 
 @contextmanager
@@ -51,7 +52,8 @@ def _timed(path: Path, start: float) -> Iterator[tuple[float, Any]]:
     """Frames from a little before `start`, each with the time at which it appears; then the time of the end."""
     with _opened(path) as (container, stream):
         origin, rate = float((stream.start_time or 0) * stream.time_base), float(stream.guessed_rate or FPS)
-        if start > 0:
+        # Without an index a seek may land late, or fail. Such a file is read from its beginning.
+        if start > 0 and container.format.name in INDEXED:
             container.seek(int((origin + start) / stream.time_base), stream=stream)
         reached = end = 0.0
         for packet in container.demux():
@@ -67,6 +69,15 @@ def _timed(path: Path, start: float) -> Iterator[tuple[float, Any]]:
         yield end, None
 
 
+def _upright(frame: Any, picture: np.ndarray) -> np.ndarray:
+    """The display matrix takes a stored pixel (x, y) to (ax + cy, bx + dy). It may mirror as well as turn."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    if abs(b) > abs(a):
+        picture, a, d = picture.swapaxes(0, 1), c, b
+    return picture[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+
+
 def pictures(path: Path, start: float = 0, end: float | None = None) -> Iterator[np.ndarray]:
     """RGB, as shown at `start` and every tenth of a second after, all at the size of the first."""
     count, shown, picture = 0, None, None
@@ -75,7 +86,7 @@ def pictures(path: Path, start: float = 0, end: float | None = None) -> Iterator
         while shown is not None and start + count / FPS < min(time, end or time) - JITTER:
             if picture is None:
                 size = size or {"width": shown.width, "height": shown.height}
-                picture = np.rot90(shown.to_ndarray(format="rgb24", **size), round(shown.rotation / 90))
+                picture = _upright(shown, shown.to_ndarray(format="rgb24", **size))
             yield picture
             count += 1
         if end is not None and time >= end:
@@ -85,20 +96,35 @@ def pictures(path: Path, start: float = 0, end: float | None = None) -> Iterator
         raise DellError(f"{path} has no frames from {start:g} s on.")
 
 
+def spaced(path: Path, start: float, end: float | None, count: int) -> dict[float, np.ndarray]:
+    """Up to `count` pictures from all over a span, by their time."""
+    with _opened(path) as (container, _):
+        length = duration(path) if container.format.name in INDEXED else None
+    last, found = min(end or np.inf, length or start), dict[float, np.ndarray]()
+    try:
+        if length:
+            for time in np.unique(np.linspace(start, last, count, endpoint=False).round(1).clip(start)).tolist():
+                with closing(pictures(path, time)) as stream:  # type: ignore[type-var]
+                    found[time] = next(stream)
+        else:  # one pass, which keeps ever fewer of the pictures as it goes
+            every = 1
+            for number, picture in enumerate(pictures(path, start, end)):
+                if number % every == 0:
+                    found[start + number / FPS] = picture
+                if len(found) > count:
+                    found, every = dict(list(found.items())[::2]), 2 * every
+    except DellError:  # past the picture's end, or damage that a full pass will name
+        if not found:
+            raise
+    return found
+
+
 def samples(request: VideoRequest, count: int = SAMPLES) -> dict[float, np.ndarray]:
     """A few pictures from all over the request's span, by their time. The boxes are checked against them."""
     length = duration(request.video)
     if length is not None and request.start >= length:
         raise DellError(f"{request.video} lasts {length:.1f} s, so it cannot start at {request.start:g} s.")
-    last, found = min(request.end or np.inf, length or request.start), {}
-    for time in np.unique(np.linspace(request.start, last, count, endpoint=False).round(1).clip(request.start)):
-        try:
-            with closing(pictures(request.video, time)) as stream:  # type: ignore[type-var]
-                found[float(time)] = next(stream)
-        except DellError:
-            if not found:
-                raise
-            break  # past the picture's end, or damage that the full pass will name
+    found = spaced(request.video, request.start, request.end, count)
     height, width, _ = next(iter(found.values())).shape
     for name, box in (("score box", request.score_box), ("crop", request.crop)):
         if box and (box[2] > width or box[3] > height):

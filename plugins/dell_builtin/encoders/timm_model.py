@@ -1,5 +1,6 @@
 """Any timm model, frozen."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,18 @@ class TimmEncoder(Encoder):
             raise DellError(f"timm has no model '{options.model}'.{suggest(options.model, timm.list_models())}")
         self.model = self._create(pretrained=False)
         config = self.model.pretrained_cfg
-        self.size = config["input_size"][1:] if config.get("fixed_input_size") else (84, 84)
         self.register_buffer("mean", torch.tensor(config["mean"]))
         self.register_buffer("deviation", torch.tensor(config["std"]))
-        with torch.no_grad():
-            blank = torch.zeros(1, 84, 84, dtype=torch.uint8)
-            self.embedding_size = self.embed(blank).shape[1]
-            self.feature_shape = tuple(self.features(blank).shape[1:])
+        own = config["input_size"][1:]
+        sizes = [(options.size,) * 2] if options.size else [own] if config.get("fixed_input_size") else [(84, 84), own]
+        # Few models state the least that they can take, so it is found by trying.
+        for self.size in sizes:
+            with suppress(RuntimeError, AssertionError, ValueError), torch.no_grad():
+                blank = torch.zeros(1, 84, 84, dtype=torch.uint8)
+                self.embedding_size = self.embed(blank).shape[1]
+                self.feature_shape = tuple(self.features(blank).shape[1:])
+                return
+        raise DellError(f"The timm model '{options.model}' fails at a size of {sizes[-1][0]}. Its own is {own[0]}.")
 
     def _create(self, **arguments: object) -> Any:
         try:

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,15 @@ MEASURED_BATCHES = 8
 def train(model: nn.Module, losses: Losses, request: EncoderTraining, lr: float) -> Json:
     """Adam with a cosine decay. Each step has its own seed, so a resumed run equals an unbroken one."""
     optimiser = torch.optim.Adam(model.parameters(), lr, fused=True)
-    on_gpu = next(model.parameters()).is_cuda
+    # Older GPUs only imitate bfloat16, which is slower than float32.
+    mixed = next(model.parameters()).is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     start = _restore(request.checkpoint, model, optimiser)
     request.progress(start)
     for step in range(start, request.steps):
         share = step / request.steps
         optimiser.param_groups[0]["lr"] = lr * min(1, (step + 1) / 50) * (1 + math.cos(math.pi * share)) / 2
         torch.manual_seed(request.seed + step)
-        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+        with torch.autocast("cuda", torch.bfloat16) if mixed else nullcontext():
             loss = losses(request.dataset, np.random.default_rng([request.seed, step]))["total"]
         if not loss.isfinite():
             raise DellError(f"The encoder's loss is not finite at step {step}. Try a lower encoder.lr.")
