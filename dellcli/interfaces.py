@@ -118,6 +118,7 @@ class MapperTraining:
 
     embeddings: Tensor
     held_out: Tensor
+    distorted: Tensor | None = None  # (games, frames, E): `embeddings[:, 0]`, cropped, scaled, compressed and shaded
     steps: int
     seed: int
     progress: Callable[[float], None] = ignore

@@ -7,15 +7,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
-
 from dellcli.agent.deployed import DeployedAgent
 from dellcli.agent.saved import SavedAgent
+from dellcli.agent.screenshots import identify_pictures, read_pictures
 from dellcli.agent.video import VideoWriter, draw_percept
 from dellcli.envs.console import open_console
 from dellcli.envs.installed import find_game
 from dellcli.envs.play import play, watch_opening
-from dellcli.envs.screen import read_screenshot, to_frame
+from dellcli.envs.screen import to_frame
 from dellcli.errors import DellError
 from dellcli.runtime import compute, cores
 from dellcli.runtime.seeds import derive
@@ -87,7 +86,7 @@ def identify_images(folder: Path, images: Sequence[Path]) -> Json:
         raise DellError(f"The agent in {folder} has no mapper, so it cannot tell games apart.")
     results = []
     for path in images:
-        identity = saved.agent.identify(read_screenshot(path)[np.newaxis])
+        identity = identify_pictures(saved.agent, read_pictures(path))
         nearest = saved.game_of(identity.task)
         results.append(
             {"image": str(path), "game": nearest if identity.known else "unknown", "nearest": nearest}

@@ -1,12 +1,9 @@
 """From pictures of any size to the 84x84 grey frames that the emulator gives."""
 
 import functools
-from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
-
-from dellcli.errors import DellError
+from PIL import Image
 
 SIZE = 84
 MAX_PIXELS = 40_000_000
@@ -36,19 +33,3 @@ def to_frame(picture: np.ndarray) -> np.ndarray:
     # einsum, since a matrix product this small gains nothing from waking BLAS's threads.
     rows = np.einsum("sh,hw->sw", _shares(grey.shape[0]), grey.astype(np.float32))
     return np.einsum("sw,tw->st", rows, _shares(grey.shape[1])).round().astype(np.uint8)
-
-
-def read_screenshot(path: Path) -> np.ndarray:
-    too_large = DellError(f"{path} is over the limit of {MAX_PIXELS:,} pixels.")
-    try:
-        with Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF", "WEBP")) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
-                return to_frame((np.asarray(upright) >> 8).astype(np.uint8))
-            return to_frame(np.asarray(upright.convert("RGB")))
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except OSError as error:
-        raise DellError(f"Cannot read {path} as a picture: {error.strerror or error}.") from None

@@ -18,6 +18,7 @@ from dellcli.runtime.progress import progress_bar
 from dellcli.runtime.seeds import derive
 from dellcli.storage import store
 from dellcli.storage.files import Json
+from dellcli.training.distort import distort
 
 FRAMES = 96  # of each game, at each quarter turn
 OPENINGS = 4
@@ -27,6 +28,7 @@ TRIALS = 40
 @dataclass(frozen=True)
 class Embedded:
     frames: Tensor  # (games, 4, FRAMES, E)
+    distorted: Tensor  # (games, FRAMES, E): the upright frames, as screenshots would show them
     openings: Tensor  # (games, OPENINGS, QUERY_FRAMES, E): what sessions would identify the game from
 
 
@@ -54,13 +56,15 @@ def embed_games(encoder: Encoder, dataset: Dataset, seed: int) -> Embedded:
         return torch.stack(rows).cpu()
 
     rng, turned, openings = np.random.default_rng(derive(seed, "embed")), [], []
+    chance, distorted = np.random.default_rng(derive(seed, "distort")), []
     with progress_bar("Embedding", len(dataset.games)) as advance:
         for game, clips in dataset.clips.items():
             frames = dataset.only([game]).sample(FRAMES, rng)[:, 0]
             turned.append(embed(np.stack([np.rot90(frames, turn, (1, 2)) for turn in range(4)])))
+            distorted.append(embed(np.stack([distort(frame, chance) for frame in frames])[None])[0])
             openings.append(embed(_openings(clips)))
             advance(1)
-    return Embedded(torch.stack(turned), torch.stack(openings))
+    return Embedded(torch.stack(turned), torch.stack(distorted), torch.stack(openings))
 
 
 @torch.enable_grad()  # an evaluation may fit one on the spot
@@ -72,6 +76,7 @@ def fit_mapper(config: ComponentConfig, embedded: Embedded, steps: int, seed: in
         request = MapperTraining(
             embeddings=embedded.frames[~unseen],
             held_out=embedded.frames[unseen],
+            distorted=embedded.distorted[~unseen],
             steps=steps,
             seed=derive(seed, "episodes"),
             progress=advance,

@@ -11,6 +11,8 @@ MIN_HEIGHT = 4
 ALIKE = 0.5  # the most by which any patch of two glyphs of one kind differs
 MAX_KINDS = 400
 MAX_DIGITS = 12
+WIDEST_PITCH = 2.4  # from the centre of one digit to the next, in digits' widths
+TWO_NUMBERS = "The score box holds two numbers, such as two players' scores. Draw it round one of them."
 
 Word = tuple[int, ...]  # kinds of glyph, left to right. Empty where the box shows nothing that could be a score
 
@@ -44,18 +46,28 @@ def _runs(mask: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
-def split(box: np.ndarray) -> list[np.ndarray]:
-    """The glyphs of the line of text in a box, each cut to its own outline."""
+def split(box: np.ndarray) -> dict[float, np.ndarray]:
+    """The glyphs of the line of text in a box, each cut to its own outline, by the column of its centre."""
     shade = ink(box)
     if shade is None:
-        return []
+        return {}
     shade = shade * ((shade > 0.5).mean(1, keepdims=True) < 0.97)  # a rule across the box is not text
-    glyphs = []
+    glyphs = {}
     for left, right in _runs((shade > 0.5).any(0)):
         rows = np.flatnonzero((shade[:, left:right] > 0.5).any(1))
-        glyphs.append(shade[rows[0] : rows[-1] + 1, left:right])
-    tallest = max(map(len, glyphs), default=0)
-    return [glyph for glyph in glyphs if len(glyph) >= max(MIN_HEIGHT, 0.5 * tallest)]  # not commas or specks
+        glyphs[(left + right) / 2] = shade[rows[0] : rows[-1] + 1, left:right]
+    least = max(MIN_HEIGHT, 0.5 * max(map(len, glyphs.values()), default=0))
+    return {centre: glyph for centre, glyph in glyphs.items() if len(glyph) >= least}  # not commas or specks
+
+
+def holds_two_numbers(boxes: list[np.ndarray]) -> bool:
+    """Whether most of these sightings of a box have a gap in which another digit would fit."""
+    lines = [glyphs for box in boxes if (glyphs := split(box))]
+    if not lines:
+        return False
+    height, width = np.quantile([glyph.shape for line in lines for glyph in line.values()], 0.9, axis=0)
+    widest = [np.diff(list(line)).max(initial=0) for line in lines]
+    return bool(np.median(widest) > WIDEST_PITCH * max(width, 0.6 * height))  # a line of 1s is narrow
 
 
 def _patches(differences: np.ndarray) -> np.ndarray:
@@ -71,7 +83,7 @@ class Alphabet:
         self.kinds: list[Kind] = []
 
     def spell(self, box: np.ndarray) -> Word:
-        glyphs = split(box)
+        glyphs = split(box).values()
         word = tuple(map(self._sort, glyphs)) if len(glyphs) <= MAX_DIGITS else ()
         return () if -1 in word else word
 

@@ -20,6 +20,7 @@ from dellcli.dataset.folder import (
     write_array,
 )
 from dellcli.dataset.video import decode
+from dellcli.dataset.video.glyphs import TWO_NUMBERS, holds_two_numbers
 from dellcli.dataset.video.request import Box, VideoRequest
 from dellcli.dataset.video.scores import ScoreReader, rewards
 from dellcli.dataset.video.tesseract import require_tesseract
@@ -40,6 +41,8 @@ def import_video(request: VideoRequest, root: Path) -> Json:
     game, seen = new_entry(request.game), decode.samples(request)
     if request.score_box:
         require_tesseract()
+        if holds_two_numbers([decode.cut(picture, request.score_box) for picture in seen.values()]):
+            raise DellError(f"{request.video}: {TWO_NUMBERS}")
     crop = request.crop or decode.without_bars(list(seen.values()))
     with request.video.open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()[:16]

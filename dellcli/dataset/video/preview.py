@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from dellcli.dataset.video import decode
+from dellcli.dataset.video.glyphs import TWO_NUMBERS, holds_two_numbers
 from dellcli.dataset.video.request import VideoRequest
 from dellcli.dataset.video.scores import ScoreReader
 from dellcli.dataset.video.tesseract import require_tesseract
@@ -32,6 +33,9 @@ def draw_preview(request: VideoRequest, path: Path) -> Json:
     read = dict(zip(seen, reader.scores() or [None] * len(seen), strict=True))
     if box and set(read.values()) == {None}:
         log.warning("The box seems to hold no score.")
+    elif box and holds_two_numbers([decode.cut(picture, box) for picture in seen.values()]):
+        log.warning(TWO_NUMBERS)
+        read = dict.fromkeys(read)
     times = list(seen)[len(seen) // (2 * SHOWN) :: max(len(seen) // SHOWN, 1)][:SHOWN]
     figure = Figure((4 * len(times), 7 if box else 5.4), layout="constrained")
     figure.suptitle(f"Crop {crop}, dashed green. Score box {box}, red.")

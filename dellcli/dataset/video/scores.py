@@ -52,6 +52,9 @@ class ScoreReader:
         shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
         if shares:  # among digits, a bar is a 1, though Tesseract often passes over it
             shares |= {n: np.eye(10)[1] for n in asked if kinds[n].size[0] < NARROW * width}
+        for n, row in shares.items():
+            if _has_roof(kinds[n], width):  # Tesseract takes a 7 with an upright stem for a 1
+                row[7], row[1] = row[7] + row[1], 0
         readable = (word for word in self.words if word and shares.keys() >= set(word))
         return _reconcile(shares, set(pairwise(word for word, _ in groupby(readable))))
 
@@ -62,6 +65,11 @@ def _could_be_a_digit(kind: Kind, frames: int, width: float, height: float) -> b
     fits = abs(kind.size[1] - height) <= max(1, 0.15 * height) and kind.size[0] <= 1.5 * width
     bar = 0.15 * width < kind.size[0] < NARROW * width and frames > 2 * FLICKER
     return bool(fits and (hollow or bar))
+
+
+def _has_roof(kind: Kind, width: float) -> bool:
+    """A stroke right across the top of a glyph of full width, which no 1 has."""
+    return bool(kind.size[0] > 0.8 * width and (kind.shape[:3].max(0) > 0.5).mean() > 0.85)
 
 
 def _value(word: Word, digits: dict[int, int]) -> int | None:

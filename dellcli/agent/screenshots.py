@@ -1,0 +1,90 @@
+"""Naming the game in a screenshot or a video, in which it may have bars or a window round it."""
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from dellcli.dataset.video import decode
+from dellcli.dataset.video.request import Box
+from dellcli.envs.screen import MAX_PIXELS, to_frame
+from dellcli.errors import DellError
+from dellcli.interfaces import Agent, Identity
+
+LARGEST = 480  # pixels to a side, to which a picture is shrunk first
+VIDEO_FRAMES = 12
+ALIKE = 10  # grey levels
+PLAIN = 0.75  # the share of a line that has one shade, if it belongs to a border. The rest may be a title or buttons
+BANDS = 2  # of different shades, on each side
+ASPECTS = (160 / 210, 1, 4 / 3, 320 / 210, 16 / 9)  # at which emulators and videos show the screen
+NARROWEST, WIDEST = 0.6, 1.9
+
+
+def read_pictures(path: Path) -> np.ndarray:
+    """Grey uint8 (N, H, W): a screenshot, or some frames from all over a video or an animated GIF."""
+    too_large = DellError(f"{path} is over the limit of {MAX_PIXELS:,} pixels.")
+    try:
+        with Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF", "WEBP")) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            if image.format != "GIF" or not getattr(image, "is_animated", False):
+                return _small_and_grey(ImageOps.exif_transpose(image))[None]
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        pass  # it may be a video
+    except OSError as error:
+        raise DellError(f"Cannot read {path} as a picture: {error.strerror or error}.") from None
+    seen = [_small_and_grey(Image.fromarray(each)) for each in decode.spaced(path, 0, None, VIDEO_FRAMES).values()]
+    return np.stack([each for each in seen if each.shape == seen[0].shape])
+
+
+def _small_and_grey(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    grey = image.convert("RGB").convert("L")
+    grey.thumbnail((LARGEST, LARGEST), Image.Resampling.BOX)
+    return np.asarray(grey)
+
+
+def identify_pictures(agent: Agent, pictures: np.ndarray) -> Identity:
+    """A black bar cannot be told from a black sky by its pixels. So of the likely boxes, the most familiar wins."""
+    middle = pictures[len(pictures) // 2]
+    boxes = list(dict.fromkeys(likely_boxes(middle)))
+    best = max(boxes, key=lambda box: agent.identify(to_frame(decode.cut(middle, box))[None]).confidence)
+    return agent.identify(np.stack([to_frame(decode.cut(each, best)) for each in pictures]))
+
+
+def likely_boxes(picture: np.ndarray) -> Iterator[Box]:
+    """Where the game may lie. Only what is plain is ever cut off, and the whole picture comes first."""
+    height, width = picture.shape
+    yield 0, 0, width, height
+    tops, bottoms, lefts, rights = map(_edges, (picture, picture[::-1], picture.T, picture.T[::-1]))
+    margins = list(product(_pairs(lefts, rights), _pairs(tops, bottoms)))
+    for aspect in ASPECTS:  # bars that have the shade of the game's own margins, and so no edge
+        across, down = max(round((width - height * aspect) / 2), 0), max(round((height - width / aspect) / 2), 0)
+        if across <= min(lefts[-1], rights[-1]) + 1 and down <= min(tops[-1], bottoms[-1]) + 1:
+            margins.append(((across, across), (down, down)))
+    for (left, right), (top, bottom) in margins:
+        wide, high = width - left - right, height - top - bottom
+        if min(wide / width, high / height) > 0.3 and NARROWEST < wide / high < WIDEST:
+            yield left, top, width - right, height - bottom
+
+
+def _edges(lines: np.ndarray) -> list[int]:
+    """From the first line on: 0, and the end of each plain band."""
+    shades, edges = np.median(lines, axis=1), [0]
+    while len(edges) <= BANDS and edges[-1] < len(lines) - 1:
+        start = edges[-1] + (edges[-1] > 0)  # scaling blends the line between two bands
+        plain = (np.abs(lines[start:] - shades[start]) <= ALIKE).mean(1) >= PLAIN
+        if not plain[0]:
+            break
+        edges.append(start + int(np.append(plain, False).argmin()))
+    return edges
+
+
+def _pairs(first: list[int], last: list[int]) -> list[tuple[int, int]]:
+    """Margins for two opposite sides. Bars come in equal pairs, so an edge on one side may stand for both."""
+    return [*product(first, last), *((edge, edge) for edge in first + last if edge <= min(first[-1], last[-1]) + 1)]
