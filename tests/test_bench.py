@@ -99,7 +99,9 @@ def test_transfer_is_measured_against_the_same_lesson_from_nothing(dell, spec):
 def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
     spec = tmp_path / "genres.yaml"
     spec.write_text("games: [Assault, Qbert, SpaceInvaders]\nsessions: [Assault, Qbert, SpaceInvaders, Qbert]\n")
-    found = dell.json("bench", "--spec", spec, *TINY, "--switch", "first", "--transfer", "--hints", "--no-baseline")
+    found = dell.json(
+        "bench", "--spec", spec, *TINY, "--switch", "first", "--method", "ego", "--transfer", "--hints", "--no-baseline"
+    )
     tried = [[note["tried"] for note in each["diagnostics"] if "tried" in note] for each in found["sessions"][:3]]
     assert tried == [[], [], [[0]]]
     assert "Trials:" in next(Path("runs").glob("*/report.html")).read_text()
@@ -108,7 +110,8 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--alpha 5 --beta 5", "more sessions"),
+        ("--alpha 5 --beta 4", "at least as many sessions"),
+        ("--cycles 2 --beta 4", "Leave out --beta"),
         ("--alpha 58 --beta 200", "from 1 to 57"),
         ("--mapper nearst", "Did you mean nearest"),
         ("--method cek", "Did you mean cec"),
@@ -117,7 +120,7 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
         ("--set lr=1", "KIND.OPTION"),
         ("--pretrained nowhere", "no manifest.json"),
         ("--learn-steps 10 --set learner.envs=32", "at least 512"),
-        ("--method sprite --transfer", "cannot reuse"),
+        ("--learner sb3 --transfer", "cannot reuse"),
         ("--method meta --alpha 40 --beta 80", "at most 32"),
         ("--encoder random --mapper meta", "dell pretrain --encoder random --mapper meta"),
     ],
@@ -134,7 +137,7 @@ def test_mistakes_are_refused_before_any_work(dell, flags, message):
         ("--set learner.lr=1e-3 --encoder random", "sprite random replay"),
         ("--set learner.gae_lambda=0.9", "ego resnet-vae ppo-ego"),
         ("--learner ppo", "ego resnet-vae ppo"),
-        ("--transfer", "ego resnet-vae ppo-ego"),
+        ("--transfer", "sprite sprites replay"),
     ],
 )
 def test_flags_written_for_the_earlier_default_still_run_it(dell, flags, parts):

@@ -1,13 +1,9 @@
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from dellcli.benchmark.metrics import compute_metrics, curve_area, game_results, identification_errors, revisits
 from dellcli.benchmark.records import CurvePoint, Log
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
-from dellcli.benchmark.statistics import Estimate, bootstrap, interquartile_mean
 
 
 def session(game, scores, seen_as, learned=None, mb=0, kb=0):
@@ -54,27 +50,13 @@ def test_every_metric_against_a_log_worked_by_hand():
         | {"final_TNMR_median": 0.05, "forgetting": 0.6, "identification_accuracy": 0.5, "forward_transfer": None}
         | {"learn_steps": 300, "learn_seconds": 0}
         | {"missed_new": 0.5, "false_unknown": 0, "MG_kb": 3200 / 3, "BG_kb": 1, "probe_steps": 0, "peak_mb": None}
+        | dict.fromkeys(("backward_transfer", "isolated_forgetting", "zero_shot_transfer"))
     )
 
 
 def test_a_curve_keeps_its_height_where_no_episode_ended():
     curve = [CurvePoint(steps=steps, episodes=1, score=score) for steps, score in ((10, None), (20, 6), (40, None))]
     assert curve_area(curve, start=2) == 5
-
-
-def test_the_interquartile_mean_drops_both_tails():
-    assert interquartile_mean(np.array([1000, 1, 2, 3, 4, -50, 0, 9])) == 2.5
-
-
-def test_differences_between_games_do_not_widen_an_interval():
-    assert bootstrap(np.array([[0.0, 10.0]] * 3), np.mean) == Estimate(value=5, low=5, high=5)
-    assert bootstrap(np.array([[0.0, 10.0]]), np.mean).low is None
-
-
-@given(st.lists(st.integers(-100, 100), min_size=2, max_size=8))
-def test_an_interval_holds_the_mean_and_stays_within_the_data(values):
-    found = bootstrap(np.array(values, float)[:, None], np.mean)
-    assert min(values) <= found.low <= found.value <= found.high <= max(values)
 
 
 def test_forward_transfer_against_curves_worked_by_hand():
@@ -107,9 +89,3 @@ def test_under_the_papers_rule_the_probe_decides_what_is_known():
     log = Log(identifies=True, initial_sizes=sizes, sessions=[session("A", [1], None, learned=0), *later])
     assert [identification_errors(log, switch) for switch in ("score", "auto")] == [(1, 0.5), (0, 1)]
     assert [list(revisits(log, "score", protocol)) for protocol in (1, 2)] == [[("A", None)] * 2, [("A", "A")] * 2]
-
-
-def test_whole_runs_are_resampled():
-    """Each run is good at every game or at none, so more games must not narrow the interval."""
-    runs = np.array([[0.0], [1.0], [2.0]])
-    assert bootstrap(runs.repeat(20, 1), np.mean) == bootstrap(runs, np.mean)

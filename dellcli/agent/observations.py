@@ -25,33 +25,20 @@ def latest_screen(observation: Any) -> np.ndarray:
 
 
 def _unstacked(stack: np.ndarray) -> np.ndarray | None:
-    """Stacks have their frames along the first axis or the last, and colours may lie along the same one."""
-    shape = stack.shape
-    long = [axis for axis, length in enumerate(shape) if length >= SMALLEST]
-    if (
-        len(long) != 2
-        or long[1] != long[0] + 1
-        or len(shape) > 4
-        or not stack.size
-        or shape == (shape[0], RAM) != (RAM, RAM)
-    ):
-        return None
-    before, after = shape[: long[0]], shape[long[1] + 1 :]
-    if len(before) == 1 and after in ((), (1,), (3,)) and not (after == () and _is_colour(stack[0].shape, before[0])):
-        return _unstacked(stack[-1]) if before[0] <= DEEPEST else None
-    if len(before) == 2:  # a stack of pictures that have their channels first
-        return _unstacked(stack[-1]) if before[1] in (1, 3) else None
-    if len(shape) == 4:
-        return None
-    channels = np.moveaxis(stack, 0, 2) if before else np.atleast_3d(stack)
-    if channels.shape[2] == 3 and after or _is_colour(channels.shape[:2], channels.shape[2]):
-        return channels[..., -3:]
-    return channels[..., -1] if channels.shape[2] <= DEEPEST else None
-
-
-def _is_colour(size: tuple[int, ...], channels: int) -> bool:
-    """Square frames have been through the usual wrappers, and are grey unless they make four colour frames."""
-    return channels % 3 == 0 and (size[0] != size[1] or channels == 12)
+    """Frames are stacked along the first axis or the last, and their colours may lie along the same one."""
+    match stack.shape:
+        case (height, width):
+            is_ram = width == RAM != height
+            return stack if min(height, width) >= SMALLEST and not is_ram else None
+        case (depth, 84, 84) if depth:
+            return stack[-1]
+        case (height, width, depth) if min(height, width) >= SMALLEST and 0 < depth <= DEEPEST:
+            return stack[..., -3:] if depth % 3 == 0 else stack[..., -1]
+        case (depth, height, width) if min(height, width) >= SMALLEST and 0 < depth <= DEEPEST:
+            return _unstacked(np.moveaxis(stack, 0, 2))
+        case (depth, _, _, 1 | 3) | (depth, 1 | 3, _, _) if 0 < depth <= DEEPEST:
+            return _unstacked(stack[-1])
+    return None
 
 
 def _as_bytes(picture: np.ndarray) -> np.ndarray:
