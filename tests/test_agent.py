@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -8,10 +9,11 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from conftest import BUDGET, TINY, untrained
-from PIL import Image
+from conftest import BUDGET, ROOT, TINY, untrained
+from PIL import Image, ImageOps
 
 import dellcli
+from dellcli.agent.observations import latest_screen
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.weights import Weights, shipped_weights
 from dellcli.envs.console import Console, colourless_levels, is_colourless
@@ -124,6 +126,17 @@ def test_identify_takes_ordinary_screenshots(dell, agent):
     assert [each["game"] for each in found] == ["Assault"] * 5 + ["unknown"]
 
 
+@pytest.mark.parametrize(("game", "named"), [("Assault", "Assault"), ("SpaceInvaders",) * 2, ("Asterix", "unknown")])
+def test_identify_finds_the_game_within_bars_and_windows_and_in_a_gif(dell, agent, game, named):
+    shots = [Image.fromarray(each).resize((640, 480), Image.Resampling.NEAREST) for each in screens(game, 90)][29::20]
+    ImageOps.pad(shots[-1], (854, 480)).save("bars.png")
+    ImageOps.pad(shots[-1], (640, 640)).save("letterbox.png")
+    ImageOps.expand(shots[-1], (6, 32, 6, 6), "#dddddd").save("window.jpg")
+    Image.new("RGB", shots[0].size).save("play.gif", save_all=True, append_images=shots, duration=300)
+    found = dell.json("agent", "identify", agent, "bars.png", "letterbox.png", "window.jpg", "play.gif")["images"]
+    assert [each["game"] for each in found] == [named] * 4
+
+
 def test_identify_refuses_what_is_no_picture_or_too_large(dell, agent):
     Path("text.png").write_text("no picture")
     Image.new("1", (7000, 7000)).save("huge.png")
@@ -140,8 +153,53 @@ def test_a_deployed_agent_changes_policy_when_the_game_changes(agent):
     for frame in watch("Boxing", 20, 0)[0]:
         player(frame)
     assert not player.known
-    with pytest.raises(dellcli.DellError, match="uint8"):
-        player(np.zeros((84, 84)))
+
+
+@pytest.mark.parametrize(
+    ("wrap", "colour"),
+    [
+        (lambda old, new: np.dstack([old, old, old, new]), False),
+        (lambda old, new: np.dstack([old, old, old, new]), True),
+        (lambda old, new: np.stack([old, new]) / np.float32(255), False),
+        (lambda old, new: np.stack([old, new])[..., None], False),
+        (lambda old, new: np.stack([old, old, old, new]), True),
+        (lambda old, new: np.dstack([old, new]).transpose(2, 0, 1), True),
+        (lambda old, new: torch.from_numpy(new).float(), False),
+    ],
+)
+def test_the_latest_screen_is_found_in_what_wrappers_give(wrap, colour):
+    old, new = np.random.default_rng(0).integers(256, size=(2, 210, 160, 3) if colour else (2, 84, 84), dtype=np.uint8)
+    assert np.array_equal(latest_screen(wrap(old, new)), new)
+
+
+@pytest.mark.parametrize(
+    ("observation", "message"),
+    [
+        (np.zeros((4, 128), np.uint8), "RAM"),
+        (np.zeros(128, np.uint8), "RAM"),
+        (np.zeros((8, 4, 84, 84), np.uint8), "agent.batch"),
+        (np.full((84, 84), -0.5), "normalising"),
+        ((np.zeros((84, 84), np.uint8), {}), "Unpack"),
+        (None, "must be a picture"),
+    ],
+)
+def test_what_is_no_picture_is_refused(observation, message):
+    with pytest.raises(dellcli.DellError, match=message):
+        latest_screen(observation)
+
+
+def test_a_batch_may_hold_different_games(agent):
+    player = dellcli.load_agent(agent)
+    for pair in zip(screens("Assault", 50), screens("SpaceInvaders", 50), strict=True):
+        actions = player.batch(np.stack(pair), reset=[False, False])
+    assert actions.shape == (2,) and [copy.game for copy in player.copies] == ["Assault", "SpaceInvaders"]
+
+
+def test_the_manuals_loops_run_as_written(agent):
+    agent.rename("my-agent")
+    for snippet in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "agents.md").read_text(), re.DOTALL):
+        exec(snippet.replace("range(1000)", "range(60)"), names := {})
+        assert {each.game for each in names["agent"].copies or [names["agent"]]} == {"SpaceInvaders"}
 
 
 @pytest.mark.parametrize(

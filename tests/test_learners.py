@@ -157,3 +157,27 @@ def test_a_diverging_learner_stops_with_a_message(dell, spec, method):
     assert "lower learner.lr" in dell.refuses(
         "bench", "--spec", spec, *TINY, "--method", method, "--set", "learner.lr=1e30"
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "budget"),
+    [
+        ({"algorithm": "PPO", "lr": 1e-3}, 7001),
+        ({"algorithm": "A2C"}, 3003),
+        ({"algorithm": "DQN", "lr": 1e-3, "gamma": 0.1}, 1501),
+        ({"algorithm": "DQN", "lr": 3e-4, "gamma": 0.1, "input": "frames"}, 701),
+    ],
+)
+def test_stable_baselines3_learns_within_a_budget_that_ends_in_mid_rollout(settings, budget):
+    options = {f"learner.{key}": value for key, value in ({"input": "embedding"} | settings).items()}
+    learner, notes = learner_of(method="cec", learner="sb3", settings=options), []
+    policy = learn_sides(learner, budget, progress=notes.append)
+    assert success(learner, policy) > 0.8 and any("loss" in key for key in notes[-1])
+
+
+def test_a_warm_start_plays_well_from_its_first_steps():
+    learner = learner_of(method="ego", learner="replay", settings={"learner.repeat": 1, "learner.view": "plain"})
+    source = learn_sides(learner, 2048)
+    assert success(learner, learn_sides(learner, 80, seed=1, known={4: source}, alike=4)) > 0.95
+    unrelated, alone = (learn_sides(learner, 80, seed=1, known=known) for known in ({4: source}, {}))
+    torch.testing.assert_close(unrelated, alone, atol=0, rtol=0)

@@ -17,7 +17,9 @@ BUILT_IN = [
 ]
 
 FAULTY = """
+import gymnasium
 import torch
+from dellcli.interfaces import Game, GymnasiumEnvironment
 from dell_builtin.encoders.vae import RandomEncoder
 from dell_builtin.mappers.nearest import Nearest
 from dell_builtin.selectors.reservoir import RandomSelector
@@ -43,6 +45,12 @@ class Unsaved(RandomEncoder):
 class Backwards(Nearest):
     def scores(self, embeddings): return -super().scores(embeddings)
 
+class Unseeded(GymnasiumEnvironment):
+    def games(self): return [Game(name="Noise")]
+    def make_one(self, game):
+        env = gymnasium.make("ale_py:ALE/Pong-v5", render_mode="rgb_array")
+        return gymnasium.wrappers.TransformReward(env, lambda reward: float(torch.rand(())))
+
 class Hoarding(RandomSelector):
     capacity = 10**9
 """
@@ -63,6 +71,7 @@ def test_every_built_in_keeps_its_contract(kind, name):
         ("encoder", "Backwards", "not a subclass"),
         ("mapper", "Backwards", "confuses"),
         ("selector", "Hoarding", "memory grows"),
+        ("environment", "Unseeded", "not deterministic"),
     ],
 )
 def test_check_says_what_is_wrong(dell, kind, target, message):
@@ -120,12 +129,12 @@ def test_the_tutorial_runs_as_written(shell):
     assert "my-mapper" not in shell("dell plugins").stdout
 
 
-@pytest.mark.parametrize("kind", ["encoder", "selector", "learner"])
+@pytest.mark.parametrize("kind", ["encoder", "selector", "learner", "environment"])
 def test_a_new_plugin_keeps_its_contract(dell, kind):
     dell("plugins", "new", f"new-{kind}", "--kind", kind)
     module, name = f"dell_new_{kind}", f"New{kind.capitalize()}"
     entry = f'[{kind}s.mine]\ntarget = "{module}.{kind}:{name}"\noptions = "{module}:{name}Options"'
-    Path(f"new-{kind}/src/registry.toml").write_text(entry)
+    Path(f"new-{kind}/src/registry.toml").write_text(entry.rpartition("\n")[0] if kind == "environment" else entry)
     assert "passes" in dell("plugins", "check", "mine", "--registry", f"new-{kind}/src/registry.toml")
     assert "not empty" in dell.refuses("plugins", "new", f"new-{kind}", "--kind", kind)
 
@@ -136,6 +145,23 @@ def test_the_example_supplies_a_whole_agent(shell, spec):
         shell(f"dell bench --method one-button --spec {spec} {' '.join(BUDGET)} --switch first --json").stdout
     )
     assert found["provenance"]["plugins"] == {"agent:one-button": "dell-example 0.1.0"} and found["metrics"]["LS"] == 2
+
+
+def test_the_example_runs_a_benchmark_on_minatar(shell):
+    shell(f"dell plugins install '{ROOT}/plugins/example'")
+    command = f"dell bench --spec '{ROOT}/plugins/example/minatar.yaml' --switch first --set learner.repeat=1"
+    found = json.loads(shell(f"{command} --learn-steps 4000 --episodes 12 --threads 1 --out run --json").stdout)
+    assert found["provenance"]["plugins"]["environment:minatar"] == "dell-example 0.1.0"
+    assert found["metrics"]["identification_accuracy"] == 1 and "MinAtar-Breakout" in shell("dell report run").stdout
+    assert all(game["final_score"] > 1.5 * game["min_reward"] for game in found["games"][1:])
+
+
+def test_the_tutorial_leads_to_a_tuned_method_a_comparison_and_a_figure(shell):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
+    result = shell("".join(blocks))
+    assert "anchor passes" in result.stdout and "anchor (agent.strength=0.01)" in result.stdout
+    assert re.search("“anchor” scores .* “ewc”", result.stdout)
+    assert Path("figures/scores.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_faulty_plugins_are_named_and_harm_no_other(dell, shell):

@@ -106,3 +106,17 @@ def test_an_input_is_not_overwritten_and_an_empty_folder_is_refused(dell, report
 def test_the_repositorys_leaderboard_is_that_of_its_reports(dell):
     dell("report", ROOT / "benchmarks" / "reports", "--out", "board.md")
     assert Path("board.md").read_text() == (ROOT / "benchmarks" / "leaderboard.md").read_text()
+
+
+def test_against_adds_a_comparison_and_figures_come_with_their_numbers(dell, report):
+    for method in ("clear", "mine"):
+        for seed in (0, 1):
+            write(f"{method}{seed}.json", report, method=method, seed=seed)
+    (found,) = dell.json("report", ".", "--against", "clear", "--figures", "figures")["comparisons"]
+    assert (found["method"], found["seeds"], found["probability_of_improvement"]) == ("mine", [0, 1], 0.5)
+    assert "scores the same as “clear”" in found["sentence"] and "clear is" not in dell("report", ".")
+    assert "Did you mean clear" in dell.refuses("report", ".", "--against", "claer")
+    for name in ("scores", "profiles", "costs", "games"):
+        assert Path(f"figures/{name}.pdf").read_bytes().startswith(b"%PDF") and Path(f"figures/{name}.png").exists()
+    first = next(csv.DictReader(Path("figures/scores.csv").read_text().splitlines()))
+    assert float(first["value"]) == pytest.approx(report["metrics"]["final_TNMR"])

@@ -36,6 +36,8 @@ def test_only_the_schedule_seed_moves_the_schedule(dell):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("SpaceInvaders", "space invaders").replace("games", "Games").replace("name", "NAME"),
         "---\ngames: [ALE/SpaceInvaders-v5, gopher]  # two\nsessions:\n- space_invaders\n- Gopher\n- SpaceInvaders-v4",
+        "x-gun: &gun {name: Pong, type: shooter}\ngames: [{<<: *gun, name: &a SpaceInvaders}, Gopher]\n"
+        "sessions: [*a, Gopher, *a]",
     ],
 )
 def test_a_spec_as_people_save_it_equals_a_clean_one(text, tmp_path):

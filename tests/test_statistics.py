@@ -15,16 +15,18 @@ from dellcli.benchmark.statistics import (
 )
 from dellcli.reporting.paired import compare
 
-OURS = np.array([[0.1, 0.9, 0.4, 0.0], [0.3, 1.4, 0.4, 0.2], [0.2, 0.7, 0.8, 0.0], [0.6, 1.1, 0.5, -0.1], [0.2, 0.8, 0.3, 0.0]])
+OURS = np.array(
+    [[0.1, 0.9, 0.4, 0.0], [0.3, 1.4, 0.4, 0.2], [0.2, 0.7, 0.8, 0.0], [0.6, 1.1, 0.5, -0.1], [0.2, 0.8, 0.3, 0.0]]
+)
 THEIRS = np.array([[0.2, 0.5, 0.4, 0.0], [0.1, 0.9, 0.1, 0.0], [0.0, 0.6, 0.6, 0.3]])
 
 
 def test_the_figures_are_those_that_rliable_gives_for_the_same_arrays():
-    """From aggregate_iqm, probability_of_improvement and run_score_deviation's profile in rliable 1.2.0."""
-    assert interquartile_mean(OURS.ravel()) == pytest.approx(@IQM@)
-    assert interquartile_mean(OURS[:3, :3].ravel()) == pytest.approx(@IQM2@)
-    assert probability_of_improvement(OURS, THEIRS) == pytest.approx(@POI@)
-    assert performance_profile(OURS, np.array([0, 0.4, 1])).tolist() == pytest.approx(@PROFILE@)
+    """From aggregate_iqm, probability_of_improvement and run_score_deviation in rliable 1.2.0."""
+    assert interquartile_mean(OURS.ravel()) == pytest.approx(0.38)
+    assert interquartile_mean(OURS[:3, :3].ravel()) == pytest.approx(0.52)
+    assert probability_of_improvement(OURS, THEIRS) == pytest.approx(0.65)
+    assert performance_profile(OURS, np.array([0, 0.4, 1])).tolist() == pytest.approx([0.8, 0.4, 0.1])
 
 
 @pytest.mark.parametrize(("freedom", "tabled"), [(1, 12.706), (2, 4.303), (9, 2.262), (99, 1.984)])

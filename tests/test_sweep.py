@@ -14,7 +14,7 @@ class Mortal(ReplayLearner):
     def learn(self, request):
         policy, grave = super().learn(request), pathlib.Path({grave!r})
         if not grave.exists():
-            grave.write_text(os.getcwd())
+            grave.write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
             os.kill(os.getpid(), signal.SIGKILL)
         return policy
 """
@@ -55,6 +55,30 @@ def test_every_run_is_checked_before_any_starts(dell):
     assert not Path("runs").exists()
 
 
+def test_a_grid_is_crossed_with_methods_and_seeds(dell):
+    grid = ["--grid", "learner.lr=1e-3, 0.001,3e-4", "--grid", "learner.gamma=0.9,0.99"]
+    plan = dell.json("sweep", "--method", "sprite,ewc", "--seeds", "1", *grid, "--jobs", 2, "--dry-run")
+    folders = [Path(run["folder"]).name for run in plan["runs"]]
+    assert len(folders) == 8 and folders[-1] == "ewc-5x10-learner.lr=0.0003-learner.gamma=0.99-seed1"
+    assert plan["estimated_minutes"] == pytest.approx(4 * plan["runs"][0]["estimated_minutes"])
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--grid learner.lr=1e-3,fast", "lr"),
+        ("--grid learner.lr=", "no values"),
+        ("--grid learner.lr=1,2 --set learner.lr=3", "both --set and --grid"),
+        ("--grid learner.hidden=" + ",".join(map(str, range(16, 999))), "over the limit"),
+        ("--gpus 1.5", "whole number"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_sweep_is_refused(dell, flags, message):
+    assert message in dell.refuses("sweep", *flags.split())
+
+
 def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, report, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
@@ -75,7 +99,11 @@ def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, r
     try:
         command = [*DELL, "sweep", "--method", "mortal", "--spec", str(spec), *mortal, "--ray", cluster.address]
         result = subprocess.run(command, capture_output=True, text=True, timeout=240)
+        too_large = subprocess.run(
+            [*command, "--gpus", "1", "--out", "other"], capture_output=True, text=True, timeout=120
+        )
     finally:
         cluster.shutdown()
     assert result.returncode == 0, result.stderr
-    assert Path("grave").exists() and scores_in("sweep/mortal-two-seed0") == scores_of(report)
+    assert too_large.returncode == 2 and "No node has" in too_large.stderr
+    assert Path("grave").read_text() == "" and scores_in("sweep/mortal-two-seed0") == scores_of(report)

@@ -24,13 +24,13 @@ RECORDINGS = ROOT.parent / "shared" / "videos"
 BOX = "106,368,214,392"
 
 
-def write_video(path, pictures, times=None, codec="libx264", pixels="yuv420p", rotation=0, **options):
+def write_video(path, pictures, times=None, codec="libx264", pixels="yuv420p", rotation=0, mirrored=False, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=10)
         stream.height, stream.width, _ = pictures[0].shape
         stream.pix_fmt, stream.codec_context.time_base = pixels, Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         for number, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
             frame.pts, frame.time_base = round(1000 * (times[number] if times else number / 10)), Fraction(1, 1000)
@@ -124,6 +124,38 @@ def test_ordinary_files_are_sampled_upright_and_by_time(name, options):
     write_video(name, [np.rot90(each, -options.get("rotation", 0) // 90) for each in pictures], times, **options)
     shown = [int(picture[10, 6::12, 1].argmax()) for picture in decode.pictures(Path(name))]
     assert shown[:10] == [0, 2, 2, 2, 2, 3, 4, 4, 4, 5]
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_a_mirrored_video_is_shown_as_a_player_would_show_it(rotation):
+    stored = np.zeros((3, 60, 100, 3), np.uint8)
+    stored[:, :20, :30] = 255
+    shown = next(decode.pictures(write_video(Path("a.mp4"), stored, rotation=rotation, mirrored=True)))
+    assert np.abs(shown.astype(int) - np.rot90(stored[0], rotation // 90)[:, ::-1]).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.ts", "libx264"), ("a.mpg", "mpeg2video"), ("a.h264", "libx264"), ("a.mkv", "libx264")]
+)
+def test_start_lands_on_its_frame_in_any_container(name, codec):
+    with av.open(name, "w") as container:
+        stream = container.add_stream(codec, rate=25, width=64, height=48, pix_fmt="yuv420p", options={"g": "90"})
+        for number in range(200):
+            picture = np.zeros((48, 64, 3), np.uint8)
+            picture[:, 8 * (number // 25) :][:, :8] = 255
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
+    shown = [int(picture[20, 4::8, 1].argmax()) for picture in decode.pictures(Path(name), 4.75, 5.25)]
+    assert shown == [4, 4, 4, 5, 5] and len(decode.spaced(Path(name), 2, None, 12)) >= 6
+
+
+def test_pongs_seven_is_read_and_a_box_round_both_scores_is_refused(dell):
+    with closing(Console("Pong", 0)) as console:
+        screens = [(console.step(0), console.screen.repeat(2, 0).repeat(2, 1))[1] for _ in range(370)]
+    write_video("pong.mp4", screens[10::4])
+    assert "two numbers" in dell.refuses(*imports("pong.mp4", "--score-box", "20,0,300,46"))
+    scores = dell.json(*imports("pong.mp4", "--score-box", "20,0,120,46"))["scores"]
+    assert list(dict.fromkeys(scores)) == list(range(10))
 
 
 def test_black_bars_are_found_and_frames_alone_have_no_rewards(dell, play):

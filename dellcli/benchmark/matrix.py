@@ -32,9 +32,9 @@ def zero_shot_transfer(matrix: Matrix, taught: Sequence[str]) -> float | None:
 
 
 def _changes(matrix: Matrix, taught: Sequence[str]) -> Iterator[tuple[int, int, float]]:
-    """For each game and lesson of the first cycle: their rows, and the lesson's change to the game over its best."""
+    """For each game and lesson of the first cycle: their rows, and the lesson's change to the game over its largest."""
     cycle = next((n for n, game in enumerate(taught) if game in taught[:n]), len(taught))
     for own, game in enumerate(taught[:cycle], 1):
         scores = matrix.get(game, [0])[: cycle + 1]
-        if best := abs(max(scores)):
+        if best := max(map(abs, scores)):
             yield from ((own, row, (scores[row] - scores[row - 1]) / best) for row in range(1, cycle + 1))

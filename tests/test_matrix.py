@@ -1,0 +1,66 @@
+import json
+from pathlib import Path
+
+import pytest
+from conftest import TINY
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from dellcli.benchmark.matrix import backward_transfer, isolated_forgetting, zero_shot_transfer
+
+# Before learning, and after the lessons of A, B and C.
+MATRIX = {"A": [0, 100, 60, 50], "B": [2, 4, 20, 10], "C": [-8, -4, -6, -2]}
+
+
+def test_the_three_metrics_against_a_matrix_worked_by_hand():
+    assert backward_transfer(MATRIX, "ABC") == (-50 - 10) / 2
+    assert isolated_forgetting(MATRIX, "ABC") == pytest.approx((40 / 100 + 10 / 100 + 10 / 20) / 3)
+    assert zero_shot_transfer(MATRIX, "ABC") == pytest.approx((2 / 20 + 4 / 8 - 2 / 8) / 3)
+
+
+def test_a_second_cycle_moves_only_backward_transfer():
+    longer = {game: [*scores, 900 if game == "A" else scores[-1] - 4] for game, scores in MATRIX.items()}
+    assert backward_transfer(longer, "ABCA") == (-14 - 4) / 2
+    for metric in (isolated_forgetting, zero_shot_transfer):
+        assert metric(longer, "ABCA") == metric(MATRIX, "ABC")
+
+
+def test_one_lesson_says_nothing():
+    assert [each({"A": [0, 5]}, "A") for each in (backward_transfer, isolated_forgetting, zero_shot_transfer)] == [
+        None
+    ] * 3
+
+
+def test_cycles_go_through_the_games_in_order(dell):
+    cora = ["SpaceInvaders", "Krull", "BeamRider", "Hero", "StarGunner", "MsPacman"]
+    for flags, cycles in (([], 2), (["--cycles", 1], 1)):
+        assert (
+            dell.json("bench", "--dry-run", "--spec", "cora", *flags)["config"]["schedule"]["sessions"] == cora * cycles
+        )
+
+
+@pytest.fixture(scope="module")
+def run(dell, spec, own_cache, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("matrix") / "run"
+    flags = ["--method", "finetune", "--switch", "always", "--matrix", "--track", "tensorboard"]
+    return folder, dell.json("bench", "--spec", spec, *TINY, *flags, "--out", folder)
+
+
+def test_every_game_is_scored_after_every_lesson(dell, run):
+    folder, report = run
+    assert report["metrics"]["LS"] == 3 and [row["session"] for row in report["matrix"]] == [None, 0, 1, 2]
+    for session, row in zip(report["sessions"], report["matrix"][1:], strict=True):
+        assert row["scores"][session["game"]] == session["scores"]
+    assert "The score matrix" in (folder / "report.html").read_text()
+    report["matrix"][1]["scores"]["Assault"][0] += 500
+    Path("edited.json").write_text(json.dumps(report))
+    assert "zero_shot_transfer" in dell.refuses("report", "--verify", "edited.json")
+
+
+def test_tensorboard_gets_scores_losses_and_speed(run):
+    folder, report = run
+    events = EventAccumulator(str(folder / "tensorboard")).Reload()
+    scores = [(each.step, each.value) for each in events.Scalars("scores/SpaceInvaders")]
+    assert scores == [(512 * (n + 1), report["sessions"][n]["scores"][0]) for n in (0, 2)]
+    losses = [note["loss"] for note in report["sessions"][1]["diagnostics"]]
+    assert [each.value for each in events.Scalars("Assault/loss")] == pytest.approx(losses)
+    assert [512 < each.step <= 1024 for each in events.Scalars("Assault/steps_per_second")] == [True] * 20
