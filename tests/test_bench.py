@@ -187,3 +187,11 @@ def test_listing_does_not_import_torch(command):
         [sys.executable, "-X", "importtime", "-m", "dellcli", command], capture_output=True, text=True
     )
     assert result.returncode == 0 and "click" in result.stderr and "torch" not in result.stderr
+
+
+def test_a_file_browsers_leavings_do_not_claim_a_folder(dell):
+    Path("out").mkdir()
+    Path("out/.DS_Store").write_bytes(b"\0")
+    dell("bench", "--dry-run", "--out", "out")
+    Path("out/notes.txt").write_text("mine")
+    assert "not empty" in dell.refuses("bench", "--dry-run", "--out", "out")

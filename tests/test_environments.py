@@ -137,8 +137,9 @@ def test_atari_100k_has_no_sticky_actions_and_random_starts():
         return len({each.tobytes() for each in frames})
 
     ours, theirs = seen("dell"), seen("atari-100k")
-    assert kinds(ours[0]) == 1 < kinds(ours[1][:, 14:, 73:77])
-    assert kinds(theirs[1][:, 14:, 73:77]) == 1 < kinds(theirs[1])
+    assert kinds(ours[0]) == 1 and kinds(ours[1][:, 14:, 73:77]) > 2
+    # Pong reads the stick on every other frame, so an odd number of no-ops moves the paddle a little differently.
+    assert kinds(theirs[1][:, 14:, 73:77]) <= 2 < kinds(theirs[1])
 
 
 def test_atari_100k_is_reported_on_the_human_scale(dell):
