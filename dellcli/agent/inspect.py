@@ -72,7 +72,7 @@ def _record(saved: SavedAgent, game: str, seed: int, writer: VideoWriter, explai
             panels, notes = [console.screen], [f"score {console.score:.0f}"]
             if explain:
                 seen = console.grey if saved.agent.full_screen else to_frame(console.grey)
-                percept = explainer(agent.task)(seen) if explainer(agent.task) else None
+                percept = perceive(seen) if (perceive := explainer(agent.task)) else None
                 panels.append(draw_percept(seen, percept))
                 notes += [] if percept is None else ["player in sight" if percept.player else "no player in sight"]
             doubt = "" if agent.known else " (unsure)"

@@ -118,7 +118,7 @@ def _write(message: object, pipe: IO[bytes]) -> None:
 
 def serve() -> None:
     group = Group(*pickle.load(sys.stdin.buffer))
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         group.send(*pickle.load(sys.stdin.buffer))
         _write(group.recv(), sys.stdout.buffer)
 

@@ -106,11 +106,8 @@ class NextStepReset(VectorWrapper):
 
     def __init__(self, env: VectorEnv) -> None:
         super().__init__(env)
+        self.metadata = env.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self._ended, self._owed = np.zeros(self.num_envs, bool), np.zeros(self.num_envs)
-
-    @property
-    def metadata(self) -> dict[str, Any]:  # type: ignore[override]
-        return self.env.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def reset(self, *, seed: Any = None, options: Any = None) -> Any:
         mask = (options or {}).get("reset_mask", ...)

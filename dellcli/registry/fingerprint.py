@@ -15,7 +15,7 @@ OURS = ("dellcli", "dell_builtin")
 
 def fingerprints(components: Iterable[ComponentConfig]) -> dict[str, str]:
     """Of each third-party component's source, and of each file that an option names."""
-    found = {}
+    found: dict[str, str] = {}
     for config in components:
         if sources := _sources(catalogue().component(config.kind, config.name)):
             # Line endings differ between checkouts of one commit.

@@ -56,7 +56,7 @@ def profile(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Lo
 def intervals(axes: Axes, estimates: Mapping[str, Estimate | None], looks: Mapping[str, Look]) -> None:
     for place, (label, found) in enumerate(estimates.items()):
         if found:
-            axes.errorbar(found.value, place, xerr=_margin(found), capsize=3, **looks[label] | {"linestyle": ""})
+            axes.errorbar(found.value, place, xerr=_margin(found), capsize=3, **_unjoined(looks[label]))
     axes.axvline(0, color=GREY, linestyle="--", linewidth=1)
     axes.set_yticks(range(len(estimates)), list(map(wrapped, estimates)))
     axes.set_ylim(len(estimates) - 0.5, -0.5)
@@ -65,7 +65,7 @@ def intervals(axes: Axes, estimates: Mapping[str, Estimate | None], looks: Mappi
 
 def costs(axes: Axes, points: Mapping[str, tuple[float, Estimate]], looks: Mapping[str, Look], unit: str) -> None:
     for label, (cost, score) in points.items():
-        axes.errorbar(cost, score.value, _margin(score), capsize=3, **looks[label] | {"linestyle": ""})
+        axes.errorbar(cost, score.value, _margin(score), capsize=3, **_unjoined(looks[label]))
     spent = [cost for cost, _ in points.values()]
     if 0 < LOG_RATIO * min(spent) < max(spent):
         axes.set(xscale="log", xlabel=f"{unit}, on a logarithmic scale", ylabel="final_TNMR")
@@ -74,6 +74,10 @@ def costs(axes: Axes, points: Mapping[str, tuple[float, Estimate]], looks: Mappi
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set(xlim=(0, 1.1 * max(spent) or 1), xlabel=unit, ylabel="final_TNMR")
+
+
+def _unjoined(look: Look) -> Look:
+    return look | {"linestyle": ""}
 
 
 def _margin(estimate: Estimate) -> float | None:

@@ -78,7 +78,10 @@ def per_game(group: Group) -> list[Table]:
     if names := [game.name for game in group.games if group.known([f"human_normalised {game.name}"])]:
         rows = [[name, *across(f"human_normalised {name}")] for name in names]
         overall = [row.metrics["human_normalised"] for row in group.rows]
-        rows += [["Mean", *across("human_normalised")], ["IQM", *(interval(each and each.iqm) for each in overall)]]
+        rows += [
+            ["Mean", *across("human_normalised")],
+            ["IQM", *(interval(each.iqm if each else None) for each in overall)],
+        ]
         note = "0 is random play and 1 is a human tester, both as published."
         if unknown := [game.name for game in group.games if game.name not in names]:
             note += f" No human score is known for {', '.join(unknown)}."

@@ -152,7 +152,7 @@ def fit_locator(parts: list[list[np.ndarray]], stick: np.ndarray, shape: tuple[i
     )
     # The player may change colour: in frames without its level, another level may take its size, place and part.
     spare = np.flatnonzero(~np.isin(seen.frame, seen.frame[alike]))
-    spare = spare[np.array([_odds(locator, seen.boxes, n) > UNLIKELY_SIZE for n in spare], bool)]
+    spare = spare[np.array([_odds(locator, seen.boxes, n) > UNLIKELY_SIZE for n in spare.tolist()], np.bool_)]
     if len(spare):
         obeys = _evidence(levels[spare], seen.block[spare], obedience[spare]) > MIN_EVIDENCE
         locator.levels[levels[spare][obeys]] = True
