@@ -23,7 +23,7 @@ from dellcli.storage.files import Json
 from dellcli.training.config import configure_training
 from dellcli.training.new_agent import new_agent
 
-STEPS = (60, 150, 240)  # of random play, at which screenshots are taken
+STEPS = (90, 240)  # of random play, at which screenshots are taken
 
 
 def jpeg(picture: Image.Image, quality: int) -> Image.Image:

@@ -1,5 +1,6 @@
 """Naming the game in a screenshot or a video, in which it may have bars or a window round it."""
 
+import functools
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from dellcli.dataset.video import decode
 from dellcli.dataset.video.request import Box
-from dellcli.envs.screen import MAX_PIXELS, to_frame
+from dellcli.envs.screen import MAX_PIXELS, area_shares
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Identity
 
@@ -20,6 +21,8 @@ PLAIN = 0.75  # the share of a line that has one shade, if it belongs to a borde
 BANDS = 2  # of different shades, on each side
 ASPECTS = (160 / 210, 1, 4 / 3, 320 / 210, 16 / 9)  # at which emulators and videos show the screen
 NARROWEST, WIDEST = 0.6, 1.9
+NUDGE, NUDGES = 0.012, 5  # as a share of the box, and how many in a row
+CERTAIN = 0.9  # a confidence at which the search stops
 
 
 def read_pictures(path: Path) -> np.ndarray:
@@ -52,9 +55,30 @@ def _small_and_grey(image: Image.Image) -> np.ndarray:
 def identify_pictures(agent: Agent, pictures: np.ndarray) -> Identity:
     """A black bar cannot be told from a black sky by its pixels. So of the likely boxes, the most familiar wins."""
     middle = pictures[len(pictures) // 2]
-    boxes = list(dict.fromkeys(likely_boxes(middle)))
-    best = max(boxes, key=lambda box: agent.identify(to_frame(decode.cut(middle, box))[None]).confidence)
-    return agent.identify(np.stack([to_frame(decode.cut(each, best)) for each in pictures]))
+    familiar = functools.cache(lambda box: agent.identify(_frame(middle, box)[None]).confidence)
+    boxes = likely_boxes(middle)
+    best = next(boxes)
+    if familiar(best) < CERTAIN:
+        best = max([best, *boxes], key=familiar)
+    for _ in range(NUDGES):
+        if familiar(best) < CERTAIN:
+            best = max([best, *_nudged(best)], key=familiar)
+    return agent.identify(np.stack([_frame(each, best) for each in pictures]))
+
+
+def _nudged(box: Box) -> Iterator[Box]:
+    """A thin border or a small crop leaves no sign. This moves one edge, or two opposite ones, a little either way."""
+    across, down = (max(round(NUDGE * side), 1) for side in (box[2] - box[0], box[3] - box[1]))
+    for first, last in ((1, 0), (0, 1), (1, -1), (-1, 0), (0, -1), (-1, 1)):
+        yield box[0] + first * across, box[1], box[2] + last * across, box[3]
+        yield box[0], box[1] + first * down, box[2], box[3] + last * down
+
+
+def _frame(picture: np.ndarray, box: Box) -> np.ndarray:
+    """uint8 (84, 84). Where the box reaches past the picture, its last line is repeated."""
+    rows, columns = np.arange(box[1], box[3]), np.arange(box[0], box[2])
+    inside = picture.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    return (area_shares(len(rows)) @ inside @ area_shares(len(columns)).T).round().astype(np.uint8)
 
 
 def likely_boxes(picture: np.ndarray) -> Iterator[Box]:

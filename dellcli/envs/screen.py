@@ -11,7 +11,7 @@ BRIGHTNESS = np.array([0.2989, 0.587, 0.114])
 
 
 @functools.cache
-def _shares(length: int) -> np.ndarray:
+def area_shares(length: int) -> np.ndarray:
     """(SIZE, length): how much of each new pixel each old one covers."""
     edges = np.arange(SIZE + 1)[:, None] * length / SIZE
     return (np.diff((edges - np.arange(length)).clip(0, 1), axis=0) * SIZE / length).astype(np.float32)
@@ -31,5 +31,5 @@ def to_frame(picture: np.ndarray) -> np.ndarray:
     """uint8 (H, W) grey or (H, W, 3) RGB -> uint8 (84, 84), averaged by area as the emulator does."""
     grey = np.asarray(Image.fromarray(picture).convert("L"))
     # einsum, since a matrix product this small gains nothing from waking BLAS's threads.
-    rows = np.einsum("sh,hw->sw", _shares(grey.shape[0]), grey.astype(np.float32))
-    return np.einsum("sw,tw->st", rows, _shares(grey.shape[1])).round().astype(np.uint8)
+    rows = np.einsum("sh,hw->sw", area_shares(grey.shape[0]), grey.astype(np.float32))
+    return np.einsum("sw,tw->st", rows, area_shares(grey.shape[1])).round().astype(np.uint8)

@@ -56,7 +56,7 @@ class Cec(Mapper):
     def pretrain(self, request: MapperTraining) -> Json:
         """Pseudo-incremental training: some games are old classes, and their rotations are new ones."""
         games = request.embeddings
-        self._fit_whitening(games)
+        self._fit_whitening(request)
         optimiser = torch.optim.Adam([p for p in self.parameters() if p.requires_grad], self.options.lr)
         losses = []
         for _ in range(request.steps):
@@ -72,8 +72,9 @@ class Cec(Mapper):
         return {"loss": float(torch.tensor(losses[-50:]).mean())}
 
     @torch.no_grad()
-    def _fit_whitening(self, games: Tensor) -> None:
+    def _fit_whitening(self, request: MapperTraining) -> None:
         """Without it a few directions, mostly the background's shade, would decide every cosine."""
+        games = request.embeddings
         flat = games.flatten(0, 2)
         variances, axes = torch.linalg.eigh(flat.T.cov().double())
         variances, axes = variances[-self.width :].clamp(min=0), axes[:, -self.width :]
