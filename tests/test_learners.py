@@ -162,7 +162,7 @@ def test_a_diverging_learner_stops_with_a_message(dell, spec, method):
 @pytest.mark.parametrize(
     ("settings", "budget"),
     [
-        ({"algorithm": "PPO", "lr": 1e-3}, 7001),
+        ({"algorithm": "PPO", "lr": 1e-3, "gamma": 0.1, "envs": 4}, 6001),
         ({"algorithm": "A2C"}, 3003),
         ({"algorithm": "DQN", "lr": 1e-3, "gamma": 0.1}, 1501),
         ({"algorithm": "DQN", "lr": 3e-4, "gamma": 0.1, "input": "frames"}, 701),

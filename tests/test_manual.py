@@ -26,7 +26,7 @@ def parse(line):
     command.make_context("dell", words)
 
 
-@pytest.mark.parametrize("command", commands(), ids=lambda command: command.name)
+@pytest.mark.parametrize("command", list(commands()), ids=lambda command: command.name)
 def test_help_gives_each_flags_default_and_an_example_that_parses(command):
     context = click.Context(command, show_default=True)
     for option in command.params:

@@ -46,7 +46,7 @@ def test_two_timm_models_beside_another_encoder_are_told_apart(dell, report):
 def test_a_run_with_transfer_says_so_even_alone(dell, report):
     agent = report["config"]["agent"]
     reusing = write("a.json", report, agent=agent | {"options": agent["options"] | {"transfer": True}})
-    assert "transfer" in dell("report", reusing) and "transfer" not in dell("report", write("b.json", report))
+    assert "transfer=" in dell("report", reusing) and "transfer=" not in dell("report", write("b.json", report))
 
 
 @pytest.mark.parametrize("change", [{"learn_steps": 9999}, {"switch": "score"}, {"hints": True}])

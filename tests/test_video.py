@@ -152,7 +152,7 @@ def test_start_lands_on_its_frame_in_any_container(name, codec):
 def test_pongs_seven_is_read_and_a_box_round_both_scores_is_refused(dell):
     with closing(Console("Pong", 0)) as console:
         screens = [(console.step(0), console.screen.repeat(2, 0).repeat(2, 1))[1] for _ in range(370)]
-    write_video("pong.mp4", screens[10::4])
+    write_video("pong.mp4", screens[10::2])
     assert "two numbers" in dell.refuses(*imports("pong.mp4", "--score-box", "20,0,300,46"))
     scores = dell.json(*imports("pong.mp4", "--score-box", "20,0,120,46"))["scores"]
     assert list(dict.fromkeys(scores)) == list(range(10))
