@@ -1,7 +1,7 @@
 """Lessons of single games, as `dell eval games` gives them, but without its other columns.
 
 Name experiments to run them, or EXPERIMENT/COLUMN/GAME/SEED for one lesson. Finished lessons are kept, so several
-processes can share the work. The results hold the lessons that have finished.
+processes can share the work. They are added to the results, in place of any earlier ones of the same name.
 """
 
 import sys
@@ -10,31 +10,30 @@ from functools import partial
 from itertools import product
 from statistics import fmean
 
-from common import WORK, save
+from common import RESULTS, WORK, save
 
 from dellcli.benchmark.references import shipped_references
 from dellcli.config import AgentFlags
 from dellcli.experiments.single_game import learn_single_game
 from dellcli.storage import workfolder
-from dellcli.storage.files import Json
+from dellcli.storage.files import Json, read_document
 from dellcli.training.config import configure_training
 
 DEFAULT_RUN = ("Assault", "BeamRider", "Pooyan", "Gopher", "SpaceInvaders")
 REST_OF_PAPER = ("AirRaid", "Carnival", "DemonAttack", "NameThisGame", "Riverraid", "Solaris")
 HELD_OUT = ("Alien", "Amidar", "CrazyClimber", "Enduro", "FishingDerby", "Frostbite", "Kangaroo", "Krull")
-ENCODERS = ("sprites", "resnet-vae", "random", "timm")
+# The mapper plays no part in a single lesson, and the smoke preset fits it quickly.
+SHORT = {"method": "sprite", "learn_steps": 25_000, "preset": "smoke"}
+ENCODERS = {name: SHORT | {"encoder": name} for name in ("sprites", "resnet-vae", "random")}
+ENCODERS["dynamics"] = SHORT | {"pretrained": WORK / "dynamics"}  # docs/paper.md has the command that makes it
 
 # The flags of each column, the games and the seeds.
 EXPERIMENTS = {
     "paper": ({"sprite": {}}, REST_OF_PAPER, (1, 2, 3)),
     "held-out": ({method: {"method": method} for method in ("sprite", "ego")}, HELD_OUT, (1,)),
     "long": ({"sprite": {"learn_steps": 1_000_000}}, DEFAULT_RUN[:1] + DEFAULT_RUN[2:], (1,)),
-    # The mapper plays no part in a single lesson, and the smoke preset fits it quickly.
-    "encoders": (
-        {name: {"encoder": name, "learn_steps": 25_000, "preset": "smoke"} for name in ENCODERS},
-        DEFAULT_RUN,
-        (1, 2),
-    ),
+    "encoders": (ENCODERS, DEFAULT_RUN, (1, 2)),
+    "timm": ({"timm": SHORT | {"encoder": "timm"}}, ("SpaceInvaders",), (1,)),
 }
 EPISODES = 8
 
@@ -54,7 +53,8 @@ def lesson(flags: Json, game: str, seed: int, name: str) -> Json:
 
 
 def main() -> None:
-    folder, results = WORK / "lessons", {}
+    folder, shipped = WORK / "lessons", RESULTS / "lessons.json"
+    results = read_document(shipped, "benchmark-lessons")["lessons"] if shipped.exists() else {}
     for experiment, (columns, games, seeds) in EXPERIMENTS.items():
         for column, game, seed in product(columns, games, seeds):
             key = f"{experiment}/{column}/{game}/{seed}"

@@ -21,7 +21,7 @@ from dellcli.training.lesson import Teacher
 from dellcli.training.new_agent import new_agent
 
 GAME = "SpaceInvaders"
-ENVS, BARE_STEPS, SB3_STEPS = 16, 32_000, 4096
+ENVS, BARE_STEPS, SB3_STEPS = 16, 16_000, 3072
 
 
 @contextmanager
@@ -32,9 +32,9 @@ def timed(steps: int) -> Iterator[Json]:
     figures["processor_ms_per_step"] = 1000 * (time.process_time() - processor) / steps
 
 
-def bare(threads: int, full_screen: bool) -> Json:
+def bare(threads: int, full_screen: bool, game: str = GAME) -> Json:
     actions = np.random.default_rng(0).choice(game_actions(GAME), (BARE_STEPS // ENVS, ENVS))
-    with closing(GameEnv(GAME, ENVS, threads, full_screen=full_screen)) as env:
+    with closing(GameEnv(game, ENVS, threads, full_screen=full_screen)) as env:
         env.reset(seed=0)
         with timed(BARE_STEPS) as figures:
             for row in actions:
@@ -65,7 +65,10 @@ def main() -> None:
         theirs = SB3_STEPS / sb3.train(GAME, SB3_STEPS, 0)[1]
     for figures in methods.values():
         figures["over_sb3"] = figures["steps_per_second"] / theirs
-    save("speed", {"game": GAME, "threads": threads, "methods": methods, "sb3_steps_per_second": theirs})
+    variant = bare(threads, True, f"{GAME}-m2")
+    variant["over_emulator"] = variant["steps_per_second"] / methods["sprite"]["emulator"]["steps_per_second"]
+    figures = {"methods": methods, "sb3_steps_per_second": theirs, "variant": variant}
+    save("speed", {"game": GAME, "threads": threads} | figures)
 
 
 if __name__ == "__main__":
