@@ -17,7 +17,8 @@ from dellcli.interfaces import Agent, Identity
 LARGEST = 480  # pixels to a side, to which a picture is shrunk first
 VIDEO_FRAMES = 12
 ALIKE = 10  # grey levels
-PLAIN = 0.75  # the share of a line that has one shade, if it belongs to a border. The rest may be a title or buttons
+PLAIN = 0.97  # the share of a line that has one shade, if it belongs to a border
+TITLE, TALLEST_TITLE = 0.7, 0.12  # the same for a bar with a title and buttons, and its most height
 BANDS = 2  # of different shades, on each side
 ASPECTS = (160 / 210, 1, 4 / 3, 320 / 210, 16 / 9)  # at which emulators and videos show the screen
 NARROWEST, WIDEST = 0.6, 1.9
@@ -102,10 +103,13 @@ def _edges(lines: np.ndarray) -> list[int]:
     shades, edges = np.median(lines, axis=1), [0]
     while len(edges) <= BANDS and edges[-1] < len(lines) - 1:
         start = edges[-1] + (edges[-1] > 0)  # scaling blends the line between two bands
-        plain = (np.abs(lines[start:] - shades[start]) <= ALIKE).mean(1) >= PLAIN
-        if not plain[0]:
+        shares = (np.abs(lines[start:] - shades[start]) <= ALIKE).mean(1)
+        plain, titled = (int(np.append(shares >= least, False).argmin()) for least in (PLAIN, TITLE))
+        # A sky with sprites in it must not pass for a title bar, since a blank picture is like any sparse game.
+        length = titled if titled <= TALLEST_TITLE * len(lines) and len(edges) == 1 else plain
+        if not length:
             break
-        edges.append(start + int(np.append(plain, False).argmin()))
+        edges.append(start + length)
     return edges
 
 
