@@ -1,7 +1,7 @@
 """Everything about a benchmark run that can be decided, and refused, before it starts."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dellcli.benchmark.estimate import STEPS_PER_EPISODE, estimate_seconds
@@ -12,6 +12,7 @@ from dellcli.benchmark.tracking import require_tensorboard
 from dellcli.config import BenchFlags
 from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
+from dellcli.registry.components import configure_component
 from dellcli.storage import workfolder
 from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig, configure_training
@@ -91,7 +92,7 @@ def configure_run(flags: BenchFlags) -> RunConfig:
         flags = flags.model_copy(update={"settings": (flags.settings or {}) | {"agent.transfer": flags.transfer}})
     if flags.track:
         require_tensorboard()
-    training = configure_training(flags).playing(schedule.names)
+    training = _with_presets_envs(configure_training(flags), flags).playing(schedule.names)
     switch, exposure = flags.switch or catalogue().method(training.agent.method).switch, training.exposure
     overlap = exposure.overlap(schedule.names, flags.allow_overlap)
     training.check_room(len(schedule.games if switch == "first" else schedule.sessions))
@@ -110,6 +111,17 @@ def configure_run(flags: BenchFlags) -> RunConfig:
         references=read_references(flags.references, schedule.names) if flags.references else None,
         out=flags.out,
     )
+
+
+def _with_presets_envs(training: TrainingConfig, flags: BenchFlags) -> TrainingConfig:
+    learner, envs = training.agent.learner, training.preset.envs
+    chosen = "learner.envs" in (flags.settings or {}) or "envs" in catalogue().method(training.agent.method).set.get(
+        "learner", {}
+    )
+    if not (envs and learner and "envs" in learner.options) or chosen:
+        return training
+    learner = configure_component("learner", learner.name, learner.options | {"envs": envs})
+    return replace(training, agent=training.agent.model_copy(update={"learner": learner}))
 
 
 def _schedule(flags: BenchFlags) -> Schedule:

@@ -42,6 +42,7 @@ class Preset(Options):
     summary: str = ""
     learn_steps: int = Field(100_000, ge=1)
     episodes: int = Field(16, ge=1)
+    envs: int | None = Field(None, ge=1, le=256)  # in a benchmark run, the default of the learner's option `envs`
     dataset_games: int = Field(47, ge=4, le=47)
     dataset_frames: int = Field(3600, ge=60)
     encoder_steps: int = Field(12_000, ge=1)

@@ -1,7 +1,6 @@
 """The residual VAE's layers and loss."""
 
 import torch
-from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -10,10 +9,22 @@ LATENT = 512
 BOTTOM = (32, 6, 6)
 
 
-def block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    # No BatchNorm: the network is shallow enough without, and a frozen one has no statistics to drift.
-    shortcut = None if (inputs, stride) == (outputs, 1) else nn.Conv2d(inputs, outputs, 3, stride, 1)
-    return BasicBlock(inputs, outputs, stride, shortcut, norm_layer=nn.Identity)
+class Block(nn.Module):
+    """ResNet's basic block without BatchNorm: the network is shallow, and a frozen one has no statistics to drift.
+
+    Its weights are named as in timm's `BasicBlock`. Importing timm for that would add seconds to every command.
+    """
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.downsample = (
+            nn.Identity() if (inputs, stride) == (outputs, 1) else nn.Conv2d(inputs, outputs, 3, stride, 1)
+        )
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.conv2(self.conv1(maps).relu_()).add_(self.downsample(maps)).relu_()
 
 
 def pixels(frames: Tensor) -> Tensor:
@@ -27,9 +38,9 @@ class Trunk(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.grid = nn.Sequential(
-            nn.Conv2d(1, 16, 8, 4, 2), nn.ReLU(), block(16, 16), nn.Conv2d(16, GRID[0], 1), nn.LeakyReLU(0.05)
+            nn.Conv2d(1, 16, 8, 4, 2), nn.ReLU(), Block(16, 16), nn.Conv2d(16, GRID[0], 1), nn.LeakyReLU(0.05)
         )
-        self.down = nn.Sequential(block(GRID[0], 32, 2), block(32, BOTTOM[0], 2), nn.Flatten())
+        self.down = nn.Sequential(Block(GRID[0], 32, 2), Block(32, BOTTOM[0], 2), nn.Flatten())
         self.mean = nn.Linear(torch.Size(BOTTOM).numel(), LATENT)
 
 
@@ -43,7 +54,7 @@ class Vae(nn.Module):
         self.up = nn.Sequential(
             nn.Linear(LATENT, trunk.mean.in_features),
             nn.Unflatten(1, BOTTOM),
-            block(BOTTOM[0], 32),
+            Block(BOTTOM[0], 32),
             nn.ConvTranspose2d(32, 32, 3, 2, 1),
             nn.ReLU(),
             nn.ConvTranspose2d(32, 16, 3, 2, 1),
