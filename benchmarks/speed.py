@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import sb3
@@ -21,7 +22,7 @@ from dellcli.training.lesson import Teacher
 from dellcli.training.new_agent import new_agent
 
 GAME = "SpaceInvaders"
-ENVS, BARE_STEPS, SB3_STEPS = 16, 16_000, 3072
+ENVS, BARE_STEPS, SB3_STEPS = 16, 12_000, 3072
 
 
 @contextmanager
@@ -43,12 +44,17 @@ def bare(threads: int, full_screen: bool, game: str = GAME) -> Json:
 
 
 def learning(method: str) -> Json:
-    """A whole lesson, the building of its emulators included, beside the emulator at the same size of screen."""
+    """A whole lesson, beside the emulator before and after it, at the same size of screen."""
     config = configure_training(AgentFlags(method=method))
     agent = new_agent(config, 0).agent
-    screens, emulator = watch_opening(GAME, 0, agent.full_screen), bare(config.threads, agent.full_screen)
-    with compute.torch_threads(config.torch_threads), timed(config.learn_steps) as figures:
-        lesson = Teacher(config, GAME).teach(agent, to_frames(screens), None, 0)
+    screens, before = watch_opening(GAME, 0, agent.full_screen), bare(config.threads, agent.full_screen)
+    with compute.torch_threads(config.torch_threads):
+        # A first, tiny lesson pays for what a process does only once, such as the imports of torch's optimisers.
+        Teacher(replace(config, learn_steps=256), GAME).teach(new_agent(config, 0).agent, to_frames(screens), None, 0)
+        with timed(config.learn_steps) as figures:
+            lesson = Teacher(config, GAME).teach(agent, to_frames(screens), None, 0)
+    after = bare(config.threads, agent.full_screen)
+    emulator = {key: (before[key] + after[key]) / 2 for key in before}
     rate = lesson.learn_steps / lesson.learn_seconds
     return {
         "emulator": emulator,

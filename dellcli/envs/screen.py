@@ -30,6 +30,18 @@ def to_frames(screens: np.ndarray) -> np.ndarray:
 def to_frame(picture: np.ndarray) -> np.ndarray:
     """uint8 (H, W) grey or (H, W, 3) RGB -> uint8 (84, 84), averaged by area as the emulator does."""
     grey = np.asarray(Image.fromarray(picture).convert("L"))
-    # einsum, since a matrix product this small gains nothing from waking BLAS's threads.
-    rows = np.einsum("sh,hw->sw", area_shares(grey.shape[0]), grey.astype(np.float32))
-    return np.einsum("sw,tw->st", rows, area_shares(grey.shape[1])).round().astype(np.uint8)
+    return _shrink_rows(_shrink_rows(grey).T).T.round().astype(np.uint8, order="C")
+
+
+def _shrink_rows(picture: np.ndarray) -> np.ndarray:
+    """A matrix product would wake BLAS's threads, and multiply mostly by zero."""
+    rows, shares = _bands(len(picture))
+    return np.einsum("sk,skw->sw", shares, np.ascontiguousarray(picture, np.float32)[rows])
+
+
+@functools.cache
+def _bands(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """(SIZE, K) each: the few old pixels that lie under each new one, and their shares."""
+    shares = area_shares(length)
+    rows = np.argsort(shares == 0, axis=1, kind="stable")[:, : np.count_nonzero(shares, axis=1).max()]
+    return rows, np.take_along_axis(shares, rows, 1)
