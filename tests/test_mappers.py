@@ -51,7 +51,7 @@ def test_held_out_games_do_not_move_the_threshold_but_give_its_error_rates():
     strange = openings.clone()
     strange[1, range(OPENINGS), :, range(8, 8 + OPENINGS)] = 99
     usual, other = (
-        fit_mapper(configure_component("mapper", "nearest", {}), Embedded(frames, each), 1, 0)[1]
+        fit_mapper(configure_component("mapper", "nearest", {}), Embedded(frames, frames[:, 0], each), 1, 0)[1]
         for each in (openings, strange)
     )
     assert usual["threshold"] == other["threshold"] and (usual["false_unknown"], other["false_unknown"]) == (0, 1)

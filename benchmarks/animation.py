@@ -1,0 +1,36 @@
+"""The README's animation: what `dell agent play` records of each game of a run, side by side. Argument: the run."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from common import RESULTS, WORK, measure_command
+from PIL import Image
+
+from dellcli.benchmark.records import read_report
+
+FIRST, FRAMES, FRAMES_PER_SECOND = 120, 150, 15
+SIZE = 160, 210
+
+
+def clip(run: Path, game: str) -> list[np.ndarray]:
+    video = WORK / f"{game}.mp4"
+    measure_command("agent", "play", run, game, "--episodes", 1, "--video", video)
+    with av.open(video) as recording:
+        frames = islice(recording.decode(video=0), FIRST, FIRST + FRAMES)
+        return [np.asarray(frame.to_image().resize(SIZE, Image.Resampling.BOX)) for frame in frames]
+
+
+def main() -> None:
+    run = Path(sys.argv[1])
+    rows = [np.hstack(each) for each in zip(*(clip(run, game.name) for game in read_report(run).games), strict=True)]
+    palette = Image.fromarray(np.vstack(rows[::10])).quantize(48, Image.Quantize.FASTOCTREE)
+    first, *rest = (Image.fromarray(row).quantize(palette=palette, dither=Image.Dither.NONE) for row in rows)
+    path = RESULTS.parent.parent / "docs" / "play.gif"
+    first.save(path, save_all=True, append_images=rest, duration=1000 / FRAMES_PER_SECOND, loop=0)
+
+
+if __name__ == "__main__":
+    main()
