@@ -6,7 +6,7 @@ from dellcli import Options
 
 
 class EwcOptions(Options):
-    strength: float = Field(1.0, ge=0, description="the weight of the penalty, lambda")
+    strength: float = Field(10.0, ge=0, description="the weight of the penalty, lambda")
     online: bool = Field(False, description="pull towards the latest weights alone, and let old importances fade")
     fading: float = Field(0.95, gt=0, le=1, description="if online, the share of importance that outlasts a lesson")
     samples: int = Field(512, ge=1, le=100_000, description="states from which the Fisher information is estimated")
