@@ -9,11 +9,12 @@ from common import save
 
 from dellcli import load_agent
 from dellcli.agent.saved import SavedAgent
+from dellcli.envs.play import play
 from dellcli.envs.screen import to_frame
 from dellcli.runtime import compute
 from dellcli.storage.files import Json
 
-EPISODES = 6
+EPISODES = 16
 
 
 def make(game: str, form: str) -> gymnasium.Env:
@@ -34,16 +35,23 @@ def score(folder: str, game: str, form: str) -> Json:
             observation, reward, terminated, truncated, _ = env.step(agent(observation))
             total, over = total + float(reward), terminated or truncated
         scores.append(total)
-    return {"score": fmean(scores), "error": stdev(scores) / EPISODES**0.5}
+    return summary(scores)
+
+
+def summary(scores: list[float]) -> Json:
+    return {"score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
 
 
 def main() -> None:
     rows = {}
     with compute.torch_threads(1):
         for folder, game in (argument.split("=") for argument in sys.argv[1:]):
-            (label,) = (each for each in SavedAgent.load(Path(folder)).manifest.tasks.values() if each.game == game)
+            saved = SavedAgent.load(Path(folder))
+            (task,) = (task for task, label in saved.manifest.tasks.items() if label.game == game)
+            agent = saved.restore()
+            scores = play(game, agent.actor(task, 1), EPISODES, 1, full_screen=agent.full_screen)
             forms = {form: score(folder, game, form) for form in ("pooled grey", "plain colour", "84x84")}
-            rows[game] = {"benchmark": label.score} | forms
+            rows[game] = {"benchmark": summary(scores)} | forms
     save("own-loop", {"episodes": EPISODES, "games": rows})
 
 
