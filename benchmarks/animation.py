@@ -10,8 +10,9 @@ from common import RESULTS, WORK, measure_command
 from PIL import Image
 
 from dellcli.benchmark.records import read_report
+from dellcli.envs.console import FPS
 
-FIRST, FRAMES, FRAMES_PER_SECOND = 120, 150, 15
+FIRST, FRAMES = 120, 150
 SIZE = 160, 210
 
 
@@ -29,7 +30,7 @@ def main() -> None:
     palette = Image.fromarray(np.vstack(rows[::10])).quantize(48, Image.Quantize.FASTOCTREE)
     first, *rest = (Image.fromarray(row).quantize(palette=palette, dither=Image.Dither.NONE) for row in rows)
     path = RESULTS.parent.parent / "docs" / "play.gif"
-    first.save(path, save_all=True, append_images=rest, duration=1000 / FRAMES_PER_SECOND, loop=0)
+    first.save(path, save_all=True, append_images=rest, duration=1000 / FPS, loop=0)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import fmean, stdev
 
 from dellcli.registry.provenance import provenance
 from dellcli.storage import files
@@ -17,6 +18,10 @@ WORK = Path(__file__).parents[1] / "runs" / "benchmarks"
 def save(name: str, content: Json) -> None:
     files.write_document(RESULTS / f"{name}.json", f"benchmark-{name}", content | {"provenance": provenance()})
     print(files.to_json(content))
+
+
+def mean_and_error(scores: list[float]) -> Json:
+    return {"score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
 
 
 # A child's ru_maxrss starts at its parent's, so the child reports its own peak.

@@ -2,10 +2,9 @@
 
 import sys
 from pathlib import Path
-from statistics import fmean, stdev
 
 import gymnasium
-from common import save
+from common import mean_and_error, save
 
 from dellcli import load_agent
 from dellcli.agent.saved import SavedAgent
@@ -35,11 +34,7 @@ def score(folder: str, game: str, form: str) -> Json:
             observation, reward, terminated, truncated, _ = env.step(agent(observation))
             total, over = total + float(reward), terminated or truncated
         scores.append(total)
-    return summary(scores)
-
-
-def summary(scores: list[float]) -> Json:
-    return {"score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
+    return mean_and_error(scores)
 
 
 def main() -> None:
@@ -51,7 +46,7 @@ def main() -> None:
             agent = saved.restore()
             scores = play(game, agent.actor(task, 1), EPISODES, 1, full_screen=agent.full_screen)
             forms = {form: score(folder, game, form) for form in ("pooled grey", "plain colour", "84x84")}
-            rows[game] = {"benchmark": summary(scores)} | forms
+            rows[game] = {"benchmark": mean_and_error(scores)} | forms
     save("own-loop", {"episodes": EPISODES, "games": rows})
 
 

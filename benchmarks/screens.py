@@ -5,7 +5,7 @@ Half of the games are taught, and then the other half. With the argument `tuning
 
 import io
 import sys
-from pathlib import Path
+from collections.abc import Iterable
 from statistics import fmean
 
 import gymnasium
@@ -63,10 +63,9 @@ def screenshots(game: str) -> list[Image.Image]:
     return [Image.fromarray(screen).resize((640, 480), Image.Resampling.NEAREST) for screen in np.load(path)]
 
 
-def taught(games: list[str], pretrained: Path | None) -> Agent:
+def taught(games: list[str], flags: AgentFlags) -> Agent:
     """It has each game's support set, and no policies."""
-    config = configure_training(AgentFlags(pretrained=pretrained, encoder="sprites", mapper="cec-span", threads=1))
-    agent, support = new_agent(config, 0).restore(), []
+    agent, support = new_agent(configure_training(flags), 0).restore(), []
     for game in games:
         selector = agent.parts.selector(agent.options.shots, 0)
         selector.observe(agent.embed(support_frames(game, 1)))
@@ -75,15 +74,15 @@ def taught(games: list[str], pretrained: Path | None) -> Agent:
     return agent
 
 
-def measure(games: list[str], pretrained: Path | None = None) -> Json:
+def measure(games: list[str], flags: AgentFlags, distortions: Iterable[str]) -> Json:
     halves, rates = (games[::2], games[1::2]), {}
-    agents = [taught(half, pretrained) for half in halves]
-    for name, distort in DISTORTIONS.items():
+    agents = [taught(half, flags) for half in halves]
+    for name in distortions:
         right, nearest, unknown = [], [], []
         for half, own, other in zip(halves, agents, agents[::-1], strict=True):
             for task, game in enumerate(half):
                 for picture in screenshots(game):
-                    distort(picture).save(file := io.BytesIO(), "BMP")
+                    DISTORTIONS[name](picture).save(file := io.BytesIO(), "BMP")
                     identity = identify_pictures(own, seen := read_pictures(file))
                     right.append(identity.known and identity.task == task)
                     nearest.append(identity.task == task)
@@ -94,4 +93,5 @@ def measure(games: list[str], pretrained: Path | None = None) -> Json:
 
 if __name__ == "__main__":
     tuning = sys.argv[1:] == ["tuning"]
-    save("screens-tuning" if tuning else "screens", measure(pretraining_games() if tuning else benchmark_games()))
+    rates = measure(pretraining_games() if tuning else benchmark_games(), AgentFlags(threads=1), DISTORTIONS)
+    save("screens-tuning" if tuning else "screens", rates)

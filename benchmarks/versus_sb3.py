@@ -2,10 +2,9 @@
 
 import argparse
 from functools import partial
-from statistics import fmean, stdev
 
 import sb3
-from common import WORK, save
+from common import WORK, mean_and_error, save
 
 from dellcli.config import AgentFlags
 from dellcli.envs.play import play
@@ -21,7 +20,7 @@ MARGIN = 0.9  # DeLL's steps for equal time are estimated, so it is given a litt
 
 
 def summary(steps: int, seconds: float, scores: list[float]) -> Json:
-    return {"steps": steps, "seconds": seconds, "score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
+    return {"steps": steps, "seconds": seconds} | mean_and_error(scores)
 
 
 def ours(game: str, steps: int, seed: int = 0, method: str = "ego") -> Json:
