@@ -31,9 +31,9 @@ def jpeg(picture: Image.Image, quality: int) -> Image.Image:
     return Image.open(file)
 
 
-def window(picture: Image.Image) -> Image.Image:
-    framed = ImageOps.expand(picture, (6, 32, 6, 6), "#dddddd")
-    ImageDraw.Draw(framed).text((12, 8), "An emulator", "black", font_size=15)
+def window(picture: Image.Image, frame: int = 6, shade: str = "#dddddd", ink: str = "black") -> Image.Image:
+    framed = ImageOps.expand(picture, (frame, 32, frame, frame), shade)
+    ImageDraw.Draw(framed).text((12, 8), "An emulator", ink, font_size=15)
     return jpeg(framed, 75)
 
 
@@ -42,6 +42,8 @@ DISTORTIONS = {
     "side bars": lambda picture: ImageOps.pad(picture, (854, 480)),
     "letterbox": lambda picture: ImageOps.pad(picture, (640, 640)),
     "window": window,
+    "dark window": lambda picture: window(picture, 2, "#202020", "white"),
+    "title bar alone": lambda picture: window(picture, 0),
     "3% border": lambda picture: ImageOps.expand(picture, (19, 14)),
     "2% crop": lambda picture: ImageOps.crop(picture, (13, 10)),
     "scaled to 213x160": lambda picture: picture.resize((213, 160), Image.Resampling.LANCZOS),

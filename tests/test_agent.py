@@ -15,13 +15,14 @@ from PIL import Image, ImageOps
 import dellcli
 from dellcli.agent.observations import latest_screen
 from dellcli.agent.saved import SavedAgent
+from dellcli.agent.screenshots import identify_pictures
 from dellcli.agent.weights import Weights, shipped_weights
 from dellcli.envs.console import Console, colourless_levels, is_colourless
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import watch
 from dellcli.envs.screen import to_frame, to_grey
 from dellcli.envs.vector import GameEnv
-from dellcli.interfaces import LearnRequest, Lesson
+from dellcli.interfaces import Identity, LearnRequest, Lesson
 
 
 def screens(game, steps):
@@ -135,6 +136,16 @@ def test_identify_finds_the_game_within_bars_and_windows_and_in_a_gif(dell, agen
     Image.new("RGB", shots[0].size).save("play.gif", save_all=True, append_images=shots, duration=300)
     found = dell.json("agent", "identify", agent, "bars.png", "letterbox.png", "window.jpg", "play.gif")["images"]
     assert [each["game"] for each in found] == [named] * 4
+
+
+def test_a_title_bar_cannot_make_a_game_look_familiar():
+    class FondOfLightSkies:
+        def identify(self, frames):
+            return Identity(0, known=frames[0, 0].mean() > 128, confidence=frames[0, 0].mean() / 255)
+
+    shot = screenshot("SpaceInvaders").resize((456, 342)).convert("L")
+    window, sky = ImageOps.expand(shot, (4, 24, 4, 4), 221), ImageOps.expand(shot, (0, 60, 0, 0), 221)
+    assert [identify_pictures(FondOfLightSkies(), np.asarray(each)[None]).known for each in (window, sky)] == [0, 1]
 
 
 def test_identify_refuses_what_is_no_picture_or_too_large(dell, agent):

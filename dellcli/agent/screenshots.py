@@ -19,6 +19,7 @@ VIDEO_FRAMES = 12
 ALIKE = 10  # grey levels
 PLAIN = 0.97  # the share of a line that has one shade, if it belongs to a border
 TITLE, TALLEST_TITLE = 0.7, 0.12  # the same for a bar with a title and buttons, and its most height
+THIN, DARK = 0.03, 40  # the most width of a window's frame, and the grey level up to which it may be the game's margin
 BANDS = 2  # of different shades, on each side
 ASPECTS = (160 / 210, 1, 4 / 3, 320 / 210, 16 / 9)  # at which emulators and videos show the screen
 NARROWEST, WIDEST = 0.6, 1.9
@@ -55,6 +56,8 @@ def _small_and_grey(image: Image.Image) -> np.ndarray:
 
 def identify_pictures(agent: Agent, pictures: np.ndarray) -> Identity:
     """A black bar cannot be told from a black sky by its pixels. So of the likely boxes, the most familiar wins."""
+    left, top, right, bottom = inside_window(pictures[len(pictures) // 2])
+    pictures = pictures[:, top:bottom, left:right]
     middle = pictures[len(pictures) // 2]
     familiar = functools.cache(lambda box: agent.identify(_frame(middle, box)[None]).confidence)
     boxes = likely_boxes(middle)
@@ -65,6 +68,21 @@ def identify_pictures(agent: Agent, pictures: np.ndarray) -> Identity:
         if familiar(best) < CERTAIN:
             best = max([best, *_nudged(best)], key=familiar)
     return agent.identify(np.stack([_frame(each, best) for each in pictures]))
+
+
+def inside_window(picture: np.ndarray) -> Box:
+    """A thin, light frame all round is no game's. If the search could keep it, its title bar would pass for a sky."""
+    (height, width), sides = picture.shape, _sides(picture)
+    shades = [np.median(lines[0]) for lines in sides]
+    top, bottom, left, right = margins = [[*_edges(lines), 0][1] for lines in sides]
+    thin = max(left, right, bottom) <= THIN * width and top <= TALLEST_TITLE * height
+    framed = thin and all(margins) and min(shades) > DARK and np.ptp(shades) <= ALIKE
+    return (left, top, width - right, height - bottom) if framed else (0, 0, width, height)
+
+
+def _sides(picture: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Its lines, as met from the top, the bottom, the left and the right."""
+    return picture, picture[::-1], picture.T, picture.T[::-1]
 
 
 def _nudged(box: Box) -> Iterator[Box]:
@@ -86,7 +104,7 @@ def likely_boxes(picture: np.ndarray) -> Iterator[Box]:
     """Where the game may lie. Only what is plain is ever cut off, and the whole picture comes first."""
     height, width = picture.shape
     yield 0, 0, width, height
-    tops, bottoms, lefts, rights = map(_edges, (picture, picture[::-1], picture.T, picture.T[::-1]))
+    tops, bottoms, lefts, rights = map(_edges, _sides(picture))
     margins = list(product(_pairs(lefts, rights), _pairs(tops, bottoms)))
     for aspect in ASPECTS:  # bars that have the shade of the game's own margins, and so no edge
         across, down = max(round((width - height * aspect) / 2), 0), max(round((height - width / aspect) / 2), 0)
