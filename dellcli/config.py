@@ -60,7 +60,7 @@ class Flags(Options):
 
 
 class PretrainFlags(Flags):
-    mappers: tuple[str, ...] = ("cec",)
+    mappers: tuple[str, ...] = ("cec-span", "cec")
     datasets: tuple[Path, ...] = ()
     steps: int | None = Field(None, ge=0)
 

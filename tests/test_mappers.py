@@ -57,6 +57,18 @@ def test_held_out_games_do_not_move_the_threshold_but_give_its_error_rates():
     assert usual["threshold"] == other["threshold"] and (usual["false_unknown"], other["false_unknown"]) == (0, 1)
 
 
+def test_the_threshold_suits_games_that_the_mapper_was_not_trained_on():
+    """Whitening blows up the ways in which a game varies, if it has seen that game, and so lowers its familiarity."""
+    with seeded(0):
+        centres, axes = torch.randn(16, 1, 1, 256) + 1.5 * torch.randn(256), torch.randn(16, 1, 4, 256)
+        centres[9] = centres[9].lerp(centres[1], 0.25)  # the two held-out games have something in common
+        frames, openings = (centres + 0.4 * torch.randn(16, 4, count, 4) @ axes for count in (FRAMES, 16))
+        frames += torch.randn(frames.shape) / 9
+    config = configure_component("mapper", "cec", {})
+    figures = fit_mapper(config, Embedded(frames, frames[:, 0], openings), 2, 0)[1]
+    assert figures["missed_new"] == figures["false_unknown"] == 0
+
+
 @pytest.mark.parametrize("name", ["herding", "k-centre"])
 def test_careful_selectors_cover_every_mode(name):
     with seeded(0):

@@ -68,15 +68,16 @@ def test_pretraining_prints_a_command_that_uses_its_weights(dell, spec):
 
     assert "dell pretrain --pretrained" in dell.refuses("bench", "--pretrained", "my weights", "--method", "meta")
     dell("pretrain", "--pretrained", "my weights", "--mapper", "meta", *QUICK)
-    assert list(Weights.load(Path("my weights")).manifest.mappers) == ["cec", "meta"]
+    assert list(Weights.load(Path("my weights")).manifest.mappers) == ["cec-span", "cec", "meta"]
 
-    (mapper,) = Path("my weights").glob("mapper-cec*")
-    shutil.copy(next(shipped_weights("resnet-vae").glob("mapper-cec*")), mapper)
+    (mapper,) = Path("my weights").glob("mapper-cec-span*")
+    shutil.copy(next(shipped_weights("resnet-vae").glob("mapper-cec-span*")), mapper)
     assert "another encoder" in dell.refuses("bench", "--pretrained", "my weights")
 
 
 def test_weights_that_saw_a_benchmark_game_are_refused_there(dell, dataset):
-    dell("pretrain", "--dataset", dataset, "--steps", 2, *QUICK, "--out", "weights")
+    ran = dell.run("pretrain", "--dataset", dataset, "--steps", 2, *QUICK, "--out", "weights")
+    assert "fewer than 8 games" in ran.stderr
     Path("spec.yaml").write_text("games: [Breakout]\nbeta: 2")
     assert "Pretraining saw Breakout" in dell.refuses("bench", "--pretrained", "weights", "--spec", "spec.yaml")
 

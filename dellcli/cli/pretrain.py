@@ -12,7 +12,7 @@ from dellcli.reporting.table import Table
 
 @click.command()
 @click.option("--encoder", help=flags.by_default("The encoder to train.", "resnet-vae"))
-@click.option("--mapper", "mappers", multiple=True, default=["cec"], help="Repeat it for more.")
+@click.option("--mapper", "mappers", multiple=True, default=["cec-span", "cec"], help="Repeat it for more.")
 @click.option(
     "--dataset",
     "datasets",

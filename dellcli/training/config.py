@@ -126,7 +126,7 @@ def configure_training(flags: AgentFlags) -> TrainingConfig:
         if flags.encoder not in (None, held) and _weights_name(names["encoder"]) != held:
             raise DellError(f"{source} holds the encoder '{held}', not '{flags.encoder}'.")
         if not (flags.method or flags.mapper) and catalogue().method(method).mapper not in weights.manifest.mappers:
-            # `dell pretrain` fits this one unless it is told otherwise.
+            # Weights from the first release have only this one.
             names["mapper"] = catalogue().method(EARLIER_DEFAULT).mapper
         if not (flags.encoder or catalogue().method(method).encoder):
             raise DellError(f"The method '{method}' has no encoder, so it has no use for --pretrained.")

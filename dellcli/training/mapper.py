@@ -31,6 +31,9 @@ class Embedded:
     distorted: Tensor  # (games, FRAMES, E): the upright frames, as screenshots would show them
     openings: Tensor  # (games, OPENINGS, QUERY_FRAMES, E): what sessions would identify the game from
 
+    def only(self, games: Tensor) -> "Embedded":
+        return Embedded(self.frames[games], self.distorted[games], self.openings[games])
+
 
 def held_out(count: int) -> np.ndarray:
     """Which of `count` games are only measured on: about one in eight, and at least one."""
@@ -71,20 +74,32 @@ def embed_games(encoder: Encoder, dataset: Dataset, seed: int) -> Embedded:
 def fit_mapper(config: ComponentConfig, embedded: Embedded, steps: int, seed: int) -> tuple[Tensors, Json]:
     """The mapper's weights as they are stored, and figures for the report."""
     unseen = torch.from_numpy(held_out(len(embedded.frames)))
-    with compute.seeded(derive(seed, "mapper")), progress_bar(f"Fitting {config.name}", steps) as advance:
-        mapper: Mapper = build(config, embedded.frames.shape[-1])
-        request = MapperTraining(
-            embeddings=embedded.frames[~unseen],
-            held_out=embedded.frames[unseen],
-            distorted=embedded.distorted[~unseen],
-            steps=steps,
-            seed=derive(seed, "episodes"),
-            progress=advance,
-        )
-        figures = mapper.pretrain(request)
-        freeze(mapper, store.stored_state(mapper), "cpu")
+    seen, label = embedded.only(~unseen), f"Fitting {config.name}"
+    with compute.seeded(derive(seed, "mapper")), progress_bar(label, 2 * steps) as advance:
+
+        def train(games: Embedded, steps: int) -> tuple[Mapper, Json]:
+            mapper: Mapper = build(config, embedded.frames.shape[-1])
+            request = MapperTraining(
+                embeddings=games.frames,
+                held_out=embedded.frames[unseen],
+                distorted=games.distorted,
+                steps=steps,
+                seed=derive(seed, "episodes"),
+                progress=advance,
+            )
+            figures = mapper.pretrain(request)
+            freeze(mapper, store.stored_state(mapper), "cpu")
+            return mapper, figures
+
+        mapper, figures = train(seen, steps)
+        trials = [_trials(mapper, seen)]
+        # Training spreads its own games apart, so they would set the threshold far too low for any others.
+        if type(mapper).pretrain is not Mapper.pretrain and len(seen.frames) >= 4:
+            even = torch.arange(len(seen.frames)) % 2 == 0
+            trials = [_trials(train(seen.only(half), -(-steps // 2))[0], seen.only(~half)) for half in (even, ~even)]
+        _set_threshold(mapper, *(np.hstack(each) for each in zip(*trials, strict=True)))
         figures = figures | {"held_out_accuracy": _accuracy(mapper, embedded, unseen)}
-        figures |= _fit_threshold(mapper, embedded, unseen.numpy())
+        figures |= _error_rates(mapper, embedded, unseen.numpy())
     return store.stored_state(mapper), figures
 
 
@@ -108,25 +123,30 @@ def _accuracy(mapper: Mapper, embedded: Embedded, unseen: Tensor) -> float:
 
 
 @torch.no_grad()
-def _fit_threshold(mapper: Mapper, embedded: Embedded, unseen: np.ndarray) -> Json:
-    """Teach the mapper half of the games and show it all.
-
-    The threshold balances its two kinds of error on the training games, and they are reported for the held-out ones.
-    """
+def _trials(mapper: Mapper, embedded: Embedded) -> tuple[np.ndarray, np.ndarray]:
+    """Teach the mapper half of the games and show it all. Their familiarity and whether they were taught, by trial."""
     count = len(embedded.frames)
     familiarity, known = np.zeros((TRIALS, count)), np.zeros((TRIALS, count), bool)
     for trial in range(TRIALS):
-        taught = torch.randperm(count)[: min(count // 2, mapper.max_tasks or count)]
+        taught = torch.randperm(count)[: min(max(count // 2, 1), mapper.max_tasks or count)]
         mapper.adapt(_support(embedded, taught, trial % OPENINGS, mapper.shots))
         familiarity[trial] = [mapper.judge(openings[trial % OPENINGS])[1] for openings in embedded.openings]
         known[trial, taught.numpy()] = True
-    familiar, strange = familiarity[known & ~unseen], familiarity[~known & ~unseen]
-    cuts = np.linspace(familiarity[:, ~unseen].min(), familiarity[:, ~unseen].max(), 400)
+    return familiarity, known
+
+
+def _set_threshold(mapper: Mapper, familiarity: np.ndarray, known: np.ndarray) -> None:
+    """It balances the two kinds of error."""
+    familiar, strange = familiarity[known], familiarity[~known]
+    cuts = np.linspace(familiarity.min(), familiarity.max(), 400)
     worst = np.maximum((familiar < cuts[:, None]).mean(1), (strange >= cuts[:, None]).mean(1))
     best = np.flatnonzero(worst == worst.min())
-    threshold = float(cuts[best[len(best) // 2]])
-    mapper.threshold.fill_(threshold)
+    mapper.threshold.fill_(float(cuts[best[len(best) // 2]]))
     mapper.margin.fill_(max(float(np.median(familiar) - np.median(strange)) / 8, 1e-6))
+
+
+def _error_rates(mapper: Mapper, embedded: Embedded, unseen: np.ndarray) -> Json:
+    (familiarity, known), threshold = _trials(mapper, embedded), float(mapper.threshold)
     return {
         "threshold": threshold,
         "false_unknown": float((familiarity[known & unseen] < threshold).mean()),

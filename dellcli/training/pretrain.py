@@ -28,7 +28,7 @@ from dellcli.training.mapper import embed_games, fit_mapper, held_out
 
 log = logging.getLogger(__name__)
 
-MIN_GAMES = 2
+MIN_GAMES, ENOUGH_GAMES = 2, 8
 CHECKPOINT = "checkpoint.safetensors"
 PICTURE = "reconstructions.png"
 
@@ -54,6 +54,8 @@ def run_pretraining(flags: PretrainFlags) -> Json:
     given = Dataset.open(*flags.datasets) if flags.datasets else None
     if given is not None and len(given.games) < MIN_GAMES:
         raise DellError(f"Pretraining needs at least {MIN_GAMES} games, as one is held out; got {len(given.games)}.")
+    if given is not None and len(given.games) < ENOUGH_GAMES:
+        log.warning("With fewer than %d games, the mapper will often take a new game for a known one.", ENOUGH_GAMES)
     described = {
         "encoder": chosen.model_dump(),
         "mappers": [head.model_dump() for head in heads],
