@@ -144,8 +144,9 @@ def test_a_title_bar_cannot_make_a_game_look_familiar():
             return Identity(0, known=frames[0, 0].mean() > 128, confidence=frames[0, 0].mean() / 255)
 
     shot = screenshot("SpaceInvaders").resize((456, 342)).convert("L")
-    window, sky = ImageOps.expand(shot, (4, 24, 4, 4), 221), ImageOps.expand(shot, (0, 60, 0, 0), 221)
-    assert [identify_pictures(FondOfLightSkies(), np.asarray(each)[None]).known for each in (window, sky)] == [0, 1]
+    window, bar, sky = ((4, 24, 4, 4), 160), ((0, 24, 0, 0), 221), ((0, 60, 0, 0), 221)
+    pictures = [np.asarray(ImageOps.expand(shot, *border))[None] for border in (window, bar, sky)]
+    assert [identify_pictures(FondOfLightSkies(), each).known for each in pictures] == [False, False, True]
 
 
 def test_identify_refuses_what_is_no_picture_or_too_large(dell, agent):

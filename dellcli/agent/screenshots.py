@@ -19,7 +19,8 @@ VIDEO_FRAMES = 12
 ALIKE = 10  # grey levels
 PLAIN = 0.97  # the share of a line that has one shade, if it belongs to a border
 TITLE, TALLEST_TITLE = 0.7, 0.12  # the same for a bar with a title and buttons, and its most height
-THIN, DARK = 0.03, 40  # the most width of a window's frame, and the grey level up to which it may be the game's margin
+THIN = 0.03  # the most width of a window's frame
+DARK, PALE = 40, 200  # a darker frame may be the game's margin, and no pretraining game has a paler strip at its top
 BANDS = 2  # of different shades, on each side
 ASPECTS = (160 / 210, 1, 4 / 3, 320 / 210, 16 / 9)  # at which emulators and videos show the screen
 NARROWEST, WIDEST = 0.6, 1.9
@@ -56,7 +57,7 @@ def _small_and_grey(image: Image.Image) -> np.ndarray:
 
 def identify_pictures(agent: Agent, pictures: np.ndarray) -> Identity:
     """A black bar cannot be told from a black sky by its pixels. So of the likely boxes, the most familiar wins."""
-    left, top, right, bottom = inside_window(pictures[len(pictures) // 2])
+    left, top, right, bottom = _inside_window(pictures[len(pictures) // 2])
     pictures = pictures[:, top:bottom, left:right]
     middle = pictures[len(pictures) // 2]
     familiar = functools.cache(lambda box: agent.identify(_frame(middle, box)[None]).confidence)
@@ -70,14 +71,16 @@ def identify_pictures(agent: Agent, pictures: np.ndarray) -> Identity:
     return agent.identify(np.stack([_frame(each, best) for each in pictures]))
 
 
-def inside_window(picture: np.ndarray) -> Box:
-    """A thin, light frame all round is no game's. If the search could keep it, its title bar would pass for a sky."""
+def _inside_window(picture: np.ndarray) -> Box:
+    """Without a thin frame all round, or a pale title bar. If the search could keep that, it would pass for a sky."""
     (height, width), sides = picture.shape, _sides(picture)
     shades = [np.median(lines[0]) for lines in sides]
     top, bottom, left, right = margins = [[*_edges(lines), 0][1] for lines in sides]
-    thin = max(left, right, bottom) <= THIN * width and top <= TALLEST_TITLE * height
-    framed = thin and all(margins) and min(shades) > DARK and np.ptp(shades) <= ALIKE
-    return (left, top, width - right, height - bottom) if framed else (0, 0, width, height)
+    if top > TALLEST_TITLE * height:
+        return 0, 0, width, height
+    if all(margins) and max(left, right, bottom) <= THIN * width and min(shades) > DARK and np.ptp(shades) <= ALIKE:
+        return left, top, width - right, height - bottom
+    return 0, top if shades[0] > PALE else 0, width, height
 
 
 def _sides(picture: np.ndarray) -> tuple[np.ndarray, ...]:
