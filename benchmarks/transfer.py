@@ -1,6 +1,7 @@
 """Sums up reports of `dell bench --switch first --transfer` against their lessons from nothing.
 
-A run without such baselines borrows those of another with the same schedule, budget and seed.
+A run without such baselines borrows those of another with the same method, schedule and seed. So a run at half the
+budget shows whether transfer saves half of the steps.
 """
 
 import sys
@@ -12,16 +13,10 @@ import numpy as np
 from common import RESULTS, save
 
 from dellcli.benchmark.metrics import curve_area, mean
-from dellcli.benchmark.records import CurvePoint, Report, Session
+from dellcli.benchmark.records import Report, Session
 from dellcli.benchmark.statistics import bootstrap
 from dellcli.reporting.compare import gather
 from dellcli.storage.files import Json
-
-
-def height(curve: list[CurvePoint], first: float, last: float) -> float | None:
-    """The mean score of the episodes that ended between two shares of the lesson."""
-    points = [each for each in curve if each.episodes and first < each.steps / curve[-1].steps <= last]
-    return fmean([each.score for each in points], [each.episodes for each in points]) if points else None
 
 
 def lessons(report: Report) -> list[Session]:
@@ -35,23 +30,24 @@ def figures(report: Report, paired: Report) -> Json:
         fresh = theirs.baseline or theirs  # the first lesson starts from nothing anyway
         row = {"final_TNMR": game.final_normalised, "from_nothing": game.normalise(fmean(fresh.scores))}
         if theirs.baseline:
+            row["gain_after_lesson"] = game.normalise(fmean(ours.scores)) - row["from_nothing"]
+        if theirs.baseline and report.config.learn_steps == paired.config.learn_steps:
             areas = [game.normalise(curve_area(each.curve, game.min_reward)) for each in (ours, fresh)]
             row["forward_transfer"] = areas[0] - areas[1]
-            halfway, end = height(ours.curve, 0.4, 0.6), height(fresh.curve, 0.8, 1)
-            if None not in (halfway, end):
-                row["halfway_less_end_from_nothing"] = game.normalise(halfway) - game.normalise(end)
         rows.append(row | {"difference": row["final_TNMR"] - row["from_nothing"]})
     return {key: mean(row.get(key) for row in rows) for key in sorted(set().union(*rows))}
 
 
 def summary(pairs: list[tuple[Report, Report]]) -> Json:
     runs = [figures(*pair) for pair in pairs]
-    notes = [note for report, _ in pairs for each in lessons(report) for note in each.diagnostics if "tried" in note]
+    later = [each for report, _ in pairs for each in lessons(report)[1:]]
     by_seed = {key: [run[key] for run in runs] for key in runs[0]}
     return {
         "seeds": [report.config.seed for report, _ in pairs],
-        "lessons_with_trials": len(notes),
-        "lessons_that_reused": sum(bool(note["started_from"]) for note in notes),
+        "steps_from_nothing": pairs[0][1].config.learn_steps,
+        "later_lessons": len(later),
+        "lessons_with_trials": sum(any("tried" in note for note in each.diagnostics) for each in later),
+        "lessons_that_reused": sum(any(note.get("started_from") for note in each.diagnostics) for each in later),
     } | {
         key: bootstrap(np.array(values)[:, None], np.mean).model_dump() | {"by_seed": values}
         for key, values in by_seed.items()
@@ -59,7 +55,7 @@ def summary(pairs: list[tuple[Report, Report]]) -> Json:
 
 
 def setting(report: Report) -> str:
-    return f"{', '.join(report.config.schedule.names)}; {report.config.learn_steps} steps"
+    return f"{report.config.method}; {', '.join(report.config.schedule.names)}"
 
 
 def main() -> None:
@@ -68,7 +64,7 @@ def main() -> None:
     baselines = {(setting(each), each.config.seed): each for each in reports if each.config.baseline}
     groups = defaultdict(list)
     for report in reports:
-        name = setting(report) + "; hints" * report.config.hints
+        name = f"{setting(report)}; {report.config.learn_steps} steps" + "; hints" * report.config.hints
         groups[name].append((report, baselines[setting(report), report.config.seed]))
     save("transfer", {name: summary(pairs) for name, pairs in groups.items()})
 

@@ -69,7 +69,9 @@ def test_a_variants_reference_says_whose_maximum_it_has():
 
 
 def test_transfer_starts_from_the_variant_that_looks_the_same_and_from_nothing_else(dell):
-    Path("spec.yaml").write_text("games: [SpaceInvaders, Assault, {name: SpaceInvaders, mode: 2}]\ncycles: 1")
+    Path("spec.yaml").write_text(
+        "games: [SpaceInvaders, Assault, {name: SpaceInvaders, mode: 2}, SpaceInvaders-m4]\ncycles: 1"
+    )
     given = {
         "min_reward": 0,
         "min_deviation": 1,
@@ -78,12 +80,13 @@ def test_transfer_starts_from_the_variant_that_looks_the_same_and_from_nothing_e
         "max_reward": 999,
         "max_source": "",
     }
-    games = dict.fromkeys(("SpaceInvaders", "Assault", "SpaceInvaders-m2"), given)
+    games = dict.fromkeys(("SpaceInvaders", "Assault", "SpaceInvaders-m2", "SpaceInvaders-m4"), given)
     files.write_document(Path("references.json"), "references", {"games": games})
     flags = ["--switch", "first", "--transfer", "--references", "references.json"]
-    _, unrelated, variant = dell.json("bench", "--spec", "spec.yaml", *TINY, *flags)["sessions"]
+    _, unrelated, variant, later = dell.json("bench", "--spec", "spec.yaml", *TINY, *flags)["sessions"]
     assert {key: unrelated[key] for key in ("curve", "scores")} == unrelated["baseline"]
     assert variant["diagnostics"][0] == {"started_from": [0]} and variant["diagnostics"][1]["epsilon"] == 0.03
+    assert later["diagnostics"][0] == {"started_from": [2]}  # the latest of those that look the same
 
 
 @pytest.fixture(params=["SpaceInvaders", "SpaceInvaders-m1"])

@@ -77,9 +77,15 @@ class ModularAgent(RecognisingAgent):
         self.policies.append(policy)
         return Learned(self.add_task(lesson, sampler, self.options.shots), "new")
 
+    @torch.no_grad()
     def _alike(self, lesson: Lesson, known: Mapping[int, Tensors]) -> int | None:
+        """Of several tasks that look the same, the latest, since it has built on the others."""
         identity = self.identify(lesson.opening) if known else None
-        return identity.task if identity and identity.task in known and identity.confidence >= ALIKE else None
+        if not (self.mapper and identity and identity.task in known and identity.confidence >= ALIKE):
+            return None
+        seen = self.embed(spread(lesson.opening, QUERY_FRAMES))
+        same = [task for task in known if self.mapper.familiarity(seen, task).median() >= self.mapper.threshold]
+        return max(same, default=identity.task)
 
     @torch.no_grad()
     def _likeliest_first(self, lesson: Lesson) -> dict[int, Tensors]:
