@@ -80,10 +80,12 @@ class ModularAgent(RecognisingAgent):
     @torch.no_grad()
     def _alike(self, lesson: Lesson, known: Mapping[int, Tensors]) -> int | None:
         """Of several tasks that look the same, the latest, since it has built on the others."""
-        identity = self.identify(lesson.opening) if known else None
-        if not (self.mapper and identity and identity.task in known and identity.confidence >= ALIKE):
+        if self.mapper is None or not known:
             return None
         seen = self.embed(spread(lesson.opening, QUERY_FRAMES))
+        identity = self.mapper.identify(seen)
+        if identity.task not in known or identity.confidence < ALIKE:
+            return None
         same = [task for task in known if self.mapper.familiarity(seen, task).median() >= self.mapper.threshold]
         return max(same, default=identity.task)
 
