@@ -57,6 +57,15 @@ def test_held_out_games_do_not_move_the_threshold_but_give_its_error_rates():
     assert usual["threshold"] == other["threshold"] and (usual["false_unknown"], other["false_unknown"]) == (0, 1)
 
 
+def test_two_games_are_enough_to_fit_a_threshold():
+    with seeded(0):
+        games = 10 * torch.eye(16)[:2, None, None]
+        frames, openings = games + torch.randn(2, 4, FRAMES, 16) / 9, games + torch.randn(2, OPENINGS, 16, 16) / 9
+    config = configure_component("mapper", "nearest", {})
+    figures = fit_mapper(config, Embedded(frames, frames[:, 0], openings), 1, 0)[1]
+    assert figures["missed_new"] == figures["false_unknown"] == 0
+
+
 def test_the_threshold_suits_games_that_the_mapper_was_not_trained_on():
     """Whitening blows up the ways in which a game varies, if it has seen that game, and so lowers its familiarity."""
     with seeded(0):

@@ -77,7 +77,7 @@ def test_pretraining_prints_a_command_that_uses_its_weights(dell, spec):
 
 def test_weights_that_saw_a_benchmark_game_are_refused_there(dell, dataset):
     ran = dell.run("pretrain", "--dataset", dataset, "--steps", 2, *QUICK, "--out", "weights")
-    assert "fewer than 8 games" in ran.stderr
+    assert ran.exit_code == 0 and "fewer than 8 games" in ran.stderr
     Path("spec.yaml").write_text("games: [Breakout]\nbeta: 2")
     assert "Pretraining saw Breakout" in dell.refuses("bench", "--pretrained", "weights", "--spec", "spec.yaml")
 

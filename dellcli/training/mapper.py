@@ -92,12 +92,13 @@ def fit_mapper(config: ComponentConfig, embedded: Embedded, steps: int, seed: in
             return mapper, figures
 
         mapper, figures = train(seen, steps)
-        trials = [_trials(mapper, seen)]
         # Training spreads its own games apart, so they would set the threshold far too low for any others.
         if type(mapper).pretrain is not Mapper.pretrain and len(seen.frames) >= 4:
             even = torch.arange(len(seen.frames)) % 2 == 0
             trials = [_trials(train(seen.only(half), -(-steps // 2))[0], seen.only(~half)) for half in (even, ~even)]
-        _set_threshold(mapper, *(np.hstack(each) for each in zip(*trials, strict=True)))
+            _set_threshold(mapper, *(np.hstack(each) for each in zip(*trials, strict=True)))
+        else:  # held-out games are taught too, since a lone training game could never be the new one
+            _set_threshold(mapper, *(each[:, ~unseen.numpy()] for each in _trials(mapper, embedded)))
         figures = figures | {"held_out_accuracy": _accuracy(mapper, embedded, unseen)}
         figures |= _error_rates(mapper, embedded, unseen.numpy())
     return store.stored_state(mapper), figures
@@ -128,7 +129,7 @@ def _trials(mapper: Mapper, embedded: Embedded) -> tuple[np.ndarray, np.ndarray]
     count = len(embedded.frames)
     familiarity, known = np.zeros((TRIALS, count)), np.zeros((TRIALS, count), bool)
     for trial in range(TRIALS):
-        taught = torch.randperm(count)[: min(max(count // 2, 1), mapper.max_tasks or count)]
+        taught = torch.randperm(count)[: min(count // 2, mapper.max_tasks or count)]
         mapper.adapt(_support(embedded, taught, trial % OPENINGS, mapper.shots))
         familiarity[trial] = [mapper.judge(openings[trial % OPENINGS])[1] for openings in embedded.openings]
         known[trial, taught.numpy()] = True
