@@ -35,7 +35,7 @@ learner = "mortal"
 def mortal(tmp_path):
     Path("mortal.py").write_text(MORTAL.format(grave=str(tmp_path / "grave")))
     Path("registry.toml").write_text(REGISTRY)
-    return ["--registry", "registry.toml", "--seeds", "0", *TINY, "--out", "sweep"]
+    return ["--registry", "registry.toml", "--seeds", "0", *TINY]
 
 
 def scores_in(folder):
@@ -43,7 +43,7 @@ def scores_in(folder):
 
 
 def test_a_failed_run_stops_no_other_and_finished_ones_are_not_repeated(dell, spec, mortal, report):
-    command = ["sweep", "--method", "mortal,sprite", "--spec", spec, *mortal]
+    command = ["sweep", "--method", "mortal,sprite", "--spec", spec, *mortal, "--out", "sweep"]
     first = dell.run(*command, "--json")
     assert first.exit_code == 1 and [run["status"] for run in json.loads(first.stdout)["runs"]] == ["failed", "done"]
     assert scores_in("sweep/sprite-two-seed0") == scores_of(report)
@@ -98,7 +98,7 @@ def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, r
     monkeypatch.chdir(tmp_path)
     try:
         command = [*DELL, "sweep", "--method", "mortal", "--spec", str(spec), *mortal, "--ray", cluster.address]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=240)
+        result = subprocess.run([*command, "--out", "sweep"], capture_output=True, text=True, timeout=240)
         too_large = subprocess.run(
             [*command, "--gpus", "1", "--out", "other"], capture_output=True, text=True, timeout=120
         )

@@ -98,7 +98,7 @@ def configure_run(flags: BenchFlags) -> RunConfig:
     training.check_room(len(schedule.games if switch == "first" else schedule.sessions))
     if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
         log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
-    return RunConfig(
+    run = RunConfig(
         training=training,
         schedule=schedule,
         seed=flags.seed,
@@ -111,6 +111,7 @@ def configure_run(flags: BenchFlags) -> RunConfig:
         references=read_references(flags.references, schedule.names) if flags.references else None,
         out=flags.out,
     )
+    return replace(run, training=training.continuing(workfolder.started_threads(run.folder), flags.threads))
 
 
 def _with_presets_envs(training: TrainingConfig, flags: BenchFlags) -> TrainingConfig:

@@ -46,7 +46,11 @@ def _pairs(given: tuple[str, ...], form: str) -> list[tuple[str, str]]:
 
 
 def _settings(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return dict(_pairs(given, "KIND.OPTION=VALUE, such as learner.lr=3e-4"))
+    settings: dict[str, str] = {}
+    for key, value in _pairs(given, "KIND.OPTION=VALUE, such as learner.lr=3e-4"):
+        if settings.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key} takes one value, and is given both {settings[key]} and {value}.")
+    return settings
 
 
 def _grid(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ import click
 
 from dellcli.cli import agent, bench, dataset, evaluate, listing, plugins, pretrain, report
 from dellcli.cli.flags import registry
+from dellcli.cli.repeats import refuse_repeats
 from dellcli.errors import DellError
 
 
@@ -21,6 +22,11 @@ class Stderr(logging.Handler):
 
 
 class Dell(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:  # which is the shell's completion
+            refuse_repeats(self, args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         logger, handler = logging.getLogger("dellcli"), Stderr()
         logger.setLevel(logging.INFO)

@@ -10,7 +10,8 @@ from dellcli.envs.environment import Environment, Game, spelling_key
 from dellcli.envs.games import PAPER_GAMES, atari_100k_games, benchmark_games, pretraining_games
 from dellcli.errors import DellError, suggest
 from dellcli.registry.catalogue import Component, catalogue
-from dellcli.registry.fingerprint import fingerprints
+from dellcli.registry.fingerprint import source_hash
+from dellcli.registry.sources import own_sources
 
 log = logging.getLogger(__name__)
 
@@ -73,5 +74,8 @@ def environments_of(games: Iterable[str]) -> list[ComponentConfig]:
 
 
 def cache_name(game: str) -> str:
-    """For what is measured once in a game. It changes with the source of a third party's environment."""
-    return "-".join([game, *fingerprints(environments_of([game])).values()])
+    """For what is measured once in a game. It changes with its environment's version, and with a plugin's source."""
+    component = catalogue().component("environment", locate(game)[0])
+    name = f"{game}.v{component.entry.version}"
+    sources = own_sources(component)
+    return f"{name}.{source_hash(sources)}" if sources else name

@@ -35,6 +35,9 @@ def calibrate(games: Sequence[str], flags: AgentFlags, *, min_only: bool, datase
         "maximum": None if min_only else training.describe() | {"seed": flags.seed},
     }
     folder = flags.out or workfolder.default_folder("calibrate", config)
+    training = training.continuing(workfolder.started_threads(folder), flags.threads)
+    if not min_only:
+        config["maximum"] = training.describe() | {"seed": flags.seed}
     with workfolder.claim(folder, "calibrate", config):
         found = {game: workfolder.once(folder, game, partial(_measure, game, training, config)) for game in names}
         content = {"games": found, "config": config, "provenance": provenance(device=training.device)}

@@ -108,3 +108,5 @@ def read_registry(path: Path) -> RegistryFile:
         return validate(RegistryFile, tomli.loads(files.read_text(path)), path)
     except tomli.TOMLDecodeError as error:
         raise DellError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise DellError(f"{path} is nested too deeply to be read.") from None

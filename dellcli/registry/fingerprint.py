@@ -1,55 +1,56 @@
-"""Fingerprints of what a result depends on besides DeLL and the options' values."""
+"""What a result depends on besides its options' values: source code, files and the behaviour of built-ins."""
 
 import hashlib
-import importlib.util
 import os
 from collections.abc import Iterable
-from modulefinder import ModuleFinder
 from pathlib import Path
 
 from dellcli.config import ComponentConfig
 from dellcli.registry.catalogue import Component, catalogue
+from dellcli.registry.sources import dell_sources, own_sources
 
-OURS = ("dellcli", "dell_builtin")
+BUILT_IN = "dellcli"  # the package of the components in DeLL's own registry file
+
+
+def behaviour(components: Iterable[ComponentConfig]) -> dict[str, int]:
+    """The version of each one that is built in, as in {"learner:replay": 1}."""
+    found = (catalogue().component(config.kind, config.name) for config in components)
+    return {f"{each.kind}:{each.entry.name}": each.entry.version for each in found if each.package == BUILT_IN}
 
 
 def fingerprints(components: Iterable[ComponentConfig]) -> dict[str, str]:
-    """Of each third-party component's source, and of each file that an option names."""
+    """Of each component's source, and of each file that an option names."""
     found: dict[str, str] = {}
     for config in components:
-        if sources := _sources(catalogue().component(config.kind, config.name)):
-            # Line endings differ between checkouts of one commit.
-            texts = sorted(b"\n".join(path.read_bytes().splitlines()) for path in sources)
-            key = f"{config.kind} source"  # pretraining may have several mappers
-            found[key] = hashlib.sha256(b"\0".join([found.get(key, "").encode(), *texts])).hexdigest()[:12]
-        for option, value in config.options.items():
-            if path := _named_file(value):
-                with path.open("rb") as file:
-                    found[f"{config.kind}.{option} file"] = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        for key, paths in _sources(catalogue().component(config.kind, config.name)).items():
+            if paths:
+                found[key] = source_hash(paths, found.get(key, ""))  # there may be several of a kind
+        for option, path in named_files(config).items():
+            with path.open("rb") as file:
+                found[f"{config.kind}.{option} file"] = hashlib.file_digest(file, "sha256").hexdigest()[:12]
     return found
 
 
-def _named_file(value: object) -> Path | None:
-    """A bare word is an option's value, even where a file has that name."""
-    if isinstance(value, str) and set(value) & set("./\\") and os.path.isfile(path := os.path.expanduser(value)):  # noqa: PTH111, PTH113
-        return Path(path)
-    return None
+def _sources(component: Component) -> dict[str, set[Path]]:
+    """DeLL's modules stay out of "environment source", since runs that differ in that are never ranked together."""
+    kind = component.kind
+    if component.package == BUILT_IN:
+        return {"emulator source" if kind == "environment" else f"{kind} source": dell_sources(component)}
+    return {f"{kind} source": own_sources(component), f"{kind} base source": dell_sources(component)}
 
 
-def _sources(component: Component) -> set[Path]:
-    """All of the packages that the entry names. For a registry file's module, also what it imports from beside it."""
-    paths: set[Path] = set()
-    for target in (component.entry.target, component.entry.options):
-        top = target.partition(":")[0].partition(".")[0]
-        spec = None if top in OURS else importlib.util.find_spec(top)
-        if spec and spec.submodule_search_locations:
-            paths.update(path for folder in spec.submodule_search_locations for path in Path(folder).rglob("*.py"))
-        elif spec and spec.origin:
-            paths.add(Path(spec.origin))
-            if component.folder and Path(spec.origin).parent == component.folder:
-                finder = ModuleFinder([str(component.folder)], excludes=list(OURS))
-                finder.load_file(spec.origin)
-                paths.update(
-                    Path(file) for each in finder.modules.values() if (file := getattr(each, "__file__", None))
-                )
-    return paths
+def source_hash(paths: Iterable[Path], earlier: str = "") -> str:
+    # Line endings differ between checkouts of one commit.
+    texts = sorted(b"\n".join(path.read_bytes().splitlines()) for path in paths)
+    return hashlib.sha256(b"\0".join([earlier.encode(), *texts])).hexdigest()[:12]
+
+
+def named_files(config: ComponentConfig) -> dict[str, Path]:
+    """By option. A bare word is an option's value, even where a file has that name."""
+    found = {}
+    for option, value in config.options.items():
+        if isinstance(value, str) and set(value) & set("./\\"):
+            path = os.path.expanduser(value)  # noqa: PTH111 (pathlib raises for an unknown user)
+            if os.path.isfile(path):  # noqa: PTH113 (and for a name that is too long)
+                found[option] = Path(path)
+    return found

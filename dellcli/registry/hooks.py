@@ -11,12 +11,16 @@ hookimpl = pluggy.HookimplMarker("dell")
 
 @dataclass(frozen=True)
 class Entry:
-    """A component by name. `target` and `options` are "module:Class", imported only when needed."""
+    """A component by name. `target` and `options` are "module:Class", imported only when needed.
+
+    `version` is a built-in's behaviour version. It is raised when the same options and seed give other results.
+    """
 
     name: str
     target: str
     summary: str = ""
     options: str = "dellcli:Options"
+    version: int = 1
 
 
 @hookspec

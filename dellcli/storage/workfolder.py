@@ -1,8 +1,10 @@
 """Output folders: each belongs to one configuration, and work in it can be resumed."""
 
+import glob
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,11 +19,55 @@ log = logging.getLogger(__name__)
 CONFIG = "config.json"
 REPORT = "report.json"
 FINGERPRINTS = "fingerprints"
+BEHAVIOUR = "behaviour"
 
 
 def default_folder(label: str, config: Json) -> Path:
-    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode()).hexdigest()
-    return Path("runs") / f"{label}-{digest[:8]}"
+    """The one under runs/ that holds this work already, or else a new one that is named after it."""
+    digest = hashlib.sha256(json.dumps(_identity(config), sort_keys=True).encode()).hexdigest()
+    named = Path("runs") / f"{label}-{digest[:8]}"
+    if named.exists():
+        return named
+    return next((folder for folder, held in _namesakes(named) if not changes(held, config)), named)
+
+
+def _namesakes(folder: Path) -> Iterator[tuple[Path, Json]]:
+    """The default folders that have the same label, with their configs. The newest comes first."""
+    label = glob.escape(folder.name.rpartition("-")[0])
+    paths = folder.parent.glob(f"{label}-{'[0-9a-f]' * 8}/{CONFIG}")
+    for path in sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True):
+        with suppress(DellError):
+            yield path.parent, _held(path.parent)
+
+
+def _held(folder: Path) -> Json:
+    return files.read_document(folder / CONFIG, "config").get("config", {})
+
+
+def changes(held: Json, config: Json) -> list[str]:
+    """What makes `config` other work than the one that a folder holds."""
+    config = json.loads(json.dumps(config))
+    return list(differences(_identity(_completed(held, config)), _identity(config)))
+
+
+def _identity(config: Any) -> Any:
+    """Without the number of threads, which belongs to the machine. A component's own options all count."""
+    if not isinstance(config, dict):
+        return config
+    return {key: each if key == "options" else _identity(each) for key, each in config.items() if key != "threads"}
+
+
+def _completed(held: Any, config: Any) -> Any:
+    """A config that names no behaviour versions was made at version 1, and has no fingerprints of DeLL's source."""
+    if not (isinstance(held, dict) and isinstance(config, dict)):
+        return held
+    held = {key: _completed(each, config.get(key)) for key, each in held.items()}
+    if FINGERPRINTS in config and BEHAVIOUR not in held:
+        sources = {key: each for key, each in config[FINGERPRINTS].items() if key.endswith(" source")}
+        held[FINGERPRINTS] = sources | held.get(FINGERPRINTS, {})
+        if BEHAVIOUR in config:
+            held[BEHAVIOUR] = dict.fromkeys(config[BEHAVIOUR], 1)
+    return held
 
 
 def differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
@@ -41,10 +87,25 @@ def check(folder: Path, command: str, config: Json) -> None:
         held = files.read_document(folder / CONFIG, "config")
         if held.get("command") != command:
             raise DellError(f"{folder} holds the output of `dell {held.get('command')}`. Choose another --out.")
-        if found := list(differences(held.get("config"), json.loads(json.dumps(config)))):
+        if found := changes(held.get("config", {}), config):
             raise DellError(f"{folder} holds another run: {'; '.join(found[:6])}. Choose another --out.")
     elif files.contents(folder):
         raise DellError(f"{folder} is not empty and is not a DeLL output folder. Choose another --out.")
+    check_writable(folder)
+
+
+def check_writable(folder: Path) -> None:
+    nearest = next(each for each in [folder.absolute(), *folder.absolute().parents] if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise DellError(f"Cannot write to {folder}: {nearest} is no folder, or is read-only. Choose another --out.")
+
+
+def started_threads(folder: Path) -> int | None:
+    """With how many threads the folder's work was begun, if it is unfinished."""
+    if (folder / REPORT).exists() or not (folder / CONFIG).exists():
+        return None
+    config = _held(folder)
+    return (config.get("maximum") or config).get("threads")  # calibration keeps its training under "maximum"
 
 
 @contextmanager
@@ -56,20 +117,18 @@ def claim(folder: Path, command: str, config: Json) -> Iterator[None]:
         if not (folder / CONFIG).exists():
             _mention_edits(folder, config)
             files.write_document(folder / CONFIG, "config", {"command": command, "config": config})
+        elif (completed := _completed(held := _held(folder), config)) != held:  # so that later edits are noticed
+            files.write_document(folder / CONFIG, "config", {"command": command, "config": completed})
         yield
 
 
 def _mention_edits(folder: Path, config: Json) -> None:
-    """Say why a repeated command starts again, if a run beside this one differs only in its fingerprints."""
-    if not config.get(FINGERPRINTS) or folder != default_folder(folder.name.rpartition("-")[0], config):
-        return
-    for path in sorted(folder.parent.glob(f"*/{CONFIG}"), key=lambda path: path.stat().st_mtime, reverse=True):
-        with suppress(DellError):
-            held = files.read_document(path, "config")["config"]
-            if not any(differences(held | {FINGERPRINTS: config[FINGERPRINTS]}, json.loads(json.dumps(config)))):
-                edits = "; ".join(differences(held, held | {FINGERPRINTS: config[FINGERPRINTS]}))
-                log.warning("Since %s, %s. This is a new run, in %s.", path.parent, edits, folder)
-                return
+    """Say why a repeated command starts again, if a run beside this one differs only in the code that made it."""
+    code = {key: config[key] for key in (FINGERPRINTS, BEHAVIOUR) if key in config}
+    for other, held in _namesakes(folder) if code else ():
+        if not changes(held | code, config) and (edits := changes(held, config)):
+            log.warning("Since %s, %s. This is a new run, in %s.", other, "; ".join(edits), folder)
+            return
 
 
 def once(folder: Path, name: str, work: Callable[[], Json]) -> Json:

@@ -24,7 +24,7 @@ from dellcli.registry.components import (
     resolve_method,
 )
 from dellcli.registry.file import Preset
-from dellcli.registry.fingerprint import fingerprints
+from dellcli.registry.fingerprint import behaviour, fingerprints
 from dellcli.runtime import compute, cores
 from dellcli.storage.files import Json
 
@@ -48,6 +48,7 @@ class TrainingConfig:
     threads: int
     fingerprints: dict[str, str]  # taken once, so that an edit during a run is not credited with its results
     protocol: str = "dell"  # whose rules the emulator follows
+    environments: tuple[ComponentConfig, ...] = ()  # of the games, once they are known
 
     @property
     def torch_threads(self) -> int:
@@ -74,7 +75,8 @@ class TrainingConfig:
             mapper = state_hash(self.mapper_state) if self.mapper_state else {"fitted_on_the_spot": spot}
         encoder = self.weights.encoder_hash() if self.weights else None
         weights = {"encoder": encoder, "mapper": mapper}
-        return self.agent.model_dump() | {"weights": weights, "fingerprints": self.fingerprints}
+        versions = behaviour([*self.agent.components(), *self.environments])
+        return self.agent.model_dump() | {"weights": weights, "fingerprints": self.fingerprints, "behaviour": versions}
 
     def describe(self) -> Json:
         budget: Json = {"learn_steps": self.learn_steps, "episodes": self.episodes}
@@ -82,8 +84,26 @@ class TrainingConfig:
         return self.describe_agent() | budget | {"device": self.device, "threads": self.threads}
 
     def playing(self, games: list[str]) -> "TrainingConfig":
-        """With the fingerprints of the games' environments too."""
-        return replace(self, fingerprints=self.fingerprints | fingerprints(environments_of(games)))
+        """With the games' environments, and their fingerprints."""
+        environments = tuple(environments_of(games))
+        return replace(self, environments=environments, fingerprints=self.fingerprints | fingerprints(environments))
+
+    def continuing(self, started_threads: int | None, asked_threads: int | None) -> "TrainingConfig":
+        """For work that was begun on `started_threads`, if it was begun.
+
+        How torch rounds depends on its number of threads, and not on the cores under them. So work in which it has
+        several goes on with as many as before, and ends as it would have without the break.
+        """
+        if started_threads in (None, self.threads) or self.device != "cpu" or not is_heavy(self.agent):
+            return self
+        if asked_threads:
+            raise DellError(
+                f"This run began with --threads {started_threads}, and the results of its large networks depend on "
+                "that. Give the same number to resume it, which works on any cores, or choose another --out."
+            )
+        assert started_threads is not None
+        log.info("Going on with the %d threads that this run began with.", started_threads)
+        return replace(self, threads=started_threads)
 
     def check_room(self, tasks: int) -> None:
         """Refuse work that could need more tasks than the agent holds, or too few steps to learn from."""
