@@ -14,7 +14,9 @@ from dellcli.envs.emulator import Emulator
 from dellcli.envs.environment import EnvRequest
 from dellcli.envs.installed import find_game
 from dellcli.envs.play import holding_actor, watch
-from dellcli.envs.variants import VariantEmulator
+from dellcli.envs.rom import Rules, rom_path
+from dellcli.envs.score import ScoreCounter
+from dellcli.envs.variants import Machine, Settings, VariantEmulator
 from dellcli.interfaces import NextStepReset, ignore
 from dellcli.storage import files
 
@@ -34,11 +36,9 @@ def test_a_variant_has_one_name(typed, name):
 
 
 def test_variants_are_listed_and_a_missing_one_is_refused(dell):
-    assert [game["name"] for game in dell.json("games", "DemonAttack")["games"]][1:3] == [
-        "DemonAttack-m1d1",
-        "DemonAttack-m3",
-    ]
-    assert "no mode 2. Choose from: 1, 3, 5, 7" in dell.refuses("games", "DemonAttack-m2")
+    assert [game["name"] for game in dell.json("games", "Freeway")["games"]][1:3] == ["Freeway-m0d1", "Freeway-m1"]
+    assert [game["name"] for game in dell.json("games", "Backgammon")["games"]] == ["Backgammon", "Backgammon-m0d3"]
+    assert "no mode 2. Choose from: 0, 4, 8" in dell.refuses("games", "Breakout-m2")
     assert "Pretraining saw Galaxian-m2" in dell.refuses("agent", "learn", "new", "Galaxian-m2")
     for spec, last in (("invaders-modes", "SpaceInvaders-m9"), ("freeway-modes", "Freeway-m7")):
         assert dell.json("bench", "--spec", spec, "--dry-run")["config"]["schedule"]["sessions"][-1] == last
@@ -54,8 +54,48 @@ def test_in_the_default_mode_the_variants_emulator_plays_as_the_vector_one(threa
             native.send(actions), ours.send(actions)
             one, other = native.recv(), ours.recv()
             assert all(map(np.array_equal, one[:4], other[:4])) and np.array_equal(one[4]["lives"], other[4]["lives"])
+            for n in np.flatnonzero(one[3]):
+                assert np.array_equal(one[4]["final_obs"][n], other[4]["final_obs"][n])
             ends += (one[2] | one[3]).sum()
     assert ends
+
+
+@pytest.mark.parametrize("name", ["DemonAttack-m3", "DemonAttack-m7d1", "TicTacToe3D-m8", "Casino-m3"])
+def test_a_mode_that_cannot_be_played_is_neither_offered_nor_accepted(dell, name):
+    assert "cannot be played" in dell.refuses("games", name)
+    assert name not in dell("games", name.partition("-")[0]).split()
+
+
+def test_a_variant_starts_with_as_many_no_ops_as_the_vector_emulator():
+    machine = Machine(Settings(rom_path("pong"), 0, 0, 100, Rules(0, noops=3)))
+    machine.reset(0)
+    frames = set()
+    for _ in range(20):
+        machine.reset(None)
+        frames.add(machine.ale.getEpisodeFrameNumber())
+    assert frames == {0, 1, 2}
+
+
+def test_a_score_that_wraps_round_pays_the_points_that_were_won():
+    """The score's three bytes are set to 999,950, which is paid like any other rise, and the next catch wraps it."""
+    request = EnvRequest(
+        game=find_game("Asterix"), num_envs=1, threads=1, max_steps=999, full_screen=True, protocol="dell"
+    )
+    with closing(VariantEmulator("asterix", 0, 0, request)) as env:
+        env.reset(seed=[0])
+        for address, digits in {0x5E: 0x99, 0x5F: 0x99, 0x60: 0x50}.items():
+            env._groups[0].group.machines[0].ale.setRAM(address, digits)
+        rewards = []
+        for step in range(200):
+            env.send(np.array([2 + step // 10 % 4]))
+            rewards += [reward for reward in env.recv()[1] if reward]
+    assert rewards[:3] == [999_950, 50, 50]
+
+
+def test_a_real_penalty_is_not_taken_for_a_wrap():
+    counter, going = ScoreCounter(3), np.zeros(3, bool)
+    counter.points(np.array([-4000, 99_000, 99_990]), going)
+    assert counter.points(np.array([-9500, -20_000, -99_980]), going).tolist() == [-9500, -20_000, 20]
 
 
 def test_modes_and_difficulties_change_the_game():
@@ -63,9 +103,9 @@ def test_modes_and_difficulties_change_the_game():
     assert len({watch(name, 60, 0, holding_actor(0)).tobytes() for name in names}) == 3
 
 
-def test_a_variants_reference_says_whose_maximum_it_has():
+def test_a_variant_does_not_borrow_the_default_modes_maximum():
     found = measure_minimum("SpaceInvaders-m4", 1, episodes=2)
-    assert found.max_reward == find_game("SpaceInvaders").published_max and "default mode" in found.max_source
+    assert (found.max_reward, found.max_source, found.normalise(500)) == (None, None, None)
 
 
 def test_transfer_starts_from_the_variant_that_looks_the_same_and_from_nothing_else(dell):

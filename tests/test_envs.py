@@ -65,6 +65,16 @@ def test_a_player_who_never_fires_is_stopped_by_the_time_limit():
     assert play("Breakout", holding_actor(0), 2, 0, max_frames=400) == [0, 0]
 
 
+def test_the_frame_at_a_time_limit_is_the_one_that_play_without_a_limit_shows():
+    def last_step(max_frames):
+        with closing(GameEnv("Freeway", 2, max_frames=max_frames)) as env:
+            env.reset(seed=3)
+            return [env.step([2, 0]) for _ in range(30)][-1]
+
+    (_, _, _, truncated, info), (frames, *_) = last_step(120), last_step(9999)
+    assert truncated.all() and np.array_equal(np.stack(info["final_obs"]), frames)
+
+
 def test_neighbouring_seeds_share_no_stream():
     def runs(seed):
         wiggle = iter(np.random.default_rng(0).integers(18, size=80))

@@ -10,8 +10,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field
 
-from dellcli.envs.environment import spelling_key
+from dellcli.envs.environment import game_key, spelling_key
 from dellcli.envs.games import known_game
+from dellcli.envs.installed import is_exact_name
 from dellcli.errors import DellError, validate
 from dellcli.storage import files
 
@@ -46,19 +47,23 @@ class Meta(BaseModel):
     games: list[GameEntry] = []
 
     def find(self, name: str) -> GameEntry | None:
-        return next((game for game in self.games if spelling_key(game.name) == spelling_key(name)), None)
+        key = game_key(new_entry(name).name)
+        return next((game for game in self.games if game_key(game.name) == key), None)
 
     def entry(self, name: str) -> GameEntry:
         """The game's entry, added if it is new."""
         found = self.find(name)
         if found is None:
             found = new_entry(name)
+            while any(game.folder == found.folder for game in self.games):
+                found.folder += "_"
             self.games.append(found)
         return found
 
 
 def new_entry(name: str) -> GameEntry:
-    if game := known_game(name):
+    game = known_game(name)
+    if game and (game.name == name or not is_exact_name(name)):  # a plugin may have a game of a like name
         return GameEntry(
             name=game.name,
             folder=game.name,
@@ -153,7 +158,7 @@ class Dataset:
                 for entry in game.clips:
                     clip = Clip(root, game, entry)
                     clip.frames(), clip.rewards(), clip.actions()
-                    by_key.setdefault(spelling_key(game.name), []).append(clip)
+                    by_key.setdefault(game_key(game.name), []).append(clip)
         return cls({by_key[key][0].game.name: by_key[key] for key in sorted(by_key)})
 
     @property

@@ -7,11 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from dellcli.dataset.folder import ClipEntry, Dataset, GameEntry, array_path, delete_clip, editing, write_array
+from dellcli.dataset.folder import (
+    META,
+    ClipEntry,
+    Dataset,
+    GameEntry,
+    array_path,
+    delete_clip,
+    editing,
+    read_meta,
+    write_array,
+)
 from dellcli.envs.console import FPS
 from dellcli.envs.games import pretraining_games
-from dellcli.envs.installed import game_actions
+from dellcli.envs.installed import game_actions, is_exact_name
 from dellcli.envs.vector import GameEnv
+from dellcli.errors import DellError
 from dellcli.runtime.progress import progress_bar
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
@@ -36,10 +47,13 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
 
     with editing(out) as meta:
         entries = [meta.entry(game) for game in games]
+        for name, entry in zip(games, entries, strict=True):
+            if entry.name != name and is_exact_name(entry.name):
+                raise DellError(f"A dataset cannot tell {name} from {entry.name}. Record them into two folders.")
     with progress_bar("Recording", len(games)) as advance:
-        for entry in entries:
+        for name, entry in zip(games, entries, strict=True):
             if sum(clip.frames for clip in from_this_seed(entry)) < frames:
-                clips = _record_game(out, entry, batch, frames, derive(seed, "record", entry.name), threads)
+                clips = _record_game(out, name, entry, batch, frames, derive(seed, "record", entry.name), threads)
                 with editing(out) as meta:
                     game = meta.entry(entry.name)
                     old = from_this_seed(game)
@@ -50,10 +64,12 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
             advance(1)
 
 
-def _record_game(out: Path, game: GameEntry, batch: str, frames: int, seed: int, threads: int) -> list[ClipEntry]:
-    rng, choices = np.random.default_rng(seed), np.array(game_actions(game.name), np.uint8)
+def _record_game(
+    out: Path, played: str, game: GameEntry, batch: str, frames: int, seed: int, threads: int
+) -> list[ClipEntry]:
+    rng, choices = np.random.default_rng(seed), np.array(game_actions(played), np.uint8)
     steps, actions = [], rng.choice(choices, ENVS)
-    with closing(GameEnv(game.name, ENVS, threads)) as env:
+    with closing(GameEnv(played, ENVS, threads)) as env:
         env.reset(seed=seed)
         for _ in range(-(-frames // ENVS)):
             actions = np.where(rng.random(ENVS) < CHANGE_ACTION, rng.choice(choices, ENVS), actions)
@@ -88,9 +104,19 @@ def default_games(count: int) -> list[str]:
     return [pool[n * len(pool) // count] for n in range(count)]
 
 
+def default_dataset_folder(games: int, frames: int) -> Path:
+    return files.cache_folder() / f"dataset-{games}x{frames}"
+
+
+def unrecorded_games(games: int, frames: int) -> int:
+    """How many games the default dataset still lacks."""
+    root = default_dataset_folder(games, frames)
+    return games - sum(bool(game.clips) for game in read_meta(root).games) if (root / META).exists() else games
+
+
 def default_dataset(games: int, frames: int, threads: int) -> Dataset:
     """Random play of `games` of the pretraining games, recorded into the cache on first use."""
-    root = files.cache_folder() / f"dataset-{games}x{frames}"
+    root = default_dataset_folder(games, frames)
     log.info("Using the default dataset in %s. Games that it lacks are recorded first.", root)
     record(root, default_games(games), frames, threads=threads)
     return Dataset.open(root)

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from PIL import Image
 
 from dellcli.envs.environment import ACTIONS, Environment, EnvRequest, Game
-from dellcli.envs.screen import to_grey
+from dellcli.envs.screen import to_bytes, to_grey
 from dellcli.errors import DellError
 
 
@@ -48,12 +48,13 @@ class GymnasiumEnvironment(Environment):
         joystick = self.joystick(game, int(env.action_space.n))
         if not set(joystick) <= set(range(ACTIONS)):
             raise DellError(f"{game.name} has more actions than the joystick's {ACTIONS}. Choose some in `joystick`.")
-        return Rendered(env, joystick, self.screen)
+        return Rendered(env, game.name, joystick, self.screen)
 
 
 class Rendered(gymnasium.Wrapper):
-    def __init__(self, env: Any, joystick: Mapping[int, int], screen: tuple[int, int]) -> None:
+    def __init__(self, env: Any, game: str, joystick: Mapping[int, int], screen: tuple[int, int]) -> None:
         super().__init__(env)
+        self.game = game
         self.joystick, self.first, self.screen = joystick, int(env.action_space.start), screen
         self.observation_space, self.action_space = Box(0, 255, screen, np.uint8), Discrete(ACTIONS)
 
@@ -62,13 +63,33 @@ class Rendered(gymnasium.Wrapper):
 
     def step(self, action: Any) -> Any:
         _, reward, terminated, truncated, info = self.env.step(self.first + self.joystick.get(int(action), 0))
+        points = np.asarray(reward)
+        if points.size != 1 or points.dtype.kind not in "biuf":
+            raise DellError(f"The reward of {self.game} must be a number, and is {reward!r}.")
         frame, info = self._seen(info)
-        return frame, reward, terminated, truncated, info
+        return frame, points.item(), terminated, truncated, info
 
     def _seen(self, info: dict[str, Any]) -> tuple[np.ndarray, dict[str, Any]]:
-        picture = np.asarray(self.env.render())
-        picture = (picture * 255).round() if picture.dtype.kind == "f" else picture
-        grey = Image.fromarray(to_grey(picture[..., :3].astype(np.uint8)))
+        grey = Image.fromarray(to_grey(self._picture()))
         # Without blending, since a grey level can be a sprite's identity.
         frame = np.array(grey.resize(self.screen[::-1], Image.Resampling.NEAREST))
         return frame, {"lives": info.get("lives", 0)}
+
+    def _picture(self) -> np.ndarray:
+        """uint8 (H, W) or (H, W, 3), without any alpha channel."""
+        given = np.asarray(self.env.render())
+        match given.shape:
+            case (_, _) | (_, _, 3):
+                picture = to_bytes(given)
+            case (_, _, 1):
+                picture = to_bytes(given[..., 0])
+            case (_, _, 4):
+                picture = to_bytes(given[..., :3])
+            case _:
+                picture = None
+        if picture is None:
+            raise DellError(
+                f"{self.game} must render a grey, RGB or RGBA picture, with its colours along the last axis and values "
+                f"from 0 to 1 or to 255. It gave {given.dtype} {given.shape}."
+            )
+        return picture

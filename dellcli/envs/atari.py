@@ -1,20 +1,17 @@
 """The built-in environment: Atari's games, with their modes and difficulties."""
 
 import dataclasses
-import logging
 from itertools import product
 from typing import Any
 
 from gymnasium.vector import VectorEnv
 
 from dellcli.envs.emulator import Emulator
-from dellcli.envs.environment import GYM_SUFFIX, Environment, EnvRequest, spelling_key
+from dellcli.envs.environment import Environment, EnvRequest, spelling_key
 from dellcli.envs.games import AtariGame, all_games, known_game, split_variant, variant_name
-from dellcli.envs.rom import facts
+from dellcli.envs.rom import UNPLAYABLE_MODES, facts
 from dellcli.envs.variants import VariantEmulator
 from dellcli.errors import DellError
-
-log = logging.getLogger(__name__)
 
 # Loading one of these ROMs ends the process from inside the emulator.
 UNPLAYABLE = ("combat", "joust", "mazecraze", "warlords")
@@ -38,8 +35,7 @@ class Atari(Environment):
         base, mode, difficulty = split_variant(name)
         if spelling_key(base) in UNPLAYABLE:
             raise DellError(f"{base} cannot be played: the emulator has no one-player mode for it.")
-        if (game := known_game(base)) and GYM_SUFFIX.search(base):
-            log.warning("'%s' is read as %s. The suffix does not change DeLL's protocol.", base, game.name)
+        game = known_game(base)
         return game if game is None or (mode, difficulty) == (None, 0) else _variant(game, mode, difficulty)
 
     def variants(self, game: Any) -> list[AtariGame]:
@@ -52,11 +48,13 @@ def _variant(game: AtariGame, mode: int | None, difficulty: int) -> AtariGame:
     """The default mode at difficulty 0 is the game itself, and has its name."""
     known = facts(game.rom)
     mode = known.modes[0] if mode is None else mode
+    if mode in UNPLAYABLE_MODES.get(game.rom, ()):
+        raise DellError(f"{game.name}'s mode {mode} cannot be played: it ends at once, or ignores the stick.")
     for what, value, choices in (("mode", mode, known.modes), ("difficulty", difficulty, known.difficulties)):
         if value not in choices:
             raise DellError(f"{game.name} has no {what} {value}. Choose from: {', '.join(map(str, choices))}.")
     if (mode, difficulty) == (known.modes[0], 0):
         return game
-    source = game.max_source and f"{game.max_source}, for the default mode"
+    # What was published is the default mode's score, and a variant may be much harder or easier.
     name = variant_name(game.name, mode, difficulty)
-    return dataclasses.replace(game, name=name, mode=mode, difficulty=difficulty, max_source=source)
+    return dataclasses.replace(game, name=name, mode=mode, difficulty=difficulty, published_max=None, max_source=None)

@@ -10,6 +10,7 @@ from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
 from dellcli.envs.rom import RULES, action_indices
+from dellcli.envs.score import ScoreCounter
 from dellcli.envs.vector import GameEnv
 
 FPS = 15
@@ -36,12 +37,14 @@ class Console:
         self.screen, _ = self.env.reset(seed=seed)
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
+        self.counter = ScoreCounter(1)
 
     def step(self, action: int) -> None:
         ale, screens, greys = self.env.ale, [], []
         for frame in range(FRAME_SKIP):
-            self.score += ale.act(self.actions[self.indices[action]])
+            reward = ale.act(self.actions[self.indices[action]])
             self.over = ale.game_over()
+            self.score += float(self.counter.points(np.array([reward]), np.array([self.over]))[0])
             if frame >= FRAME_SKIP - 2 or self.over:  # many games draw sprites on alternate frames
                 screens.append(ale.getScreenRGB())
                 greys.append(ale.getScreenGrayscale())

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from gymnasium.vector import VectorEnv
 
+from dellcli.errors import DellError
+
 ACTIONS = 18
 FRAME_SKIP = 4
 MAX_FRAMES = 108_000
@@ -54,15 +56,37 @@ class Environment:
         raise NotImplementedError
 
     def find(self, name: str) -> Game | None:
-        return next((game for game in self.games() if spelling_key(game.name) == spelling_key(name)), None)
+        """The game that `name` means. An exact name wins, and one that could mean several is refused."""
+        games = self.games()
+        found = [game for game in games if game.name == name.strip()]
+        found = found or [game for game in games if game_key(game.name) == game_key(name)]
+        found = found or [game for game in games if _differ_by_a_suffix(game.name, name)]
+        if len(found) > 1:
+            raise DellError(f"'{name}' could mean {' or '.join(game.name for game in found)}. Give the exact name.")
+        return found[0] if found else None
 
     def variants(self, game: Game) -> Sequence[Game]:
         """All the forms of the game that `find` knows."""
         return [game]
 
 
+def game_key(name: str) -> str:
+    """As `spelling_key`, but it tells Catch-v0 from Catch-v1."""
+    return spelling_key(name) + _suffix(name)
+
+
+def _suffix(name: str) -> str:
+    found = GYM_SUFFIX.search(name.strip())
+    return found[0].casefold() if found else ""
+
+
+def _differ_by_a_suffix(one: str, other: str) -> bool:
+    """Only one of them has it. Two versions are two games."""
+    return spelling_key(one) == spelling_key(other) and not (_suffix(one) and _suffix(other))
+
+
 def spelling_key(name: str) -> str:
-    """What all the spellings of a name have in common."""
+    """What all the spellings of a name have in common, with or without a suffix of gymnasium's."""
     bare = unicodedata.normalize("NFKC", GYM_SUFFIX.sub("", name.strip())).casefold().removeprefix("ale/")
     # Marks are kept: in Thai and other scripts they are the vowels and tones that tell words apart.
     return "".join(each for each in bare if unicodedata.category(each).startswith(("L", "M", "Nd", "Nl")))

@@ -24,7 +24,7 @@ VARIANT = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class AtariGame(Game):
-    """The pretraining games are those with no published maximum."""
+    """The pretraining games are those of the table that have no published maximum. No variant has one."""
 
     rom: str
     mode: int | None = None  # None is the game's default

@@ -12,12 +12,16 @@ from ale_py import ALEInterface, LoggerMode, roms
 # Skiing and LostLuggage have no button. There an action is its stick direction, as an index into their nine.
 WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
 
+# The emulator lists these, but DemonAttack's end at every step, TicTacToe3D's waits for a second player, and none of
+# Casino's own actions moves the cursor in its poker solitaire. benchmarks/variants.py tries every mode of every game.
+UNPLAYABLE_MODES = {"casino": (3,), "demon_attack": (3, 5, 7), "tic_tac_toe_3d": (8,)}
+
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
 
 class Rules(NamedTuple):
     sticky_actions: float
-    noops: int  # at most, at the start of an episode
+    noops: int  # an episode starts with fewer than this many, drawn at random
 
 
 RULES = {"dell": Rules(0.25, 0), "atari-100k": Rules(0.0, 30)}
@@ -26,7 +30,7 @@ RULES = {"dell": Rules(0.25, 0), "atari-100k": Rules(0.0, 30)}
 class Facts(NamedTuple):
     actions: tuple[int, ...]
     screen: tuple[int, int]
-    modes: list[int]  # the default comes first
+    modes: list[int]  # those that can be played. The default comes first, here and in the next
     difficulties: list[int]
 
 
@@ -42,7 +46,9 @@ def facts(rom: str) -> Facts:
     ale = ALEInterface()
     ale.loadROM(rom_path(rom))
     actions = tuple(action.value for action in ale.getMinimalActionSet())
-    return Facts(actions, ale.getScreenDims(), ale.getAvailableModes(), ale.getAvailableDifficulties())
+    modes = [mode for mode in ale.getAvailableModes() if mode not in UNPLAYABLE_MODES.get(rom, ())]
+    difficulties = sorted({0, *ale.getAvailableDifficulties()})  # Backgammon does not list the one that it starts in
+    return Facts(actions, ale.getScreenDims(), modes, difficulties)
 
 
 def action_indices(legal: int) -> np.ndarray:

@@ -17,6 +17,16 @@ def area_shares(length: int) -> np.ndarray:
     return (np.diff((edges - np.arange(length)).clip(0, 1), axis=0) * SIZE / length).astype(np.float32)
 
 
+def to_bytes(picture: np.ndarray) -> np.ndarray | None:
+    """As uint8, from values of 0 to 255, or from floats or booleans of 0 to 1. None if they are neither."""
+    if picture.dtype == np.uint8 and picture.size:
+        return picture
+    if picture.dtype.kind not in "biuf" or not (picture.size and picture.min() >= 0 and picture.max() <= 255):
+        return None
+    scaled = picture.dtype.kind in "bf" and picture.max() <= 1
+    return np.rint(picture * (255.0 if scaled else 1.0)).astype(np.uint8)
+
+
 def to_grey(picture: np.ndarray) -> np.ndarray:
     """uint8 (H, W) or (H, W, 3) -> (H, W), with the emulator's own weights: a level can be a sprite's identity."""
     return picture if picture.ndim == 2 else (picture @ BRIGHTNESS + 0.5).astype(np.uint8)

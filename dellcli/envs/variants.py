@@ -3,11 +3,9 @@
 `ALEInterface` can, but it holds Python's lock while it plays. So each further core gets a process of its own.
 """
 
-import pickle
-import subprocess
-import sys
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from ale_py import ALEInterface
@@ -16,9 +14,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from dellcli.envs.environment import FRAME_SKIP, EnvRequest
 from dellcli.envs.rom import RULES, Rules, action_indices, facts, rom_path
-from dellcli.errors import DellError
-
-WORKER = "from dellcli.envs.variants import serve; serve()"
+from dellcli.envs.score import ScoreCounter
+from dellcli.runtime.worker import Worker
 
 
 class Settings(NamedTuple):
@@ -42,7 +39,7 @@ class Machine:
             if seed is not None or not self.loaded:
                 self._load(seed or 0)
             self.ale.reset_game()
-            for _ in range(self.rng.integers(self.settings.rules.noops + 1)):
+            for _ in range(self.rng.integers(max(self.settings.rules.noops, 1))):
                 self.ale.act(self.actions[0])
             self.steps, self.screen = 0, self.ale.getScreenGrayscale()
         return self.screen, self.ale.lives()
@@ -51,7 +48,8 @@ class Machine:
         self.ale.setInt("random_seed", seed)
         self.ale.loadROM(self.settings.rom)
         self.ale.setMode(self.settings.mode)
-        self.ale.setDifficulty(self.settings.difficulty)
+        if self.settings.difficulty:
+            self.ale.setDifficulty(self.settings.difficulty)
         legal = self.ale.getLegalActionSet()
         self.actions = [legal[index] for index in action_indices(len(legal))]
         self.rng, self.loaded = np.random.default_rng(seed), True
@@ -72,55 +70,34 @@ class Machine:
 
 
 class Group:
-    """Some machines in this process. They do their work when it is asked for."""
+    """Some machines that one process plays. They are built where they are first used."""
 
     def __init__(self, settings: Settings, count: int) -> None:
-        self.machines = [Machine(settings) for _ in range(count)]
+        self.settings = settings
+        self.count = count
 
-    def send(self, method: str, arguments: list[tuple]) -> None:
-        self.order = method, arguments
+    @cached_property
+    def machines(self) -> list[Machine]:
+        return [Machine(self.settings) for _ in range(self.count)]
 
-    def recv(self) -> list[tuple]:
-        method, arguments = self.order
+    def __call__(self, method: str, arguments: list[tuple]) -> list[tuple]:
         return [getattr(machine, method)(*each) for machine, each in zip(self.machines, arguments, strict=True)]
 
-    def close(self) -> None:
-        self.machines = []
 
+class Deferred:
+    """A group in this process, with the methods of a worker. It does its work when the result is asked for."""
 
-class RemoteGroup:
-    """The same in a process of its own, which ends when this one does."""
+    def __init__(self, group: Group) -> None:
+        self.group = group
 
-    def __init__(self, settings: Settings, count: int) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
-        self.send(settings, count)
-
-    def send(self, *order: object) -> None:
-        _write(order, cast(IO[bytes], self.process.stdin))
+    def send(self, *order: Any) -> None:
+        self.order = order
 
     def recv(self) -> list[tuple]:
-        try:
-            return pickle.load(cast(IO[bytes], self.process.stdout))
-        except EOFError:
-            raise DellError(f"An emulator's process ended with status {self.process.wait()}.") from None
+        return self.group(*self.order)
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.communicate()
-
-
-def _write(message: object, pipe: IO[bytes]) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def serve() -> None:
-    group = Group(*pickle.load(sys.stdin.buffer))
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        group.send(*pickle.load(sys.stdin.buffer))
-        _write(group.recv(), sys.stdout.buffer)
+        self.group.machines = []
 
 
 class VariantEmulator(VectorEnv):
@@ -128,9 +105,12 @@ class VariantEmulator(VectorEnv):
 
     def __init__(self, rom: str, mode: int, difficulty: int, request: EnvRequest) -> None:
         settings = Settings(rom_path(rom), mode, difficulty, request.max_steps, RULES[request.protocol])
-        self.num_envs, self._shares = request.num_envs, np.array_split(np.arange(request.num_envs), request.threads)
+        self.num_envs = request.num_envs
+        self._shares = np.array_split(np.arange(request.num_envs), request.threads)
+        own, *others = (Group(settings, len(share)) for share in self._shares)
         # This process plays the first share itself, while it would otherwise wait.
-        self._groups = [(RemoteGroup if n else Group)(settings, len(share)) for n, share in enumerate(self._shares)]
+        self._groups: list[Deferred | Worker] = [Deferred(own), *map(Worker, others)]
+        self._counter = ScoreCounter(self.num_envs)
         self.single_observation_space = Box(0, 255, facts(rom).screen, np.uint8)
 
     def _send(self, method: str, arguments: list[tuple]) -> None:
@@ -144,6 +124,7 @@ class VariantEmulator(VectorEnv):
         due = (options or {}).get("reset_mask", [True] * self.num_envs)
         self._send("reset", list(zip(seed or [None] * self.num_envs, due, strict=True)))
         screens, lives = self._columns()
+        self._counter.reset(np.array(due))
         return np.stack(screens), {"lives": np.array(lives)}
 
     def send(self, actions: np.ndarray) -> None:
@@ -151,7 +132,9 @@ class VariantEmulator(VectorEnv):
 
     def recv(self) -> tuple:
         screens, lives, *outcome, final = self._columns()
-        return np.stack(screens), *map(np.array, outcome), {"lives": np.array(lives), "final_obs": final}
+        rewards, terminated, truncated = map(np.array, outcome)
+        points = self._counter.points(rewards, terminated | truncated)
+        return np.stack(screens), points, terminated, truncated, {"lives": np.array(lives), "final_obs": final}
 
     def close_extras(self, **kwargs: Any) -> None:
         for group in self._groups:

@@ -51,6 +51,7 @@ class GameEnv(VectorEnv):
             full_screen=full_screen,
             protocol=protocol,
         )
+        self._game = found.name
         self._copies: Any = environment.make(request)
         self._sized, self._overlaps = np.asarray if full_screen else to_frames, hasattr(self._copies, "send")
         self.num_envs, shape = num_envs, self._copies.single_observation_space.shape if full_screen else (SIZE, SIZE)
@@ -66,7 +67,7 @@ class GameEnv(VectorEnv):
             raise DellError(f"reset_mask must have {self.num_envs} values, of which at least one is true.")
         options = None if mask is None else {"reset_mask": np.array(mask, bool)}
         frames, info = self._copies.reset(seed=seeds, options=options)
-        return self._sized(frames), self._info(info)
+        return self._sized(self._checked_frames(frames, self.num_envs)), self._info(info)
 
     def step(self, actions: Any) -> Step:
         self.send(actions)
@@ -81,16 +82,35 @@ class GameEnv(VectorEnv):
     def receive(self) -> Step:
         step = self._copies.recv() if self._overlaps else self._copies.step(self._actions)
         frames, rewards, terminated, truncated, given = step
+        frames = self._checked_frames(frames, self.num_envs)
+        rewards = self._checked_numbers(rewards, "reward").astype(np.float64)
+        terminated = self._checked_numbers(terminated, "`terminated`").astype(bool)
+        truncated = self._checked_numbers(truncated, "`truncated`").astype(bool)
         info, ended = self._info(given), terminated | truncated
         if ended.any():
+            if "final_obs" not in given:
+                raise DellError(f"{self._game} must reset in the step that ends an episode, and give `final_obs`.")
             info |= {"final_obs": np.full(self.num_envs, None), "_final_obs": ended}
             info |= {"final_info": {}, "_final_info": ended.copy()}
             for n in np.flatnonzero(ended):
-                info["final_obs"][n] = self._sized(given["final_obs"][n][None])[0].copy()
-        return self._sized(frames), rewards.astype(np.float64), terminated, truncated, info
+                info["final_obs"][n] = self._sized(self._checked_frames([given["final_obs"][n]], 1))[0].copy()
+        return self._sized(frames), rewards, terminated, truncated, info
+
+    def _checked_frames(self, given: Any, count: int) -> np.ndarray:
+        frames = np.asarray(given)
+        if frames.dtype != np.uint8 or frames.ndim != 3 or len(frames) != count or not frames.size:
+            found = f"{frames.dtype} {frames.shape}"
+            raise DellError(f"The frames of {self._game} must be grey uint8 ({count}, H, W), and are {found}.")
+        return frames
+
+    def _checked_numbers(self, given: Any, what: str) -> np.ndarray:
+        values = np.asarray(given)
+        if values.shape != (self.num_envs,) or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+            raise DellError(f"The {what} of {self._game} must be a finite number for each copy, and is {values}.")
+        return values
 
     def _info(self, given: dict[str, Any]) -> dict[str, Any]:
-        lives = given["lives"] if "lives" in given else np.zeros(self.num_envs, np.int32)
+        lives = self._checked_numbers(given.get("lives", np.zeros(self.num_envs, np.int32)), "count of lives")
         return {"lives": lives, "_lives": np.ones(self.num_envs, bool)}
 
     def close_extras(self, **kwargs: Any) -> None:

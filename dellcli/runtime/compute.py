@@ -1,6 +1,9 @@
 """torch's devices, threads and seeds."""
 
+import ctypes
+import os
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +11,21 @@ import numpy as np
 import torch
 
 from dellcli.errors import DellError
+
+OMP_PAUSE_SOFT = 1
+
+
+def _release_threads() -> None:
+    """GNU OpenMP would wait for ever, in a forked process, for threads that the fork did not copy.
+
+    This ends them, and they start again when they are next needed. Other builds of OpenMP see to forks themselves.
+    """
+    if pause := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None):
+        pause(OMP_PAUSE_SOFT)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_release_threads)
 
 
 def choose_device(device: str, *, heavy: bool) -> str:

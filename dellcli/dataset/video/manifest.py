@@ -1,9 +1,6 @@
 """Importing many videos from a YAML list."""
 
 import logging
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 from pydantic import Field
@@ -13,8 +10,9 @@ from dellcli.dataset.folder import editing
 from dellcli.dataset.video.importing import import_video
 from dellcli.dataset.video.request import VideoRequest
 from dellcli.dataset.video.tesseract import require_tesseract
-from dellcli.errors import DellError, validate
+from dellcli.errors import validate
 from dellcli.runtime import cores
+from dellcli.runtime.worker import Call, run_apart
 from dellcli.storage import files
 from dellcli.storage.files import Json
 from dellcli.storage.yamlfile import read_yaml
@@ -36,19 +34,10 @@ def import_manifest(path: Path, root: Path, jobs: int | None = None) -> Json:
         require_tesseract()
     with editing(root):
         pass  # refuses a folder that is no dataset
-    pool = ThreadPoolExecutor(cores.choose_threads(jobs))
-    try:
-        return files.document("imports", {"videos": list(pool.map(lambda each: _attempt(each, root), requests))})
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _attempt(request: VideoRequest, root: Path) -> Json:
-    """In a process of its own, as a damaged file can crash a decoder."""
-    try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(import_video, request, root).result()
-    except (DellError, OSError, BrokenProcessPool) as error:
-        result = {"video": str(request.video), "status": "failed", "error": str(error)}
-    log.info("%s: %s", request.video, result["status"])
-    return {key: value for key, value in result.items() if key not in ("scores", "format", "format_version")}
+    results: dict[int, Json] = {}
+    calls = {n: Call(import_video, (request, root)) for n, request in enumerate(requests)}
+    for n, result, error in run_apart(calls, cores.choose_threads(jobs)):  # a damaged file can crash a decoder
+        result = result or {"video": str(requests[n].video), "status": "failed", "error": error}
+        log.info("%s: %s", requests[n].video, result["status"])
+        results[n] = {key: value for key, value in result.items() if key not in ("scores", "format", "format_version")}
+    return files.document("imports", {"videos": [results[n] for n in calls]})

@@ -65,12 +65,12 @@ def _read(lines: list[list[np.ndarray]]) -> list[str]:
         book = Path(scratch) / "glyphs.tiff"
         pages[0].save(book, save_all=True, append_images=pages[1:])
         try:
-            words = pytesseract.image_to_data(str(book), config=CONFIG)
+            words = pytesseract.image_to_data(str(book), config=CONFIG, output_type=pytesseract.Output.DICT)
         except pytesseract.TesseractError as error:
             raise DellError(f"Tesseract failed: {error.message}") from None
     texts = [""] * len(pages)
-    for fields in (line.split("\t") for line in words.splitlines()[1:]):
-        texts[int(fields[1]) - 1] += "".join(filter(str.isdecimal, "".join(fields[11:])))
+    for page, word in zip(words["page_num"], words["text"], strict=True):
+        texts[page - 1] += "".join(filter(str.isdecimal, word))
     return texts
 
 
