@@ -1,6 +1,7 @@
 """Stable-Baselines3's algorithms as a learner."""
 
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from dellcli.rl import AdaptedEnv, Adapter, BudgetSpent, store_policy
 try:
     import stable_baselines3
     from stable_baselines3.common.logger import KVWriter, Logger
+    from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
     from stable_baselines3.common.vec_env import VecEnv
 except ImportError:
     raise DellError("The learner 'sb3' needs Stable-Baselines3. Install DeLL with its `sb3` extra.") from None
@@ -30,7 +32,12 @@ SETTINGS: dict[str, Json] = {
         "clip_range": 0.1,
         "ent_coef": 0.01,
     },
-    "A2C": {"learning_rate": 7e-4, "ent_coef": 0.01, "vf_coef": 0.25},
+    "A2C": {
+        "learning_rate": 7e-4,
+        "ent_coef": 0.01,
+        "vf_coef": 0.25,
+        "policy_kwargs": {"optimizer_class": RMSpropTFLike, "optimizer_kwargs": {"eps": 1e-5}},
+    },
     "DQN": {"learning_rate": 1e-4, "target_update_interval": 1000, "exploration_final_eps": 0.01, "train_freq": 1},
 }
 EPSILON = 0.01  # of DQN in play
@@ -91,7 +98,7 @@ class Sb3Learner(Learner):
 
     def learn(self, request: LearnRequest) -> Tensors:
         env, options = self.adapter.env(request), self.options
-        settings = SETTINGS[options.algorithm] | ({"learning_rate": options.lr} if options.lr else {})
+        settings = deepcopy(SETTINGS[options.algorithm]) | ({"learning_rate": options.lr} if options.lr else {})
         if options.algorithm == "PPO":  # it would never update in a lesson shorter than one rollout
             length = max(min(settings["n_steps"], env.steps_left // env.num_envs), 2)
             settings |= {"n_steps": length, "batch_size": min(settings["batch_size"], length * env.num_envs)}
