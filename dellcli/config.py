@@ -103,7 +103,7 @@ class SweepFlags(Options):
     ray: str | None = None  # a cluster's address
     gpus: float = Field(0, ge=0)
     wait_for_nodes: bool = False
-    grid: dict[str, tuple[str, ...]] = {}  # the values to try, by KIND.OPTION
+    grid: dict[str, tuple[str, ...]] = {}  # the values to try, by KIND.OPTION, or the components, by KIND
 
     @field_validator("gpus")
     @classmethod

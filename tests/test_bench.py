@@ -11,6 +11,7 @@ from conftest import BUDGET, TINY, scores_of
 from safetensors.torch import load_file
 
 import dellcli
+from dellcli.benchmark import estimate, references
 from dellcli.benchmark.records import report_schema
 from dellcli.benchmark.references import measure_minimum, shipped_references
 from dellcli.envs.games import DATA, benchmark_games
@@ -121,6 +122,14 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
         ("--pretrained nowhere", "no manifest.json"),
         ("--learn-steps 10 --set learner.envs=32", "at least 512"),
         ("--learner sb3 --transfer", "cannot reuse"),
+        ("--method ewc --transfer", "no option for transfer"),
+        ("--transfer --set agent.transfer=false", "Leave one out"),
+        ("--transfer --no-transfer", "both ways"),
+        ("--seed 1 --alpha 2 --seed=2", "--seed takes one value, and is given both 1 and 2"),
+        ("--set learner.lr=1 --set learner.lr=2", "learner.lr takes one value"),
+        ("--method ewc --learner ppo-e2e --dry-run", "needs the learner"),
+        ("--encoder timm --set encoder.model=resnet81 --dry-run", "timm has no model"),
+        ("--out /dev/null/run --dry-run", "Cannot write"),
         ("--method meta --alpha 40 --beta 80", "at most 32"),
         ("--encoder random --mapper meta", "dell pretrain --encoder random --mapper meta"),
     ],
@@ -143,6 +152,37 @@ def test_mistakes_are_refused_before_any_work(dell, flags, message):
 def test_flags_written_for_the_earlier_default_still_run_it(dell, flags, parts):
     config = dell.json("bench", "--dry-run", *flags.split())["config"]
     assert [config["method"], config["encoder"]["name"], config["learner"]["name"]] == parts.split()
+
+
+def test_flags_that_change_nothing_are_accepted(dell):
+    plain = dell.json("bench", "--dry-run", "--method", "ewc")["out"]
+    assert dell.json("bench", "--dry-run", "--method", "ewc", "--method=ewc", "--no-transfer")["out"] == plain
+
+
+def test_a_registry_that_is_nested_too_deeply_is_refused(dell):
+    Path("deep.toml").write_text("a = " + "[" * 5000 + "]" * 5000)
+    assert "nested too deeply" in dell.refuses("plugins", "--registry", "deep.toml")
+
+
+def test_the_estimate_counts_the_work_before_the_first_session(monkeypatch):
+    """With fixed timings, in which a step of the emulator, a frame embedded and an update each take a minute."""
+    monkeypatch.setenv("DELL_CACHE", "cache")
+    monkeypatch.setattr(estimate, "step_seconds", lambda game: 60)
+    monkeypatch.setattr(estimate, "_seconds_each", lambda work, count: (work(1), 60)[1])
+    for name in ("_time_encoder", "_time_mapper"):
+        monkeypatch.setattr(estimate, name, getattr(estimate, name).__wrapped__)
+
+    def minutes(game="Freeway", **flags):
+        Path("spec.yaml").write_text(f"games: [{game}]\nbeta: 1")
+        return dellcli.plan_bench(spec="spec.yaml", method="cec", threads=1, device="cpu", **flags).estimated_minutes
+
+    usual = minutes()
+    recording, embedding, fitting = 24 * (1200 + 6 * estimate.LOADING), 24 * 544, 2 * 600
+    assert minutes(encoder="random") - usual == pytest.approx(recording + embedding + fitting)
+    assert minutes("Freeway-m1") - usual > 30 * estimate.STEPS_PER_EPISODE
+    monkeypatch.setattr(references, "measure_minimum", lambda game, threads: shipped_references()["Freeway"])
+    references.default_references(["Freeway-m1"], 1)
+    assert minutes("Freeway-m1") == usual
 
 
 def test_python_arguments_are_checked_as_flags_are():

@@ -84,12 +84,14 @@ class Unwrapping(Careful):
         return super().learn(lesson)
 
 class Sharing(Careful):
-    trunk = torch.zeros(250_000)
+    trunk = torch.arange(250_000.0)
     def tensors(self):
-        return super().tensors() | {f"head-{n}": {"trunk": self.trunk} for n in range(3)}
+        views = {"grid": self.trunk.view(500, 500).T, "tail": self.trunk[-10::2]}
+        return super().tensors() | {"views": views} | {f"head-{n}": {"trunk": self.trunk} for n in range(3)}
     def restore(self, tensors):
         super().restore(tensors)
         assert tensors["head-0"]["trunk"] is tensors["head-2"]["trunk"]
+        assert all(tensors["views"][name].equal(view) for name, view in self.tensors()["views"].items())
 
 class Confident(Careful):
     identify = Agent.identify
@@ -152,7 +154,7 @@ def test_no_way_to_the_emulator_hides_a_step():
         run(method="Unwrapping")
 
 
-def test_a_shared_tensor_is_stored_and_counted_once():
+def test_a_shared_tensor_with_its_views_is_stored_and_counted_once():
     metrics = run(method="Sharing", out="run")["metrics"]
     assert metrics["MS"] == pytest.approx(1, abs=1e-4) == SavedAgent.load(Path("run")).sizes().model_mb
     assert sum(path.stat().st_size for path in Path("run/agent").iterdir()) < 1.1e6
@@ -263,12 +265,14 @@ def test_a_file_that_an_option_names_is_part_of_the_run():
     assert folder(1) == folder(1) != folder(2)
 
 
-def test_a_run_whose_report_and_log_were_deleted_gets_a_message():
+def test_a_run_whose_report_and_log_were_deleted_gets_a_message(dell):
     report = run(method="Careful", out="run")
     Path("run/report.json").unlink()
     assert run(method="Careful", out="run") == report == json.loads(Path("run/report.json").read_text())
     Path("run/report.json").unlink()
     shutil.rmtree("run/steps")
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in FLAGS.items()]
+    assert "were deleted" in dell.refuses("bench", *flags, "--method", "Careful", "--out", "run", "--dry-run")
     with pytest.raises(dellcli.DellError, match="were deleted"):
         run(method="Careful", out="run")
 

@@ -1,15 +1,23 @@
 """Kills, Ctrl-C, full disks and rival processes."""
 
+import multiprocessing
 import resource
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
+import pytest
+import torch
 from conftest import DELL, TINY, in_a_process, scores_of
 
 from dellcli.agent.saved import SavedAgent
+from dellcli.config import SweepFlags
+from dellcli.envs.play import watch
+from dellcli.experiments.sweep import local_jobs
+from dellcli.runtime import cgroups, compute
 from dellcli.storage import files
 
 # Forks once for each point at which a save touches the disk, and kills the child there.
@@ -35,6 +43,13 @@ for point in itertools.count():
         os._exit(0)
     if os.wait()[1] == 0:
         break
+"""
+BUSY_WORKERS = """
+import time
+from dellcli.runtime.worker import Call, run_apart
+
+calls = {n: Call(time.sleep, (60,)) for n in range(2)}
+list(run_apart(calls, 2, lambda n: n and print("busy", flush=True)))
 """
 
 
@@ -74,6 +89,7 @@ def test_a_run_killed_again_and_again_ends_with_the_scores_of_an_unbroken_one(de
         assert "in use by another DeLL process" in dell.refuses(*command)
         process.kill()
     assert "unfinished benchmark run" in dell.refuses("agent", "learn", "run", "Qbert", *TINY)
+    command[command.index("--threads") + 1] = 2  # from here on, it has another number of cores
     with start(*command) as process:
         wait_for(process, "Session 2/3")
         process.send_signal(signal.SIGINT)
@@ -118,3 +134,52 @@ def test_stopping_a_sweep_stops_its_runs():
         children = psutil.Process(process.pid).children()
         process.terminate()
     assert process.returncode == 143 and len(children) == 2 and not psutil.wait_procs(children, timeout=20)[1]
+
+
+def test_workers_need_no_main_guard_and_end_when_their_parent_is_killed():
+    Path("script.py").write_text(BUSY_WORKERS)
+    with subprocess.Popen([sys.executable, "script.py"], stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "busy\n"
+        children = psutil.Process(process.pid).children()
+        process.kill()
+    alive = psutil.wait_procs(children, timeout=3)[1]
+    assert len(children) == 2 and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+def test_a_forked_daemonic_worker_plays_and_computes_as_its_parent_did():
+    """The parent leaves an idle emulator and a pool of torch's threads behind, and the variant needs a process."""
+
+    def work():
+        with compute.torch_threads(2):
+            total = float(torch.ones(2**20).exp().sum())
+        return total, [watch(game, 20, 0, envs=2, threads=2).tobytes() for game in ("Pong", "Freeway-m1")]
+
+    expected = work()
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(work() != expected), daemon=True)
+    child.start()
+    child.join(60)
+    status = child.exitcode
+    child.kill()
+    assert status == 0
+
+
+@pytest.mark.parametrize(
+    ("membership", "limits", "jobs"),
+    [
+        ("0::/", {"cpu.max": "200000 100000", "memory.max": "max"}, 2),
+        ("0::/pod/box", {"pod/cpu.max": "250000 100000", "pod/box/cpu.max": "max 100000"}, 3),
+        ("0::/", {"cpu.max": "max 100000", "memory.max": "11000000000"}, 5),
+        ("4:cpu,cpuacct:/a", {"cpu,cpuacct/cpu.cfs_quota_us": "50000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 1),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+        ("5:memory:/job", {"memory/job/memory.limit_in_bytes": "1000000000"}, 1),
+    ],
+)
+def test_a_sweep_starts_as_many_runs_as_its_container_holds(membership, limits, jobs, monkeypatch):
+    for name, text in {"membership": membership, **limits}.items():
+        files.write_bytes(Path(name), f"{text}\n".encode())
+    monkeypatch.setattr(cgroups, "MOUNT", Path())
+    monkeypatch.setattr(cgroups, "MEMBERSHIP", Path("membership"))
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**12))
+    monkeypatch.setattr("psutil.Process.memory_info", lambda process: SimpleNamespace(rss=5 * 10**8))
+    assert local_jobs(SweepFlags(), {}) == jobs

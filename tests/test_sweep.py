@@ -1,17 +1,26 @@
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from conftest import DELL, TINY, scores_of
 
+from dellcli.config import BenchFlags, SweepFlags
+from dellcli.experiments.sweep import plan_sweep
+
 # The first process that learns with it is killed in mid-run.
 MORTAL = """
 import os, pathlib, signal
-from dellcli.rl import ReplayLearner
+from dellcli.rl import ReplayLearner, ReplayOptions
+
+class MortalOptions(ReplayOptions):
+    note: str = ""
 
 class Mortal(ReplayLearner):
     def learn(self, request):
+        if note := self.options.note:
+            assert pathlib.Path(note).read_text() == "sent" and not os.path.samefile(note, {note!r})
         policy, grave = super().learn(request), pathlib.Path({grave!r})
         if not grave.exists():
             grave.write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
@@ -21,7 +30,7 @@ class Mortal(ReplayLearner):
 REGISTRY = """
 [learners.mortal]
 target = "mortal:Mortal"
-options = "dellcli.rl:ReplayOptions"
+options = "mortal:MortalOptions"
 
 [methods.mortal]
 encoder = "sprites"
@@ -32,8 +41,10 @@ learner = "mortal"
 
 
 @pytest.fixture
-def mortal(tmp_path):
-    Path("mortal.py").write_text(MORTAL.format(grave=str(tmp_path / "grave")))
+def mortal(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("mortal", None)  # another test's
+    Path("mortal.py").write_text(MORTAL.format(grave=str(tmp_path / "grave"), note=str(tmp_path / "note.txt")))
     Path("registry.toml").write_text(REGISTRY)
     return ["--registry", "registry.toml", "--seeds", "0", *TINY]
 
@@ -64,6 +75,12 @@ def test_a_grid_is_crossed_with_methods_and_seeds(dell):
     assert not Path("runs").exists()
 
 
+def test_a_grid_can_vary_a_component():
+    flags = SweepFlags(methods=("random",), seeds=(0,), grid={"encoder": ("resnet-vae", "random")})
+    found = {folder.name: run.flags.encoder for folder, run in plan_sweep(flags, BenchFlags()).items()}
+    assert found == {f"random-5x10-encoder={name}-seed0": name for name in ("resnet-vae", "random")}
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -72,6 +89,10 @@ def test_a_grid_is_crossed_with_methods_and_seeds(dell):
         ("--grid learner.lr=1,2 --set learner.lr=3", "both --set and --grid"),
         ("--grid learner.hidden=" + ",".join(map(str, range(16, 999))), "over the limit"),
         ("--gpus 1.5", "whole number"),
+        ("--encoder timm --encoder random", "--encoder takes one value"),
+        ("--grid encoder=timm,random --encoder random", "both --encoder and --grid"),
+        ("--grid encodr=random", "Did you mean encoder"),
+        ("--encoder timm --set encoder.weights=missing.safetensors --dry-run", "must be a .safetensors file"),
     ],
     ids=lambda value: value[:20],
 )
@@ -79,7 +100,7 @@ def test_a_bad_sweep_is_refused(dell, flags, message):
     assert message in dell.refuses("sweep", *flags.split())
 
 
-def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, report, tmp_path, monkeypatch):
+def test_ray_survives_a_killed_worker_and_gives_the_local_scores(dell, spec, mortal, report, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
     from ray.cluster_utils import Cluster
@@ -98,6 +119,8 @@ def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, r
     monkeypatch.chdir(tmp_path)
     try:
         command = [*DELL, "sweep", "--method", "mortal", "--spec", str(spec), *mortal, "--ray", cluster.address]
+        Path("note.txt").write_text("sent")
+        command += ["--set", f"learner.note={tmp_path / 'note.txt'}"]
         result = subprocess.run([*command, "--out", "sweep"], capture_output=True, text=True, timeout=240)
         too_large = subprocess.run(
             [*command, "--gpus", "1", "--out", "other"], capture_output=True, text=True, timeout=120
@@ -105,5 +128,7 @@ def test_ray_survives_a_killed_worker_and_gives_the_local_scores(spec, mortal, r
     finally:
         cluster.shutdown()
     assert result.returncode == 0, result.stderr
+    again = dell.json(*command[len(DELL) :], "--out", "sweep", "--dry-run")
+    assert again["runs"] == [{"folder": "sweep/mortal-two-seed0", "estimated_minutes": 0}]
     assert too_large.returncode == 2 and "No node has" in too_large.stderr
     assert Path("grave").read_text() == "" and scores_in("sweep/mortal-two-seed0") == scores_of(report)

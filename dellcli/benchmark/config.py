@@ -7,13 +7,14 @@ from pathlib import Path
 from dellcli.benchmark.estimate import STEPS_PER_EPISODE, estimate_seconds
 from dellcli.benchmark.records import PROTOCOL_VERSION
 from dellcli.benchmark.references import Reference, read_references
+from dellcli.benchmark.rehearsal import rehearse
 from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, spec_path
 from dellcli.benchmark.tracking import require_tensorboard
-from dellcli.config import BenchFlags
-from dellcli.errors import DellError
+from dellcli.config import AgentOptions, BenchFlags
+from dellcli.errors import DellError, validate
 from dellcli.registry.catalogue import catalogue
-from dellcli.registry.components import configure_component
-from dellcli.storage import workfolder
+from dellcli.registry.components import DEFAULT_METHOD, configure_component
+from dellcli.storage import files, store, workfolder
 from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig, configure_training
 
@@ -82,14 +83,51 @@ class RunConfig:
 
     @property
     def estimated_minutes(self) -> float:
-        sessions = len(self.schedule.sessions)
-        return estimate_seconds(self.training, self.schedule.names[0], sessions, self.lessons, self.scorings) / 60
+        games, sessions = self.schedule.names, len(self.schedule.sessions)
+        seconds = estimate_seconds(
+            self.training,
+            games,
+            sessions=sessions,
+            lessons=self.lessons,
+            scorings=self.scorings,
+            probes={"auto": sessions - len(games), "score": sessions - 1}.get(self.switch, 0),
+            minima=self.references is None,
+        )
+        return seconds / 60
 
 
 def configure_run(flags: BenchFlags) -> RunConfig:
+    return ready(draft_run(flags), flags.threads)
+
+
+def ready(run: RunConfig, asked_threads: int | None) -> RunConfig:
+    """A draft whose folder is settled, with every check that is left. A run that has an agent has passed them."""
+    if not (run.folder / "agent" / store.MANIFEST).exists():
+        rehearse(run.training, run.schedule.names)
+    return replace(run, training=run.training.continuing(workfolder.started_threads(run.folder), asked_threads))
+
+
+def check_folder(folder: Path, config: Json) -> None:
+    """Refuse, without changing it, a folder that the run would refuse."""
+    workfolder.check(folder, "bench", config)
+    check_resumable(folder)
+
+
+def check_resumable(folder: Path) -> None:
+    manifest = folder / "agent" / store.MANIFEST
+    if not manifest.exists() or (folder / workfolder.REPORT).exists() or workfolder.step_path(folder, "log").exists():
+        return
+    if not files.read_document(manifest, "agent").get("content", {}).get("log"):
+        raise DellError(
+            f"{folder} holds the agent of a finished run, whose report and log were deleted. "
+            "Choose another --out to run it again."
+        )
+
+
+def draft_run(flags: BenchFlags) -> RunConfig:
+    """All that the flags decide, with nothing built."""
     schedule = _schedule(flags)
-    if flags.transfer is not None:
-        flags = flags.model_copy(update={"settings": (flags.settings or {}) | {"agent.transfer": flags.transfer}})
+    flags = _with_transfer(flags)
     if flags.track:
         require_tensorboard()
     training = _with_presets_envs(configure_training(flags), flags).playing(schedule.names)
@@ -98,7 +136,7 @@ def configure_run(flags: BenchFlags) -> RunConfig:
     training.check_room(len(schedule.games if switch == "first" else schedule.sessions))
     if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
         log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
-    run = RunConfig(
+    return RunConfig(
         training=training,
         schedule=schedule,
         seed=flags.seed,
@@ -111,7 +149,22 @@ def configure_run(flags: BenchFlags) -> RunConfig:
         references=read_references(flags.references, schedule.names) if flags.references else None,
         out=flags.out,
     )
-    return replace(run, training=training.continuing(workfolder.started_threads(run.folder), flags.threads))
+
+
+def _with_transfer(flags: BenchFlags) -> BenchFlags:
+    """--transfer and --no-transfer set the agent's option of that name. An agent without it has nothing to turn off."""
+    settings = flags.settings or {}
+    if flags.transfer is None:
+        return flags
+    given = validate(AgentOptions, {"transfer": settings.get("agent.transfer", flags.transfer)}, "--set agent")
+    if given.transfer != flags.transfer:
+        raise DellError("agent.transfer is set one way, and --transfer/--no-transfer the other. Leave one out.")
+    method = flags.method or DEFAULT_METHOD
+    if "transfer" in catalogue().component("agent", catalogue().method(method).agent).options().model_fields:
+        return flags.model_copy(update={"settings": settings | {"agent.transfer": flags.transfer}})
+    if flags.transfer:
+        raise DellError(f"The method '{method}' has no option for transfer. Leave out --transfer.")
+    return flags
 
 
 def _with_presets_envs(training: TrainingConfig, flags: BenchFlags) -> TrainingConfig:

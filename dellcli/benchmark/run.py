@@ -7,14 +7,13 @@ from pathlib import Path
 from statistics import fmean
 
 from dellcli.agent.saved import SavedAgent
-from dellcli.benchmark.config import RunConfig
+from dellcli.benchmark.config import RunConfig, check_resumable
 from dellcli.benchmark.metrics import References, compute_metrics, game_results
 from dellcli.benchmark.records import PROTOCOL_VERSION, Config, Log, Report, read_report
 from dellcli.benchmark.references import default_references
 from dellcli.benchmark.session import Harness
 from dellcli.benchmark.tracking import TensorBoard, Tracker
 from dellcli.envs.installed import environments_of
-from dellcli.errors import DellError
 from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute
 from dellcli.runtime.progress import progress_bar
@@ -28,6 +27,7 @@ def run_benchmark(run: RunConfig, on_report: Callable[[Report], None]) -> Report
     """Run or resume. `on_report` is called before report.json is written, which marks the run as finished."""
     folder = run.folder
     with workfolder.claim(folder, "bench", run.config):
+        check_resumable(folder)
         if not (folder / workfolder.REPORT).exists():
             references = run.references or default_references(run.schedule.names, run.training.threads)
             with files.locked(folder / "agent"), compute.torch_threads(run.training.torch_threads):
@@ -79,11 +79,6 @@ def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
 def _start_or_resume(run: RunConfig, home: Path) -> tuple[SavedAgent, Log]:
     if (home / store.MANIFEST).exists():
         saved = SavedAgent.load(home, run.training.device)
-        if not saved.manifest.log:
-            raise DellError(
-                f"{home.parent} holds the agent of a finished run, whose report and log were deleted. "
-                "Choose another --out to run it again."
-            )
         history = Log.model_validate(saved.manifest.log)
         log.info("Resuming after session %d.", len(history.sessions))
         return saved, history

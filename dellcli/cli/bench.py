@@ -80,11 +80,12 @@ def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
       dell bench --spec cora --method ewc --matrix
     """
     from dellcli.api import PAGE, plan_bench, run_with_page
+    from dellcli.benchmark.config import check_folder
     from dellcli.storage import workfolder
 
     plan = plan_bench(**arguments)
     if dry_run:
-        workfolder.check(plan.folder, "bench", plan.config)
+        check_folder(plan.folder, plan.config)
         content = {
             "config": plan.config,
             "out": str(plan.folder),
@@ -128,7 +129,9 @@ def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
 )
 @flags.together(flags.grid, protocol, flags.components, flags.budget, flags.device)
 @click.option("--threads", "--cpus", "threads", type=flags.COUNT, help=flags.by_default("Cores for each run.", "1"))
-@click.option("--jobs", type=flags.COUNT, help=flags.by_default("Local runs at a time.", "as many as the cores hold"))
+@click.option(
+    "--jobs", type=flags.COUNT, help=flags.by_default("Local runs at a time.", "as many as cores and memory hold")
+)
 @click.option("--ray", metavar="ADDRESS", help=flags.by_default("Run on this Ray cluster.", "this machine"))
 @click.option(
     "--gpus", type=click.FloatRange(min=0), default=0, help="GPUs for each run on Ray: a share of one, or whole ones."
@@ -148,6 +151,7 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     Examples:
       dell sweep --method sprite,ewc --switch first
       dell sweep --spec tuning --grid learner.lr=1e-3,3e-4 --dry-run
+      dell sweep --method cec --grid encoder=resnet-vae,random
     """
     from dellcli.api import run_flags
     from dellcli.experiments import sweep
@@ -157,7 +161,7 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     if dry_run:
         planned = sweep.plan_sweep(own, shared)
         minutes = {folder: 0.0 if run.finished else run.config.estimated_minutes for folder, run in planned.items()}
-        return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, shared), as_json)
+        return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, planned), as_json)
     report = sweep.sweep(own, shared, run_flags)
     table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
     closing = f"Compare them with `dell report {own.out}`."

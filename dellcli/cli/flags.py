@@ -55,7 +55,7 @@ def _settings(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
 
 def _grid(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
     grid: dict[str, list[str]] = {}
-    for key, values in _pairs(given, "KIND.OPTION=VALUES, such as learner.lr=1e-3,3e-4"):
+    for key, values in _pairs(given, "KIND.OPTION=VALUES or KIND=NAMES, such as learner.lr=1e-3,3e-4"):
         grid.setdefault(key, []).extend(value.strip() for value in values.split(",") if value.strip())
         if not grid[key]:
             raise click.BadParameter(f"{key} has no values.")
@@ -71,8 +71,8 @@ grid = click.option(
     "--grid",
     multiple=True,
     callback=_grid,
-    metavar="KIND.OPTION=A,B",
-    help=by_default("Try each of these values. Repeat it to cross several options.", "none"),
+    metavar="KIND[.OPTION]=A,B",
+    help=by_default("Try each of these values, or components. Repeat it to cross several.", "none"),
 )
 registry = click.option(
     "--registry",

@@ -1,20 +1,44 @@
 """Running a sweep on Ray. Inputs and results travel as bytes, so no disk is shared."""
 
+import contextlib
+import importlib.util
 import logging
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from dellcli.config import BenchFlags, SweepFlags
 from dellcli.errors import DellError
 from dellcli.experiments.processes import Outcomes, Runner
 from dellcli.registry.catalogue import USER_REGISTRY
+from dellcli.registry.fingerprint import named_files
 from dellcli.storage import files, workfolder
+from dellcli.training.config import configure_training
 
 log = logging.getLogger(__name__)
 
+NEEDS_RAY = "--ray needs Ray and its client. Install DeLL with its `ray` extra."
 RETRIES = 3  # after a worker's death
+HERE = "working folder"
 Parcel = dict[str, bytes]
+
+
+def require_ray() -> None:
+    if not importlib.util.find_spec("ray"):
+        raise DellError(NEEDS_RAY)
+
+
+def portable(flags: BenchFlags) -> BenchFlags:
+    """With relative paths for the files that options name, which lead to them on a worker too."""
+    moved = {key: f"./{os.path.relpath(path)}" for key, path in _option_files(flags).items() if path.is_absolute()}
+    return flags.model_copy(update={"settings": (flags.settings or {}) | moved})
+
+
+def _option_files(flags: BenchFlags) -> dict[str, Path]:
+    """By KIND.OPTION, whether the flags or the method set it."""
+    agent = configure_training(flags.model_copy(update={"device": "cpu"})).agent
+    return {f"{part.kind}.{key}": path for part in agent.components() for key, path in named_files(part).items()}
 
 
 def on_cluster(runner: Runner, runs: dict[Path, BenchFlags], sweep: SweepFlags) -> Outcomes:
@@ -23,17 +47,22 @@ def on_cluster(runner: Runner, runs: dict[Path, BenchFlags], sweep: SweepFlags) 
 
         ray.init(address=sweep.ray, logging_level=logging.ERROR, log_to_driver=False)
     except ImportError:
-        raise DellError("--ray needs Ray and its client. Install DeLL with its `ray` extra.") from None
+        raise DellError(NEEDS_RAY) from None
     except (ConnectionError, ValueError) as error:
         raise DellError(f"Cannot reach a Ray cluster at {sweep.ray}: {error}") from None
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         _check_room(nodes, max((flags.threads or 1 for flags in runs.values()), default=0), sweep)
         remote = ray.remote(max_retries=RETRIES, max_calls=1, num_gpus=sweep.gpus)(_work)
-        waiting = {
-            remote.options(num_cpus=flags.threads).remote(runner, flags, sweep.gpus, *_pack(flags)): folder
-            for folder, flags in runs.items()
-        }
+        waiting = {}
+        sent: dict[frozenset, Any] = {}  # runs that need the same files share one copy of them
+        for folder, flags in runs.items():
+            places, sources = _pack(flags)
+            if (key := frozenset(sources.items())) not in sent:
+                sent[key] = ray.put({name: path.read_bytes() for name, path in sources.items()})
+            waiting[remote.options(num_cpus=flags.threads).remote(runner, flags, sweep.gpus, places, sent[key])] = (
+                folder
+            )
         while waiting:
             (ready,), _ = ray.wait(list(waiting))
             folder = waiting.pop(ready)
@@ -57,21 +86,26 @@ def _check_room(nodes: list[dict[str, float]], cpus: int, sweep: SweepFlags) -> 
         log.warning("%s Waiting for the cluster to add one.", problem)
 
 
-def _pack(flags: BenchFlags) -> tuple[dict[str, str], Parcel]:
-    """The place in the parcel of each flag that names a file, and the parcel."""
-    places: dict[str, str] = {}
-    parcel: Parcel = {}
+def _pack(flags: BenchFlags) -> tuple[dict[str, str], dict[str, Path]]:
+    """The place in the parcel of each flag that names a file, and the file for each place.
+
+    The files that options name keep their places round the working folder, so the options need not change.
+    """
+    places = {HERE: _mirrored(Path())}
+    sources = {_mirrored(path): path for path in _option_files(flags).values()}
     for key in ("spec", "references", "pretrained"):
         if (path := getattr(flags, key)) and path.exists():
             places[key] = key
             inside = [each for each in files.contents(path) if each.is_file()] if path.is_dir() else []
-            parcel |= {f"{key}/{each.name}": each.read_bytes() for each in inside} or {key: path.read_bytes()}
+            sources |= {f"{key}/{each.name}": each for each in inside} or {key: path}
     if registry := os.environ.get(USER_REGISTRY):
         places["registry"] = f"registry/{Path(registry).name}"
-        parcel |= {
-            f"registry/{each.name}": each.read_bytes() for each in [Path(registry), *Path(registry).parent.glob("*.py")]
-        }
-    return places, parcel
+        sources |= {f"registry/{each.name}": each for each in [Path(registry), *Path(registry).parent.glob("*.py")]}
+    return places, sources
+
+
+def _mirrored(path: Path) -> str:
+    return "/".join(["files", *Path(os.path.abspath(path)).parts[1:]])  # noqa: PTH100 (links are not followed)
 
 
 def _work(runner: Runner, flags: BenchFlags, gpus: float, places: dict[str, str], parcel: Parcel) -> Parcel:
@@ -85,7 +119,10 @@ def _work(runner: Runner, flags: BenchFlags, gpus: float, places: dict[str, str]
         if "registry" in paths:
             os.environ[USER_REGISTRY] = str(paths.pop("registry"))
         out = root / "out"
-        runner(flags.model_copy(update=paths | {"out": out}))
+        here = paths.pop(HERE)
+        here.mkdir(parents=True, exist_ok=True)
+        with contextlib.chdir(here):
+            runner(flags.model_copy(update=paths | {"out": out}))
         made = (path for path in out.rglob("*") if path.is_file() and path.name != files.LOCK)
         return {path.relative_to(out).as_posix(): path.read_bytes() for path in made}
 

@@ -1,27 +1,29 @@
-"""Methods x specs x options x seeds, each a benchmark run in a folder of its own."""
+"""Methods x specs x a grid of options or components x seeds, each a benchmark run in a folder of its own."""
 
 import hashlib
 import logging
 import math
 import re
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from dellcli.benchmark.config import RunConfig, configure_run
-from dellcli.config import BenchFlags, SweepFlags
-from dellcli.errors import DellError
-from dellcli.experiments.cluster import on_cluster
+from dellcli.benchmark.config import RunConfig, check_folder, draft_run, ready
+from dellcli.config import KINDS, BenchFlags, SweepFlags
+from dellcli.errors import DellError, suggest
+from dellcli.experiments.cluster import on_cluster, portable, require_ray
 from dellcli.experiments.processes import Runner, in_processes
-from dellcli.runtime import cores
+from dellcli.runtime import cores, memory
 from dellcli.storage import files, workfolder
 
 log = logging.getLogger(__name__)
 
 
 MAX_RUNS = 2000
+RUN_MB = 2000  # all but one of the shipped reports peak between 800 and 1,900
 
 
 class RunStatus(BaseModel):
@@ -42,8 +44,10 @@ class PlannedRun(NamedTuple):
 
 def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
     """Every run by its folder. Each is configured, and so checked, before any starts."""
-    if both := flags.grid.keys() & (shared.settings or {}).keys():
-        raise DellError(f"{both.pop()} is given by both --set and --grid. Leave one out.")
+    _check_grid(flags, shared)
+    workfolder.check_writable(flags.out)
+    if flags.ray:
+        require_ray()
     if flags.ray and shared.device == "cuda" and not flags.gpus:
         raise DellError("On Ray a run sees only the GPUs that it reserves. With --device cuda, add --gpus 1.")
     axes: list[Any] = [flags.methods or [None], flags.specs or [None], flags.seeds, *flags.grid.values()]
@@ -51,30 +55,51 @@ def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
         raise DellError(f"That makes {count:,} runs, over the limit of {MAX_RUNS:,} in a sweep.")
     runs: dict[Path, PlannedRun] = {}
     for method, spec, seed, *values in product(*axes):
-        settings = (shared.settings or {}) | dict(zip(flags.grid, values, strict=True))
+        chosen = dict(zip(flags.grid, values, strict=True))
+        components = {key: chosen.pop(key) for key in flags.grid if "." not in key}
+        settings = (shared.settings or {}) | chosen
         own = {"method": method, "spec": spec, "seed": seed, "threads": shared.threads or 1, "settings": settings}
-        run = shared.model_copy(update=own)
-        config = configure_run(run.model_copy(update={"device": "cpu"}) if flags.ray else run)  # its GPUs are not here
+        run = shared.model_copy(update=own | components)
+        if flags.ray:
+            run = portable(run)
+        config = draft_run(run.model_copy(update={"device": "cpu"}) if flags.ray else run)  # its GPUs are not here
         folder = flags.out / _name(config, spec, list(flags.grid))
         if folder in runs and runs[folder].config.config != config.config:
             raise DellError(f"Two runs would share the folder {folder}. Give the specs different file names.")
-        runs[folder] = PlannedRun(run, config, _finished(config, folder))
+        finished = _finished(config, folder)
+        config = ready(replace(config, out=folder), shared.threads)
+        runs[folder] = PlannedRun(run.model_copy(update={"threads": config.training.threads}), config, finished)
     return runs
+
+
+def _check_grid(flags: SweepFlags, shared: BenchFlags) -> None:
+    kinds = [kind for kind in KINDS if kind in BenchFlags.model_fields]
+    for key in flags.grid:
+        if key in (shared.settings or {}):
+            raise DellError(f"{key} is given by both --set and --grid. Leave one out.")
+        if "." not in key and key not in kinds:
+            raise DellError(f"Cannot vary '{key}': write KIND.OPTION=VALUES or KIND=NAMES.{suggest(key, kinds)}")
+        if "." not in key and getattr(shared, key):
+            raise DellError(f"The {key} is given by both --{key} and --grid. Leave one out.")
 
 
 def _name(config: RunConfig, spec: Path | None, grid: list[str]) -> str:
     """Options are named by their checked values, so 1e-3 and 0.001 are one run."""
     agent, size = config.training.agent, f"{len(config.schedule.games)}x{len(config.schedule.sessions)}"
     words = [re.sub(r"[^\w-]", "-", f"{agent.method}-{spec.stem if spec else size}")]
-    for kind, _, option in (key.partition(".") for key in grid):
-        value = str(getattr(agent, kind).options[option])
+    for key in grid:
+        kind, _, option = key.partition(".")
+        value = str(getattr(agent, kind).options[option] if option else getattr(agent, kind).name)
         plain = re.fullmatch(r"[\w.+-]{1,30}", value)
-        words.append(f"{kind}.{option}={value if plain else hashlib.sha256(value.encode()).hexdigest()[:8]}")
+        words.append(f"{key}={value if plain else hashlib.sha256(value.encode()).hexdigest()[:8]}")
     return "-".join([*words, f"seed{config.seed}"])
 
 
-def local_jobs(flags: SweepFlags, shared: BenchFlags) -> int:
-    return flags.jobs or max(cores.usable_cores() // (shared.threads or 1), 1)
+def local_jobs(flags: SweepFlags, runs: dict[Path, PlannedRun]) -> int:
+    """Unless the flags say, as many as both the cores and the memory hold."""
+    due = [run.config.training for run in runs.values() if not run.finished]
+    threads = max((each.threads for each in due), default=1)
+    return flags.jobs or max(min(cores.usable_cores() // threads, int(memory.usable_mb() // RUN_MB)), 1)
 
 
 def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner) -> SweepReport:
@@ -84,7 +109,7 @@ def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner) -> SweepReport:
     }
     due = {folder: run.flags for folder, run in runs.items() if not run.finished}
     with files.locked(flags.out):
-        outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, shared))
+        outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, runs))
         for count, (folder, error) in enumerate(outcomes, 1):
             status[folder] = RunStatus(folder=folder, status="failed" if error else "done", error=error)
             log.info("%d/%d %s: %s", count, len(due), folder.name, error or "done")
@@ -97,5 +122,5 @@ def _finished(run: RunConfig, folder: Path) -> bool:
     config = run.config
     if done := (folder / workfolder.REPORT).exists():
         config["device"] = files.read_document(folder / workfolder.REPORT, "report")["config"]["device"]
-    workfolder.check(folder, "bench", config)
+    check_folder(folder, config)
     return done

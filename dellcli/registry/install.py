@@ -1,12 +1,13 @@
 """Installing and removing plugin packages, with pip or, where the environment has none, uv."""
 
 import importlib.util
-import re
 import shutil
 import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from dellcli.errors import DellError, suggest
 from dellcli.registry.catalogue import catalogue
@@ -22,9 +23,10 @@ def install(target: str, editable: bool = False) -> None:
 
 def package_of(name: str) -> str:
     """The plugin package that `name` names, or that offers a component of that name."""
-    packages = {_key(point.dist.name): point.dist.name for point in metadata.entry_points(group="dell") if point.dist}
+    names = [point.dist.name for point in metadata.entry_points(group="dell") if point.dist]
+    packages = {canonicalize_name(each): each for each in names}
     owners = [each[name].package for each in catalogue().components.values() if name in each]
-    for candidate in map(_key, [name, *owners]):
+    for candidate in map(canonicalize_name, [name, *owners]):
         if candidate in packages:
             return packages[candidate]
     raise DellError(f"'{name}' is not an installed plugin package.{suggest(name, packages.values())}")
@@ -32,10 +34,6 @@ def package_of(name: str) -> str:
 
 def uninstall(package: str) -> None:
     _installer("uninstall", package)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _installer(verb: str, *arguments: str) -> None:

@@ -1,4 +1,4 @@
-"""The most memory that this process holds while some work runs."""
+"""How much memory there is to use, and the most that this process holds while some work runs."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,7 +6,15 @@ from contextlib import contextmanager
 
 import psutil
 
+from dellcli.runtime import cgroups
+
 SECONDS_BETWEEN_LOOKS = 0.05
+
+
+def usable_mb() -> float:
+    """For other processes to share: what is free, or less if this one's container has a limit."""
+    allowed = cgroups.memory_limit() - psutil.Process().memory_info().rss
+    return min(psutil.virtual_memory().available, allowed) / 1e6
 
 
 @contextmanager

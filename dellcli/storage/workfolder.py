@@ -131,9 +131,13 @@ def _mention_edits(folder: Path, config: Json) -> None:
             return
 
 
+def step_path(folder: Path, name: str) -> Path:
+    return folder / "steps" / f"{name}.json"
+
+
 def once(folder: Path, name: str, work: Callable[[], Json]) -> Json:
     """Do one piece of a longer job, unless its result is already in the folder."""
-    path = folder / "steps" / f"{name}.json"
+    path = step_path(folder, name)
     if not path.exists():
         files.write_document(path, "step", {"result": work()})
     return files.read_document(path, "step")["result"]
