@@ -163,7 +163,7 @@ def test_a_diverging_learner_stops_with_a_message(dell, spec, method):
     ("settings", "budget"),
     [
         ({"algorithm": "PPO", "lr": 1e-3, "gamma": 0.1, "envs": 4}, 6001),
-        ({"algorithm": "A2C"}, 3003),
+        ({"algorithm": "A2C", "lr": 5e-2, "gamma": 0.1, "envs": 4}, 3003),
         ({"algorithm": "DQN", "lr": 1e-3, "gamma": 0.1}, 1501),
         ({"algorithm": "DQN", "lr": 3e-4, "gamma": 0.1, "input": "frames"}, 701),
     ],
