@@ -82,7 +82,7 @@ def _are_grey_frames(channels: np.ndarray, previous: Any) -> bool:
         return np.array_equal(channels[..., :-1], before[..., 1:])
     if channels.shape[2] > 3 and channels[..., -4].any():  # like frames lie side by side, and like colours three apart
         beside, apart = (np.count_nonzero(channels[..., -1] != channels[..., back]) for back in (-2, -4))
-        return beside <= apart
+        return bool(beside <= apart)
     return _only_move(last)
 
 
@@ -97,4 +97,4 @@ def _only_move(channels: np.ndarray) -> bool:
     uneven = int(np.count_nonzero(_uneven(channels)))
     lit = int(np.count_nonzero(channels[..., -1]))
     unexplained = int(np.ptp(counts, axis=0).sum()) / 2
-    return bool(unexplained <= max(UNMOVED * uneven, TINTED * lit))
+    return unexplained <= max(UNMOVED * uneven, TINTED * lit)
