@@ -6,6 +6,7 @@ from conftest import TINY
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from dellcli.benchmark.matrix import backward_transfer, isolated_forgetting, zero_shot_transfer
+from dellcli.benchmark.tracking import TensorBoard
 
 # Before learning, and after the lessons of A, B and C.
 MATRIX = {"A": [0, 100, 60, 50], "B": [2, 4, 20, 10], "C": [-8, -4, -6, -2]}
@@ -64,3 +65,17 @@ def test_tensorboard_gets_scores_losses_and_speed(run):
     losses = [note["loss"] for note in report["sessions"][1]["diagnostics"]]
     assert [each.value for each in events.Scalars("Assault/loss")] == pytest.approx(losses)
     assert [512 < each.step <= 1024 for each in events.Scalars("Assault/steps_per_second")] == [True] * 20
+
+
+def test_tensorboard_gets_the_score_of_each_session_without_a_lesson(tmp_path):
+    """It shows only the last value of a step. The run is resumed after its second session."""
+    for steps_done, scores in ((0, [1, 2]), (512, [3])):
+        tracker = TensorBoard(tmp_path, steps_done)
+        for score in scores:
+            tracker.log("scores", {"Pong": score}, 512)
+        tracker.close()
+    shown = {
+        each.step: each.value
+        for each in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("scores/Pong")
+    }
+    assert shown == {512: 1, 513: 2, 514: 3}
