@@ -1,6 +1,7 @@
 """The minimum and maximum rewards that scores are normalised by."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 SHIPPED = DATA / "references.json"
 EPISODES = 30
 IDLE_FRAMES = 18_000  # many games never end for a player who does nothing
+SEVERAL_TIMES = 3  # a normalised score from which the maximum is flagged as too low
+BORROWED = ", for the default mode"  # ends the source of a maximum that protocol 2 lent to a variant
 
 
 class Reference(BaseModel):
@@ -44,6 +47,15 @@ class Reference(BaseModel):
         if self.max_reward is None or self.flaw():
             return None
         return (score - self.min_reward) / (self.max_reward - self.min_reward)
+
+    def is_dwarfed_by(self, score: float) -> bool:
+        return (self.normalise(score) or 0) >= SEVERAL_TIMES
+
+    def is_borrowed(self) -> bool:
+        return (self.max_source or "").endswith(BORROWED)
+
+    def with_maximum(self, reward: float | None, source: str | None) -> "Reference":
+        return self.model_copy(update={"max_reward": reward, "max_source": source})
 
 
 def human_normalised(game: str, score: float) -> float | None:
@@ -79,7 +91,7 @@ def read_references(path: Path, games: list[str]) -> dict[str, Reference]:
     held = _read(path / "report.json" if path.is_dir() else path)
     if missing := [game for game in games if game not in held]:
         raise DellError(f"{path} has no references for {', '.join(missing)}. Add them with `dell calibrate`.")
-    return {game: held[game] for game in games}
+    return {game: held[game].with_maximum(None, None) if held[game].is_borrowed() else held[game] for game in games}
 
 
 def shipped_references() -> dict[str, Reference]:
@@ -92,8 +104,13 @@ def default_references(games: list[str], threads: int) -> dict[str, Reference]:
 
 
 def _cached(game: str, threads: int) -> Reference:
+    """Only what was measured comes from the cache. One that cannot be read or written costs only time."""
     path = files.cache_folder() / "references" / f"{cache_name(game)}.json"
-    if not path.exists():
-        log.info("Measuring the minimum reward of %s, once.", game)
-        files.write_document(path, "references", {"games": {game: measure_minimum(game, threads).model_dump()}})
-    return _read(path)[game]
+    found = find_game(game)
+    with suppress(DellError, KeyError):
+        return _read(path)[game].with_maximum(found.published_max, found.max_source)
+    log.info("Measuring the minimum reward of %s, once.", game)
+    reference = measure_minimum(game, threads)
+    with suppress(DellError, OSError):
+        files.write_document(path, "references", {"games": {game: reference.model_dump()}})
+    return reference
