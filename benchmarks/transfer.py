@@ -14,8 +14,8 @@ from common import RESULTS, save
 
 from dellcli.benchmark.metrics import curve_area, mean
 from dellcli.benchmark.records import Report, Session
-from dellcli.benchmark.statistics import bootstrap
-from dellcli.reporting.compare import gather
+from dellcli.benchmark.statistics import mean_estimate
+from dellcli.reporting.finding import gather
 from dellcli.storage.files import Json
 
 
@@ -48,10 +48,7 @@ def summary(pairs: list[tuple[Report, Report]]) -> Json:
         "later_lessons": len(later),
         "lessons_with_trials": sum(any("tried" in note for note in each.diagnostics) for each in later),
         "lessons_that_reused": sum(any(note.get("started_from") for note in each.diagnostics) for each in later),
-    } | {
-        key: bootstrap(np.array(values)[:, None], np.mean).model_dump() | {"by_seed": values}
-        for key, values in by_seed.items()
-    }
+    } | {key: mean_estimate(np.array(values)).model_dump() | {"by_seed": values} for key, values in by_seed.items()}
 
 
 def setting(report: Report) -> str:

@@ -1,7 +1,10 @@
 from .agent.deployed import load_agent as load_agent
 from .api import bench as bench
+from .api import compare as compare
+from .api import load_results as load_results
 from .api import plan_bench as plan_bench
 from .api import pretrain as pretrain
+from .api import sweep as sweep
 from .config import Options as Options
 from .errors import DellError as DellError
 from .errors import suggest as suggest

@@ -1,17 +1,29 @@
 """The public functions that take a command's flags as keyword arguments."""
 
-from typing import Any
+import logging
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dellcli.benchmark.config import RunConfig, configure_run
 from dellcli.benchmark.records import Report
 from dellcli.benchmark.run import run_benchmark
-from dellcli.config import BenchFlags, PretrainFlags
-from dellcli.errors import validate
+from dellcli.config import BenchFlags, PretrainFlags, SweepFlags
+from dellcli.errors import DellError, validate
+from dellcli.experiments.sweep import sweep as run_sweep
 from dellcli.storage import files
 from dellcli.storage.files import Json
 from dellcli.training.pretrain import run_pretraining
 
+if TYPE_CHECKING:
+    from dellcli.reporting.results import Results
+
+log = logging.getLogger(__name__)
+
 PAGE = "report.html"
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def plan_bench(**flags: Any) -> RunConfig:
@@ -22,6 +34,46 @@ def plan_bench(**flags: Any) -> RunConfig:
 def bench(**flags: Any) -> Json:
     """Run the benchmark, or resume it, and return its report."""
     return run_with_page(plan_bench(**flags)).model_dump(mode="json")
+
+
+def sweep(**flags: Any) -> Json:
+    """Run `dell sweep`, and return each run's folder, status and error. A run that fails stops no other."""
+    for single in flags.keys() & {"method", "spec", "seed"}:
+        raise DellError(f"sweep: give a list as '{single}s', in place of '{single}'.")
+    own = {name: flags.pop(name) for name in SweepFlags.model_fields if name in flags}
+    if isinstance(grid := own.get("grid"), dict):  # as a command line would give the values
+        own["grid"] = {key: [*map(str, each)] if isinstance(each, list | tuple) else each for key, each in grid.items()}
+    report = run_sweep(validate(SweepFlags, own, "sweep"), validate(BenchFlags, flags, "sweep"), run_flags)
+    for run in report.runs:
+        if run.error:
+            log.warning("%s failed: %s", run.folder, run.error)
+    return files.document("sweep", report.model_dump(mode="json"))
+
+
+def compare(paths: Paths, *, out: Paths = (), **flags: Any) -> Json:
+    """Do what `dell report` does, and return what it prints with --json."""
+    from dellcli.reporting import compare  # matplotlib is slow to import
+
+    given = validate(compare.ReportFlags, flags | {"paths": _paths(paths), "out": _paths(out)}, "compare")
+    return compare.compare(given).board.document()
+
+
+def load_results(paths: Paths, rename: dict[str, str] | None = None) -> "Results":
+    """The runs at or under `paths` as tidy tables. They are checked and labelled as by `dell report`."""
+    from dellcli.reporting.finding import gather, unfinished
+    from dellcli.reporting.leaderboard import leaderboard
+    from dellcli.reporting.rankings import unfinished_note
+    from dellcli.reporting.results import Results  # pandas is slow to import
+
+    found = _paths(paths)
+    board = leaderboard(gather(found), unfinished(found), rename=rename)
+    if board.unfinished:
+        log.warning(unfinished_note(board.unfinished))
+    return Results(board)
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(each).expanduser() for each in ([given] if isinstance(given, str | PathLike) else given)]
 
 
 def pretrain(**flags: Any) -> Json:

@@ -9,8 +9,16 @@ from dellcli.benchmark.matrix import Matrix, backward_transfer, isolated_forgett
 from dellcli.benchmark.records import PROTOCOL_VERSION, CurvePoint, GameResult, Log, Metrics, Session
 from dellcli.benchmark.references import Reference, human_normalised
 from dellcli.benchmark.schedule import Schedule
+from dellcli.benchmark.statistics import trimmed_mean
 
 References = Mapping[str, Reference]
+
+CLEAR_LEAD = 2.0  # in standard errors
+
+
+def headline(protocol: int) -> str:
+    """The metric that ranks runs and decides verdicts."""
+    return "final_TNMR_trimmed" if protocol >= 3 else "final_TNMR"
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -30,6 +38,7 @@ def game_results(log: Log, schedule: Schedule, references: References) -> list[G
             excluded=references[game.name].flaw(),
             mar_from_closing=_evaluated(log, game.name) is None,
             human_normalised=human_normalised(game.name, final[game.name]),
+            weak_maximum=references[game.name].is_dwarfed_by(final[game.name]),
         )
         for game in schedule.games
     ]
@@ -71,7 +80,34 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
         backward_transfer=backward_transfer(cast(Matrix, normalised), taught),
         isolated_forgetting=isolated_forgetting(matrix, taught),
         zero_shot_transfer=zero_shot_transfer(matrix, taught),
+        final_TNMR_trimmed=trimmed_score(games),
+        plasticity_ratio=plasticity_ratio(log, games),
     )
+
+
+def trimmed_score(games: list[GameResult]) -> float | None:
+    final = [game.final_normalised for game in games if game.final_normalised is not None]
+    return trimmed_mean(final) if final else None
+
+
+def plasticity_ratio(log: Log, games: list[GameResult]) -> float | None:
+    """The median, since a ratio with a small divisor can be huge."""
+    by_name = {game.name: game for game in games}
+    ratios = [lesson_ratio(session, by_name[session.game]) for session in log.sessions]
+    known = [ratio for ratio in ratios if ratio is not None]
+    return median(known) if known else None
+
+
+def lesson_ratio(lesson: Session, game: Reference) -> float | None:
+    """A lesson's lead over random play, over that of the same lesson from nothing. It needs no maximum.
+
+    Where the lesson from nothing is not clearly above random play, the ratio would be noise over noise.
+    """
+    if lesson.baseline is None:
+        return None
+    lead = fmean(lesson.baseline.scores) - game.min_reward
+    error = game.min_deviation * (1 / len(lesson.baseline.scores) + 1 / max(game.min_episodes, 1)) ** 0.5
+    return (fmean(lesson.scores) - game.min_reward) / lead if lead > CLEAR_LEAD * error else None
 
 
 def score_matrix(log: Log) -> Matrix:

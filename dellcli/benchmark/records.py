@@ -14,7 +14,7 @@ from dellcli.errors import validate
 from dellcli.storage import files, workfolder
 from dellcli.storage.files import Json
 
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 
 Reason = Literal["no policy", "unknown", "below minimum", "first visit", "always", "passed probe", "revisit"]
 
@@ -93,6 +93,7 @@ class GameResult(Reference):
     excluded: str | None  # why it is left out of the normalised metrics
     mar_from_closing: bool
     human_normalised: float | None = None  # of the final score, where a human score is published
+    weak_maximum: bool = False  # whether the final score passes it several times over
 
 
 class Metrics(Record):
@@ -122,6 +123,9 @@ class Metrics(Record):
     backward_transfer: float | None = None
     isolated_forgetting: float | None = None
     zero_shot_transfer: float | None = None
+    # Reports of protocols 1 and 2 do not state these.
+    final_TNMR_trimmed: float | None = None
+    plasticity_ratio: float | None = None
 
 
 class Config(Record, AgentConfig):
@@ -138,7 +142,8 @@ class Config(Record, AgentConfig):
     matrix: bool = False
     references: dict[str, Reference] | None  # None stands for the shipped ones
     weights: dict[str, Any]
-    fingerprints: dict[str, str] = {}  # of third-party source, and of files that options name
+    fingerprints: dict[str, str] = {}  # of source, and of files that options name
+    behaviour: dict[str, int] = {}  # each built-in component's version, by "kind:name". One that is not listed has 1
 
 
 class Report(Log):

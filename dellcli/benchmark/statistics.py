@@ -1,83 +1,151 @@
-"""Aggregates after Agarwal et al. (NeurIPS 2021) and their intervals, as pure functions of (runs, games) arrays."""
+"""Aggregates, intervals and verdicts, as pure functions of arrays. The tests measure their error rates."""
 
 import functools
-from collections.abc import Callable
-from statistics import pstdev, stdev
-from typing import Any
+import math
+import zlib
+from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
+import scipy  # it loads scipy.stats, which is slow, on first use
 from pydantic import BaseModel
 
-RESAMPLES = 2000
+FALSE_VERDICTS = 0.05  # the share of tables of equal methods that may name a winner
+FEWEST_FOR_VERDICT = 5
+SHUFFLES = 19_999
+
+# Student's interval assumes normal scores. It takes its 99.5% width to cover 95% of the time on skewed ones.
+T_LEVEL = 0.995
+# Where half of all runs stall, five runs all stall or all succeed one time in 16, and no width makes up for that.
+FEWEST_FOR_INTERVAL = 6
+
 POWER = 0.8  # how often `runs_needed` runs show a difference that is there
 MOST_RUNS = 100
 
 
 class Estimate(BaseModel):
-    """A value with its 95% interval, if it has one."""
+    """A value with its 95% interval, if it has one. A mean also has the count and the deviation of its terms."""
 
     value: float
     low: float | None = None
     high: float | None = None
-
-    @property
-    def sign(self) -> int:
-        """1 if the whole interval is above zero, -1 if it is below, and otherwise 0."""
-        return 0 if self.low is None or self.high is None else (self.low > 0) - (self.high < 0)
+    count: int | None = None
+    deviation: float | None = None
 
 
-def interquartile_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
-    """The mean of what is left without the lowest and the highest quarter, each rounded down."""
-    count = values.shape[axis]
-    return np.sort(values, axis).take(range(count // 4, count - count // 4), axis).mean(axis)
+def interquartile_mean(values: np.ndarray) -> float:
+    """Of all the values together, as Agarwal et al. (NeurIPS 2021) define it."""
+    return float(scipy.stats.trim_mean(values, 0.25, axis=None))
 
 
-def bootstrap(scores: np.ndarray, statistic: Callable[..., Any]) -> Estimate:
-    """A statistic and its 95% percentile interval, resampling whole rows. With few rows it is too narrow."""
-    runs = len(scores)
-    value = float(statistic(scores.ravel(), axis=-1))
-    if runs < 2:
-        return Estimate(value=value)
-    drawn = np.random.default_rng(0).integers(runs, size=(RESAMPLES, runs))
-    resampled = statistic(scores[drawn].reshape(RESAMPLES, -1), axis=-1)
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    return Estimate(value=value, low=low, high=high)
+def trimmed_mean(values: Sequence[float]) -> float:
+    """The interquartile mean, but of three values it is the middle one, so that none of them can carry it."""
+    return float(np.median(values)) if len(values) == 3 else interquartile_mean(np.array(values))
 
 
-def t_interval(scores: np.ndarray, statistic: Callable[..., Any] = np.mean) -> Estimate:
-    """A statistic and its 95% Student's t interval over whole runs. One run has no interval.
+def has_spread(values: np.ndarray) -> bool:
+    """Beyond the rounding of floats."""
+    return bool(np.ptp(values) > 1e-9 * np.abs(values).max())
 
-    One agent plays all the games of a lifelong run, so they are not independent. The standard error is the
-    jackknife's, which for the mean is the usual one.
+
+def mean_estimate(values: np.ndarray) -> Estimate:
+    """Of independent values, such as one from each run. Too few of them, or equal ones, give no interval."""
+    found = Estimate(value=values.mean(), count=len(values))
+    if len(values) > 1:
+        found.deviation = float(values.std(ddof=1)) if has_spread(values) else 0.0
+    if _earns_interval(values):
+        error = values.std(ddof=1) / len(values) ** 0.5
+        found.low, found.high = map(float, scipy.stats.t.interval(T_LEVEL, len(values) - 1, found.value, error))
+    return found
+
+
+def difference_estimate(ours: np.ndarray, theirs: np.ndarray) -> Estimate:
+    """Of two means, with Welch's interval."""
+    found = Estimate(value=ours.mean() - theirs.mean())
+    if _earns_interval(ours) and _earns_interval(theirs):
+        test = scipy.stats.ttest_ind(ours, theirs, equal_var=False)
+        found.low, found.high = map(float, test.confidence_interval(T_LEVEL))
+    return found
+
+
+def _earns_interval(values: np.ndarray) -> bool:
+    return len(values) >= FEWEST_FOR_INTERVAL and has_spread(values)
+
+
+def verdicts(samples: Sequence[np.ndarray], shuffles: int = SHUFFLES) -> set[tuple[int, int]]:
+    """The places of each winner and loser, such that the whole table holds a false pair at most one time in twenty.
+
+    This is the step-down range test of Ryan, Einot, Gabriel and Welsch, with permutations in place of normal theory.
+    The samples are put in order, and two of them differ only if every stretch that holds both is too wide for chance.
     """
-    runs = len(scores)
-    value = float(statistic(scores.ravel()))
-    if runs < 2:
-        return Estimate(value=value)
-    without = [float(statistic(np.delete(scores, run, 0).ravel())) for run in range(runs)]
-    margin = t_quantile(0.975, runs - 1) * pstdev(without) * (runs - 1) ** 0.5
-    return Estimate(value=value, low=value - margin, high=value + margin)
+    order = [place for place, sample in enumerate(samples) if len(sample) >= FEWEST_FOR_VERDICT]
+    order.sort(key=lambda place: (samples[place].mean(), sorted(samples[place])), reverse=True)
+    count = len(order)
+    wide: set[tuple[int, int]] = set()
+    for size in range(count, 1, -1):
+        for first in range(count - size + 1):
+            last = first + size - 1
+            if (first > 0 and (first - 1, last) not in wide) or (last < count - 1 and (first, last + 1) not in wide):
+                continue
+            stretch = [samples[place] for place in order[first : last + 1]]
+            if _chance_of_range(stretch, shuffles) <= _level(size, count):
+                wide.add((first, last))
+
+    def stands_alone(pair: tuple[int, int]) -> bool:
+        """Steady samples in the middle of a stretch would make its noisy ends look further apart than they are."""
+        ends = [samples[place] for place in pair]
+        return all(map(has_spread, ends)) and _chance_of_range(ends, shuffles) <= _level(2, count)
+
+    return set(filter(stands_alone, ((order[first], order[last]) for first, last in wide)))
+
+
+def _level(size: int, count: int) -> float:
+    """Several short stretches can be equal at once, so they share the table's allowance of false verdicts."""
+    return FALSE_VERDICTS * (1 if size >= count - 1 else size / count)
+
+
+def _chance_of_range(samples: Sequence[np.ndarray], shuffles: int) -> float:
+    """How often the highest and lowest mean lie as many standard errors apart when the runs are dealt out again."""
+    pooled = np.concatenate([np.sort(sample) for sample in samples])
+    sizes = [len(sample) for sample in samples]
+    few = len(sizes) == 2 and math.comb(len(pooled), sizes[0]) <= shuffles
+    deals = _every_deal(*sizes) if few else _random_deals(pooled, shuffles)
+    hands = np.split(pooled[deals], np.cumsum(sizes)[:-1])
+    means = np.array([hand.mean(0) for hand in hands])
+    variances = np.array([hand.var(0, ddof=1) / len(hand) for hand in hands])
+    ends = np.array([means.argmax(0), means.argmin(0)])
+    errors = np.sqrt(np.take_along_axis(variances, ends, 0).sum(0))
+    ranges = np.ptp(means, axis=0) / np.maximum(errors, 1e-12)
+    return float(np.mean(ranges >= ranges[0] * (1 - 1e-9)))
 
 
 @functools.cache
-def t_quantile(share: float, freedom: int) -> float:
-    """For a share above a half. With t = sqrt(freedom) tan(angle), the density is cos(angle) ** (freedom - 1)."""
-    edges = np.linspace(0, np.pi / 2, 20_001)
-    area = np.cumsum(np.append(0, np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1)))
-    return float(freedom**0.5 * np.tan(np.interp((2 * share - 1) * area[-1], area, edges)))
+def _every_deal(first: int, second: int) -> np.ndarray:
+    """(runs, deals) indices. The first column leaves every run where it is."""
+    runs = range(first + second)
+    return np.array([[*hand, *(run for run in runs if run not in hand)] for hand in combinations(runs, first)]).T
 
 
-def runs_needed(differences: np.ndarray) -> int | None:
-    """How many paired runs would show a difference of this mean and spread. None is more than MOST_RUNS."""
-    size, spread = abs(differences.mean()), stdev(differences.mean(1).tolist())
-    for runs in range(len(differences) + 1, MOST_RUNS + 1):
-        if size * runs**0.5 > spread * (t_quantile(0.975, runs - 1) + t_quantile(POWER, runs - 1)):
-            return runs
-    return None
+def _random_deals(pooled: np.ndarray, shuffles: int) -> np.ndarray:
+    """As `_every_deal`. The scores seed them, since one fixed draw would have an error rate of its own."""
+    deals = np.tile(np.arange(len(pooled))[:, None], shuffles + 1)
+    deals[:, 1:] = np.random.default_rng(zlib.crc32(np.sort(pooled).tobytes())).permuted(deals[:, 1:], axis=0)
+    return deals
+
+
+def runs_needed(ours: np.ndarray, theirs: np.ndarray, rows: int = 2) -> int | None:
+    """Roughly how many runs of each would show this gap, in a table of so many rows. None is more than MOST_RUNS."""
+    gap = abs(ours.mean() - theirs.mean())
+    spread = (ours.var(ddof=1) + theirs.var(ddof=1)) ** 0.5
+    runs = np.arange(max(min(len(ours), len(theirs)) + 1, FEWEST_FOR_VERDICT), MOST_RUNS + 1)
+    level = FALSE_VERDICTS / math.comb(rows, 2)
+    quantiles = scipy.stats.t.ppf([[1 - level / 2], [POWER]], 2 * runs - 2)
+    enough = runs[gap * runs**0.5 > spread * quantiles.sum(0)]
+    return int(enough[0]) if len(enough) else None
 
 
 def probability_of_improvement(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """How often one of our runs beats one of theirs on the same game. A tie counts half."""
+    """How often one of our runs beats one of theirs on the same game, from (runs, games) arrays. A tie counts half."""
     return float(np.sign(ours[:, None] - theirs[None]).mean() + 1) / 2
 
 

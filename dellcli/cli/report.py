@@ -1,13 +1,17 @@
 """`dell report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
-from dellcli.errors import DellError
 from dellcli.storage import files
+
+
+def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return [item.strip() for each in given for item in each.split(",") if item.strip()]
 
 
 @click.command()
@@ -15,11 +19,25 @@ from dellcli.storage import files
 @click.option(
     "--against",
     metavar="METHOD",
-    help=flags.by_default("Compare every other row with this one, on the seeds they share.", "none"),
+    help=flags.by_default("Compare every other row with this one.", "none"),
+)
+@click.option(
+    "--columns",
+    metavar="METRIC,...",
+    multiple=True,
+    callback=_listed,
+    help=flags.by_default("The metrics of the main table, in order.", "the usual ones"),
+)
+@click.option(
+    "--rename",
+    metavar="ROW NAME",
+    nargs=2,
+    multiple=True,
+    callback=lambda ctx, param, pairs: dict(pairs),
+    help=flags.by_default("Call a row by another name. Repeat it for more.", "none"),
 )
 @click.option(
     "--out",
-    "outs",
     type=flags.PATH,
     multiple=True,
     help=flags.by_default("A .json, .csv, .md, .tex or .html file to write.", "none"),
@@ -34,14 +52,7 @@ from dellcli.storage import files
     "--verify", is_flag=True, help=flags.by_default("Only check that each report's metrics follow from its log.", "off")
 )
 @flags.as_json
-def report(
-    paths: tuple[Path, ...],
-    against: str | None,
-    outs: tuple[Path, ...],
-    figures: Path | None,
-    verify: bool,
-    as_json: bool,
-) -> None:
+def report(verify: bool, as_json: bool, **arguments: Any) -> None:
     """Compare the benchmark runs at or under PATHS. A report that contradicts its own log is refused.
 
     By default it prints the tables and writes nothing.
@@ -51,24 +62,26 @@ def report(
       dell report runs/sweep --out board.html
       dell report runs/sweep --against ewc --figures figures
       dell report runs/grid --against "sprite learner.lr=1e-3"
+      dell report runs/sweep --columns final_TNMR_trimmed,MS --rename ewc EWC --out table.tex
     """
-    from dellcli.reporting.compare import gather, writer_for
-    from dellcli.reporting.export import write_figures
-    from dellcli.reporting.leaderboard import leaderboard
+    if verify:
+        return _verify(arguments["paths"], as_json)
+
+    from dellcli.reporting.compare import ReportFlags, compare
     from dellcli.reporting.rankings import ranking_tables
 
-    writers, reports = {path: writer_for(path) for path in outs}, gather(paths)
-    if verify:
-        result = files.document("verification", {"verified": list(map(str, reports))})
-        return show(result, as_json, closing=f"Reports that agree with their logs: {len(reports)} of {len(reports)}.")
-    if clash := [path for path in outs if path.resolve() in reports]:
-        raise DellError(f"{clash[0]} is one of the reports to compare. Choose another --out.")
-    if figures and figures.is_file():
-        raise DellError(f"--figures needs a folder, and {figures} is a file.")
-    board = leaderboard(list(reports.values()), against)
-    for path, writer in writers.items():
-        files.write_bytes(path, writer(board).encode())
-    written = [f"Wrote {path}" for path in outs]
-    if figures:
-        written += [f"Wrote {path}.pdf, .png and .csv" for path in write_figures(board, figures)]
+    given = flags.typed(ReportFlags, arguments)
+    board, figures = compare(given)
+    written = [*(f"Wrote {path}" for path in given.out), *(f"Wrote {path}.pdf, .png and .csv" for path in figures)]
     show(board.document(), as_json, ranking_tables(board), "\n".join(written))
+
+
+def _verify(paths: tuple[Path, ...], as_json: bool) -> None:
+    from dellcli.reporting.finding import gather, unfinished
+    from dellcli.reporting.rankings import unfinished_tables
+
+    reports = gather(paths)
+    missing = unfinished(paths)
+    content = {"verified": list(map(str, reports)), "unfinished": [run.model_dump() for run in missing]}
+    closing = f"Reports that agree with their logs: {len(reports)} of {len(reports)}."
+    show(files.document("verification", content), as_json, unfinished_tables(missing), closing)

@@ -55,6 +55,6 @@ def human_summary(rows: list[GameRow]) -> HumanSummary | None:
     return HumanSummary(
         mean=scores.mean(),
         median=float(np.median(scores.mean(1))),
-        iqm=float(interquartile_mean(scores.ravel())),
+        iqm=interquartile_mean(scores),
         games=len(known),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dellcli.benchmark.statistics import Estimate, bootstrap
+from dellcli.benchmark.statistics import Estimate, mean_estimate
 from dellcli.config import AgentFlags
 from dellcli.envs.games import benchmark_games
 from dellcli.envs.installed import find_games
@@ -93,9 +93,14 @@ class Examination:
 
 
 def _rate(by_game: dict[str, list[float]]) -> Estimate | None:
-    """The interval resamples games, since the frames of one game are far from independent."""
-    means = np.array([np.mean(values) for values in by_game.values()])
-    return bootstrap(means[:, None], np.mean) if by_game else None
+    """The interval is over games, since the frames of one game are far from independent."""
+    if not by_game:
+        return None
+    rate = mean_estimate(np.array([np.mean(values) for values in by_game.values()]))
+    if rate.low is not None and rate.high is not None:
+        rate.low = max(rate.low, 0.0)
+        rate.high = min(rate.high, 1.0)
+    return rate
 
 
 @torch.no_grad()

@@ -1,26 +1,28 @@
-"""The charts that show all the methods of a group together, each with the numbers that it draws."""
+"""The charts that show all the methods of a group together, each with the numbers of every seed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from dellcli.benchmark.records import GameResult
-from dellcli.benchmark.statistics import Estimate, performance_profile
-from dellcli.reporting import panels
-from dellcli.reporting.leaderboard import Group, Row
-from dellcli.reporting.rankings import MEMORY
-from dellcli.reporting.series import Point, band, learning_curve, lessons, score_history
+from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, performance_profile
+from dellcli.reporting import panels, tidy
+from dellcli.reporting.leaderboard import Group
+from dellcli.reporting.measures import MEASURES, measured
+from dellcli.reporting.rankings import MEMORY, SCORES
+from dellcli.reporting.rows import Row
+from dellcli.reporting.series import Point, band, learning_curve, lessons, logged_series, ratios, score_history
 from dellcli.reporting.style import Look, looks
-from dellcli.reporting.table import Table
+from dellcli.reporting.table import Table, counted
+from dellcli.storage.files import Json
 
 BANDS = "A line is the mean over seeds. Its band runs from the lowest seed to the highest, and is no interval."
-BARS = "Bars are 95% Student's t intervals over whole runs."
-SHADES = "Each game's colour runs from random play, white, to its best score here, dark blue."
-SPREAD = ("mean", "lowest", "highest", "seeds")
-INTERVAL = ("value", "low", "high")
+BARS = f"Small dots are seeds. Bars are 95% intervals over whole runs, which take {FEWEST_FOR_INTERVAL} seeds."
+SHADES = "In each game, random play is white, better is blue and worse is red. The score furthest from it is darkest."
+MOST_PANELS = 12  # in one chart of diagnostics
 
 
 @dataclass(frozen=True)
@@ -32,42 +34,56 @@ class Chart:
     size: tuple[float, float] = (3.3, 2.5)  # of one panel, in inches
     named_rows: bool = False  # whether all panels list the same names down their side
 
+    @property
+    def words(self) -> set[str]:
+        """All the text that users can have chosen."""
+        return {*self.panels, *self.key, *(cell for row in self.data.rows for cell in row if isinstance(cell, str))}
+
 
 def charts(group: Group) -> list[Chart]:
     """Those that the group's runs have the numbers for."""
-    scored = [scores, profiles, costs] if group.known(["final_TNMR"]) else []
-    made = [make(group) for make in (*scored, forgetting, games, learning, history, matrix)]
-    return [chart for chart in made if chart.data.rows]
+    scored = [scores, profiles, costs] if group.known([group.headline]) else []
+    return _filled([make(group) for make in (*scored, forgetting, games, learning)]) + over_the_run(group)
+
+
+def over_the_run(group: Group) -> list[Chart]:
+    """Those that a single run's page has too."""
+    return _filled([history(group), matrix(group), plasticity(group), *diagnostics(group)])
+
+
+def _filled(made: list[Chart]) -> list[Chart]:
+    return [chart for chart in made if chart.panels and chart.data.rows]
 
 
 def scores(group: Group) -> Chart:
-    finals = {row.label: found for row in group.rows if (found := row.metrics["final_TNMR"])}
-    estimates = {
-        "final_TNMR": {label: found.mean for label, found in finals.items()},
-        "IQM": {label: found.iqm for label, found in finals.items()},
-    }
-    return _intervals("scores", "Normalised final score", group, estimates)
+    return _intervals("scores", "Normalised final score", group, list(dict.fromkeys([group.headline, *SCORES])))
 
 
 def forgetting(group: Group) -> Chart:
-    estimates = {key: {row.label: row.estimate(key) for row in group.rows} for key in group.known(MEMORY)}
-    return _intervals("forgetting", "Forgetting and transfer", group, estimates)
+    return _intervals("forgetting", "Forgetting and transfer", group, group.known(MEMORY))
 
 
-def _intervals(name: str, title: str, group: Group, estimates: Mapping[str, Mapping[str, Estimate | None]]) -> Chart:
-    rows = [
-        [metric, label, *dict(found).values()]
-        for metric, each in estimates.items()
-        for label, found in each.items()
-        if found
-    ]
-    drawn = {key: partial(panels.intervals, estimates=each, looks=_looks(group)) for key, each in estimates.items()}
-    data = Table(title, ["metric", "method", *INTERVAL], rows, BARS)
+def _intervals(name: str, title: str, group: Group, metrics: Sequence[str]) -> Chart:
+    drawn = {
+        MEASURES[metric].heading: partial(
+            panels.intervals,
+            estimates={row.label: row.estimate(metric) for row in group.rows},
+            seeds={row.label: row.values(metric) for row in group.rows},
+            looks=_looks(group),
+            neutral=1 if metric == "plasticity_ratio" else 0,
+        )
+        for metric in metrics
+    }
+    data = Table.of(title, _metrics(group, metrics), BARS)
     return Chart(name, data, drawn, size=(2.6, 0.7 + _height(group)), named_rows=True)
 
 
+def _metrics(group: Group, metrics: Sequence[str]) -> list[Json]:
+    return tidy.of_group(group, lambda run: [{metric: measured(run)[metric] for metric in metrics}])
+
+
 def profiles(group: Group) -> Chart:
-    finals = {row.label: np.array(list(row.final_scores().values())) for row in group.rows}
+    finals = {row.label: row.by_game("final_normalised") for row in group.rows}
     everything = np.concatenate(list(finals.values()))
     margin = 0.03 * (np.ptp(everything) or 1)
     lines = {}
@@ -75,112 +91,142 @@ def profiles(group: Group) -> Chart:
         places = np.unique([everything.min() - margin, *runs.ravel(), everything.max() + margin])
         shares = (performance_profile(run, places).tolist() for run in runs)
         lines[label] = band(dict(zip(places.tolist(), each, strict=True)) for each in shares)
-    rows = [[label, *point] for label, points in lines.items() for point in points]
     note = f"The share of games in which a method ends above each score. {BANDS}"
-    data = Table("Performance profiles", ["method", "normalised_score", *SPREAD], rows, note)
+    data = Table.of("Performance profiles", tidy.of_group(group, tidy.scores), note)
     key = _looks(group)
     return Chart("profiles", data, {"": partial(panels.profile, lines=lines, looks=key)}, key, (4.6, 2.8))
 
 
 def costs(group: Group) -> Chart:
-    key, drawn, rows = _looks(group), {}, []
+    key = _looks(group)
+    drawn = {}
     for metric, title, unit in (("total_mb", "Total size, MS + BS", "MB"), ("MI", "Inference time, MI", "ms")):
         points = {
-            row.label: (cost.value, score)
+            row.label: (cost.value, score, row.values(group.headline))
             for row in group.rows
-            if (cost := row.estimate(metric)) and (score := row.estimate("final_TNMR"))
+            if (cost := row.estimate(metric)) and (score := row.estimate(group.headline))
         }
-        drawn[title] = partial(panels.costs, points=points, looks=key, unit=unit)
-        rows += [[metric, label, cost, *dict(score).values()] for label, (cost, score) in points.items()]
+        score_name = MEASURES[group.headline].heading.lower()
+        drawn[title] = partial(panels.costs, points=points, looks=key, unit=unit, score_name=score_name)
     note = f"Higher and further left is better. {BARS} MI compares only between runs on one machine."
-    data = Table("Score against cost", ["metric", "method", "cost", "final_TNMR", "low", "high"], rows, note)
+    data = Table.of("Score against cost", _metrics(group, [group.headline, "total_mb", "MI"]), note)
     return Chart("costs", data, drawn, key)
 
 
 def games(group: Group) -> Chart:
     names = [game.name for game in group.games]
     means = np.array([[row.mean(f"final_score {name}") for name in names] for row in group.rows])
-    rows = [
-        [row.label, name, *dict(found).values(), row.mean(f"human_normalised {name}")]
-        for row in group.rows
-        for name in names
-        if (found := row.estimate(f"final_score {name}"))
-    ]
+    leads = means - [game.min_reward for game in group.games]
     draw = partial(
         panels.heat_map,
         scores=means,
-        shades=_shades(means, group.games, means.max(0)),
+        shades=_shades(leads, leads),
         rows=[panels.wrapped(row.label) for row in group.rows],
         columns=names,
     )
-    header = ["method", "game", *INTERVAL, "human_normalised"]
-    data = Table("Final score in each game", header, rows, f"Means over seeds. {SHADES}")
-    return Chart("games", data, {"": draw}, size=(_width(names), 1.1 + _height(group)), named_rows=True)
+    data = Table.of("Final score in each game", tidy.of_group(group, tidy.scores), f"Means over seeds. {SHADES}")
+    return Chart("games", data, {"": draw}, size=(_width(names), 1.1 + max(1, _height(group))), named_rows=True)
 
 
 def learning(group: Group) -> Chart:
-    key, drawn, rows = _looks(group), {}, []
+    key = _looks(group)
+    drawn = {}
     for game in group.games:
         lines = {row.label: band(learning_curve(run, game.name) for run in row.runs) for row in group.rows}
         drawn[game.name] = partial(panels.curves, lines=lines, looks=key, random_play=game.min_reward)
-        rows += [[game.name, label, *point] for label, points in lines.items() for point in points]
     note = f"Episodes played while learning, with a game's lessons end to end. The grey dashes are random play. {BANDS}"
-    return Chart("learning", Table("Learning curves", ["game", "method", "steps", *SPREAD], rows, note), drawn, key)
+    return Chart("learning", Table.of("Learning curves", tidy.of_group(group, tidy.curves), note), drawn, key)
 
 
 def history(group: Group) -> Chart:
-    key, drawn, rows, shown = _looks(group), {}, [], _with_matrix(group)
-    taught = lessons(run for row in shown for run in row.runs)
+    key = _looks(group)
+    shown = _with_matrix(group)
+    taught = lessons(run for runs in shown.values() for run in runs)
+    names = {row.label: _counted_label(row, shown[row.label]) for row in group.rows if row.label in shown}
+    drawn = {}
     for game in group.games:
-        lines = {row.label: _history(row, game) for row in shown}
+        lines = {label: _history(runs, game) for label, runs in shown.items()}
         own = [session for session, name in taught.items() if name == game.name]
         drawn[game.name] = partial(panels.history, lines=lines, looks=key, own=own)
-        rows += [[game.name, label, *point, point.x in own] for label, points in lines.items() for point in points]
-    note = "Grey marks the sessions in which the game was learned. The first point is random play."
-    note += f" {BANDS}" if any(len(row.runs) > 1 for row in shown) else ""
-    header = ["game", "method", "sessions_done", *SPREAD, "own_lesson"]
-    data = Table("Each game's score over the whole run", header, rows, note)
-    return Chart("history", data, drawn, {row.label: key[row.label] for row in shown})
+    note = "Grey marks the sessions in which the game was learned. The first point is random play." + _bands(group)
+    data = Table.of("Each game's score over the whole run", tidy.of_group(group, tidy.matrix), note)
+    return Chart("history", data, drawn, {name: key[label] for label, name in names.items()})
 
 
 def matrix(group: Group) -> Chart:
-    names, shown, drawn, rows = [game.name for game in group.games], _with_matrix(group), {}, []
-    means = [np.array([[point.mean for point in _history(row, game)] for game in group.games]).T for row in shown]
+    names = [game.name for game in group.games]
+    shown = _with_matrix(group)
+    means = {
+        label: np.array([[point.mean for point in _history(runs, game)] for game in group.games]).T
+        for label, runs in shown.items()
+    }
+    drawn = {}
     longest = 0
-    for row, mine in zip(shown, means, strict=True):
-        taught = lessons(row.runs)
-        kept, longest = mine[[0, *taught]], max(longest, len(taught) + 1)
-        drawn[row.label] = partial(
+    for row in (row for row in group.rows if row.label in shown):
+        taught = lessons(shown[row.label])
+        kept = means[row.label][[0, *taught]]
+        longest = max(longest, len(kept))
+        drawn[_counted_label(row, shown[row.label])] = partial(
             panels.heat_map,
             scores=kept,
-            shades=_shades(kept, group.games, np.max(means, (0, 1))),
+            shades=_shades(kept - kept[0], np.concatenate([each - each[0] for each in means.values()])),
             rows=["random play", *(f"{session}. {name}" for session, name in taught.items())],
             columns=names,
             framed=[(place, names.index(name)) for place, name in enumerate(taught.values(), 1)],
         )
-        rows += [
-            [row.label, session, taught.get(session), name, float(mine[session, column])]
-            for session in (0, *taught)
-            for column, name in enumerate(names)
-        ]
     note = f"Every game's mean score after each lesson. A frame marks the game that was just learned. {SHADES}"
-    data = Table("The score matrix", ["method", "sessions_done", "learned", "game", "mean"], rows, note)
+    data = Table.of("The score matrix", tidy.of_group(group, tidy.matrix), note)
     return Chart("matrix", data, drawn, size=(1.3 + _width(names), 1.3 + 0.26 * min(longest, panels.MAX_NAMED)))
 
 
-def _with_matrix(group: Group) -> list[Row]:
-    """As in the tables, a mean over only some of a row's seeds is not shown."""
-    return [row for row in group.rows if all(run.matrix for run in row.runs)]
+def plasticity(group: Group) -> Chart:
+    key = _looks(group)
+    lines = {row.label: points for row in group.rows if (points := band(map(ratios, row.runs)))}
+    taught = lessons(run for row in group.rows for run in row.runs if any(each.baseline for each in run.sessions))
+    note = "Each lesson's lead over random play, over that of the same learner from nothing. Under 1, it learned less."
+    note += " There is no point where the lesson from nothing was not clearly above random play." + _bands(group)
+    data = Table.of("Plasticity", tidy.of_group(group, tidy.lessons), note)
+    drawn = {"": partial(panels.plasticity, lines=lines, looks=key, taught=taught)} if taught else {}
+    return Chart("plasticity", data, drawn, {label: key[label] for label in lines}, (4.6, 3))
 
 
-def _history(row: Row, game: GameResult) -> list[Point]:
-    return band(score_history(run, game.name) for run in row.runs)
+def diagnostics(group: Group) -> Iterator[Chart]:
+    """A panel for each number that any lesson logged."""
+    key = _looks(group)
+    taught = list(lessons(run for row in group.rows for run in row.runs))
+    series = {row.label: [logged_series(run, taught) for run in row.runs] for row in group.rows}
+    names = sorted({name for runs in series.values() for run in runs for name in run})
+    note = "What the learners logged, with the lessons end to end. Every second lesson is grey." + _bands(group)
+    data = Table.of("Diagnostics", tidy.of_group(group, tidy.diagnostics), note)
+    for number, start in enumerate(range(0, len(names), MOST_PANELS), 1):
+        drawn = {}
+        for name in names[start : start + MOST_PANELS]:
+            lines = {label: band(run.get(name, {}) for run in runs) for label, runs in series.items()}
+            drawn[name] = partial(panels.logged, lines=lines, looks=key, lessons=len(taught))
+        shown = {label: key[label] for label, runs in series.items() if any(runs)}
+        yield Chart("diagnostics" if number == 1 else f"diagnostics-{number}", data, drawn, shown, (3.3, 2.2))
 
 
-def _shades(scores: np.ndarray, games: Sequence[GameResult], best: np.ndarray) -> np.ndarray:
-    """By game, because one scale for all would leave those with a far maximum blank."""
-    random_play = np.array([game.min_reward for game in games])
-    return np.clip((scores - random_play) / np.where(best > random_play, best - random_play, np.inf), 0, 1)
+def _with_matrix(group: Group) -> dict[str, list[Report]]:
+    return {row.label: runs for row in group.rows if (runs := [run for run in row.runs if run.matrix])}
+
+
+def _counted_label(row: Row, runs: list[Report]) -> str:
+    return row.label if len(runs) == len(row.runs) else f"{row.label}, {len(runs)} of {counted(len(row.runs), 'seed')}"
+
+
+def _history(runs: list[Report], game: GameResult) -> list[Point]:
+    return band(score_history(run, game.name) for run in runs)
+
+
+def _shades(leads: np.ndarray, everything: np.ndarray) -> np.ndarray:
+    """Leads over random play, from -1 to 1. By game, because one scale for all would leave most of them blank."""
+    furthest = np.abs(everything).max(0)
+    return leads / np.where(furthest, furthest, 1)
+
+
+def _bands(group: Group) -> str:
+    return f" {BANDS}" if any(len(row.runs) > 1 for row in group.rows) else ""
 
 
 def _looks(group: Group) -> dict[str, Look]:
@@ -194,4 +240,5 @@ def _height(group: Group) -> float:
 
 
 def _width(games: Sequence[str]) -> float:
-    return max(2, len(games) * (0.52 if len(games) <= panels.MAX_NUMBERED else 0.22))
+    """Of a heat map, with its colour bar."""
+    return 0.9 + max(2, len(games) * (0.52 if len(games) <= panels.MAX_NUMBERED else 0.22))

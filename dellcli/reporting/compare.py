@@ -1,49 +1,58 @@
-"""`dell report`: finding runs, checking them, and writing their comparison."""
+"""`dell report`: comparing runs, and writing their comparison."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from dellcli.benchmark.records import Report, read_report
-from dellcli.benchmark.verify import mismatches
+from dellcli.config import Options
 from dellcli.errors import DellError
-from dellcli.reporting.leaderboard import Leaderboard
+from dellcli.reporting import tidy
+from dellcli.reporting.export import write_figures
+from dellcli.reporting.finding import gather, unfinished
+from dellcli.reporting.latex import to_latex
+from dellcli.reporting.leaderboard import Leaderboard, leaderboard
 from dellcli.reporting.page import comparison_page
-from dellcli.reporting.rankings import full_table, ranking_tables
-from dellcli.reporting.table import to_csv, to_latex, to_markdown
-from dellcli.storage import files, workfolder
+from dellcli.reporting.rankings import ranking_tables
+from dellcli.reporting.table import Table, to_csv, to_markdown
+from dellcli.storage import files
 
 WRITERS: dict[str, Callable[[Leaderboard], str]] = {
     "json": lambda board: files.to_json(board.document()),
-    "csv": lambda board: to_csv(full_table(board)),
+    "csv": lambda board: to_csv(Table.of("Runs", tidy.runs(board))),
     "md": lambda board: "\n".join(map(to_markdown, ranking_tables(board))),
-    "tex": lambda board: "\n".join(map(to_latex, ranking_tables(board))),
+    "tex": lambda board: "\n".join(map(to_latex, ranking_tables(board, in_words=True))),
     "html": comparison_page,
 }
 
 
-def gather(paths: Sequence[Path]) -> dict[Path, Report]:
-    """The reports at or under `paths`. One whose metrics do not follow from its log is refused."""
-    reports = {}
-    for path in paths:
-        found = [path] if path.is_file() else list(_under(path))
-        if not found:
-            raise DellError(f"{path} holds no report of a finished `dell bench` run.")
-        for file in found:
-            reports[file.resolve()] = report = read_report(file)
-            if faults := list(mismatches(report)):
-                raise DellError(f"{file} is rejected: {'; '.join(faults[:5])}.")
-    return reports
+class ReportFlags(Options):
+    paths: tuple[Path, ...]
+    against: str | None = None
+    columns: tuple[str, ...] = ()
+    rename: dict[str, str] = {}
+    out: tuple[Path, ...] = ()
+    figures: Path | None = None
 
 
-def _under(folder: Path) -> Iterator[Path]:
-    """A damaged report must be refused rather than passed over, so kinds are told by the text."""
-    for file in sorted(folder.rglob("[!.]*.json")):
-        data = file.read_bytes()
-        if b'"dell-report"' in data or (file.name == workfolder.REPORT and b'"dell-' not in data):
-            yield file
+class Compared(NamedTuple):
+    board: Leaderboard
+    figures: list[Path]  # without their suffixes
 
 
-def writer_for(path: Path) -> Callable[[Leaderboard], str]:
+def compare(flags: ReportFlags) -> Compared:
+    writers = {path: _writer_for(path) for path in flags.out}
+    reports = gather(flags.paths)
+    if clash := [path for path in flags.out if path.resolve() in reports]:
+        raise DellError(f"{clash[0]} is one of the reports to compare. Choose another --out.")
+    if flags.figures and flags.figures.is_file():
+        raise DellError(f"--figures needs a folder, and {flags.figures} is a file.")
+    board = leaderboard(reports, unfinished(flags.paths), flags.against, flags.rename, flags.columns)
+    for path, writer in writers.items():
+        files.write_bytes(path, writer(board).encode())
+    return Compared(board, write_figures(board, flags.figures) if flags.figures else [])
+
+
+def _writer_for(path: Path) -> Callable[[Leaderboard], str]:
     if (kind := path.suffix.lower().lstrip(".")) not in WRITERS:
         raise DellError(f"Cannot tell the format of {path}. End it in .{', .'.join(WRITERS)}.")
     return WRITERS[kind]

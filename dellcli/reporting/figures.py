@@ -11,6 +11,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from dellcli.benchmark.metrics import revisits, transfers, with_owners
 from dellcli.benchmark.records import CurvePoint, GameResult, Report
+from dellcli.reporting.panels import NO_EPISODE, explain
+from dellcli.reporting.series import learning_curve
 from dellcli.reporting.style import BLACK, BLUE, GREY, ORANGE, WIDTH, canvas
 
 MAX_NUMBERED = 12  # a larger matrix has no room for figures in its cells
@@ -35,9 +37,11 @@ def timeline(report: Report) -> Figure:
     return figure
 
 
-def scores(report: Report) -> Figure:
+def scores(report: Report) -> Figure | None:
     games = [game for game in report.games if not game.excluded]
-    figure, axes = _by_game([game.name for game in games] or [""])
+    if not games:
+        return None
+    figure, axes = _by_game([game.name for game in games])
     bars = axes.barh(range(len(games)), [game.final_normalised or 0 for game in games], 0.6, color=BLUE)
     axes.bar_label(bars, [f"{game.final_score:,.0f}" for game in games], padding=3)
     for level in (0, 1):
@@ -61,11 +65,14 @@ def growth(report: Report) -> Figure:
     return figure
 
 
-def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], signed: bool) -> tuple[Figure, Axes]:
+def _matrix(
+    values: np.ndarray, rows: Sequence[str], columns: Sequence[str], unit: str, signed: bool
+) -> tuple[Figure, Axes]:
     side = max(WIDTH, 1.5 + 0.17 * len(columns))
     figure, axes = canvas(max(3.2, 1.5 + 0.17 * len(rows)), side)
     top = float(np.nanmax(np.abs(values), initial=0)) or 1
-    axes.imshow(values, cmap="RdBu" if signed else "Blues", vmin=-top * signed, vmax=top, aspect="auto")
+    image = axes.imshow(values, cmap="RdBu" if signed else "Blues", vmin=-top * signed, vmax=top, aspect="auto")
+    figure.colorbar(image, label=unit, ticks=MaxNLocator(4, integer=not signed))
     axes.set_yticks(range(len(rows)), rows)
     axes.set_xticks(range(len(columns)), columns, rotation=45, ha="right", rotation_mode="anchor")
     for (row, column), value in np.ndenumerate(values if len(rows) <= MAX_NUMBERED else np.zeros((0, 0))):
@@ -82,28 +89,32 @@ def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], sig
     return figure, axes
 
 
-def confusion(report: Report) -> Figure:
+def confusion(report: Report) -> Figure | None:
     names, counts = (
         report.config.schedule.names,
         Counter(revisits(report, report.config.switch, report.protocol_version)),
     )
+    if not (report.identifies and counts):
+        return None
     values = np.array([[counts[game, taken] for taken in [*names, None]] for game in names], float)
-    figure, axes = _matrix(values, names, [*names, "unknown"], signed=False)
+    figure, axes = _matrix(values, names, [*names, "unknown"], "revisits", signed=False)
     axes.set(xlabel="taken for", ylabel="game revisited")
     return figure
 
 
-def transfer(report: Report) -> Figure:
+def transfer(report: Report) -> Figure | None:
     """A lesson's gain stands under each game whose policy it started from."""
     names = report.config.schedule.names
     gains = {id(session): gain for session, gain in transfers(report, report.games, report.protocol_version)}
+    if not gains:
+        return None
     values = np.full((len(names), len(names) + 1), np.nan)
     for session, owners in with_owners(report):
         if id(session) in gains:
             tasks = [task for note in session.diagnostics for task in note.get("started_from", [])]
             sources = [names.index(owners[task]) for task in tasks if task in owners] or [-1]
             values[names.index(session.game), sources] = gains[id(session)]
-    figure, axes = _matrix(values, names, [*names, "nothing"], signed=True)
+    figure, axes = _matrix(values, names, [*names, "nothing"], "normalised gain", signed=True)
     axes.set(xlabel="started from", ylabel="game learned")
     return figure
 
@@ -119,7 +130,7 @@ def trials(report: Report) -> Figure | None:
                     values[names.index(session.game), names.index(owners[task])] = lead
     if np.isnan(values).all():
         return None
-    figure, axes = _matrix(values, names, names, signed=True)
+    figure, axes = _matrix(values, names, names, "standard errors", signed=True)
     axes.set(xlabel="policy of", ylabel="tried on")
     return figure
 
@@ -140,6 +151,11 @@ def learning(report: Report, game: GameResult) -> Figure:
                 axes.plot(spent + session.learn_steps, fmean(session.baseline.scores), "*", color=BLACK, markersize=8)
             spent += session.learn_steps
             axes.plot(spent, fmean(session.scores), "*", color=ORANGE, markersize=11, label="scored")
+    if not spent:
+        explain(axes, "This game was never learned: another game's policy played it.")
+        return figure
+    if not learning_curve(report, game.name):
+        axes.set_title(NO_EPISODE, color=GREY, fontsize=8)
     axes.axhline(game.min_reward, color=GREY, linestyle="--", linewidth=1, label="random play")
     axes.set(xlabel="steps", ylabel="score", xlim=(0, 1.04 * max(spent, report.config.learn_steps)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -2,57 +2,37 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
 
-import numpy as np
 from pydantic import BaseModel, Field
 
+from dellcli.benchmark.metrics import headline
 from dellcli.benchmark.records import GameResult, Report
-from dellcli.benchmark.statistics import Estimate, interquartile_mean, t_interval
+from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, verdicts
 from dellcli.errors import DellError, suggest
-from dellcli.reporting.labels import answers_to, entrant, label
-from dellcli.reporting.paired import Comparison, Scores, compare
+from dellcli.reporting.comparison import Comparison, compare_rows
+from dellcli.reporting.finding import Unfinished
+from dellcli.reporting.labels import answers_to, entrant, labels
+from dellcli.reporting.measures import MEASURES
+from dellcli.reporting.rows import Row, make_row
 from dellcli.reporting.table import quoted
-from dellcli.reporting.tables import MEANINGS, human_scale
+from dellcli.reporting.tables import reference_notes
 from dellcli.storage import files
 from dellcli.storage.files import Json
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
-
-class Aggregates(BaseModel):
-    mean: Estimate
-    iqm: Estimate
-
-
-class Row(BaseModel):
-    label: str
-    entrant: Json
-    seeds: list[int]
-    metrics: dict[str, Aggregates | None]
-    ahead_of: list[str] = []  # the rows that it leads beyond noise
-    runs: list[Report] = Field(exclude=True, repr=False)  # one for each seed
-
-    def estimate(self, metric: str) -> Estimate | None:
-        return found.mean if (found := self.metrics[metric]) else None
-
-    def mean(self, metric: str) -> float | None:
-        return found.value if (found := self.estimate(metric)) else None
-
-    def final_scores(self) -> Scores:
-        return {
-            run.config.seed: [game.final_normalised for game in _by_name(run) if game.final_normalised is not None]
-            for run in self.runs
-        }
+Reports = Mapping[Path, Report]
 
 
 class Group(BaseModel):
     conditions: Json
+    headline: str  # the metric that ranks its rows and decides its verdicts
     rows: list[Row]  # the best first
-    gaps: list[Comparison]  # of each row over the next
+    gaps: list[Comparison] = []  # of each row over the next
+    notes: list[str]  # about the references
 
     @property
     def games(self) -> list[GameResult]:
@@ -64,9 +44,11 @@ class Group(BaseModel):
 
 
 class Leaderboard(BaseModel):
-    intervals: str = "95% Student's t over whole runs"
+    intervals: str = f"95%, over whole runs, from {FEWEST_FOR_INTERVAL} seeds"
     groups: list[Group]
     comparisons: list[Comparison] = []
+    unfinished: list[Unfinished] = []
+    columns: list[str] = Field([], exclude=True)  # the metrics that the user chose for the main tables
 
     def document(self) -> Json:
         return files.document("leaderboard", self.model_dump())
@@ -74,101 +56,89 @@ class Leaderboard(BaseModel):
 
 def conditions(report: Report) -> Json:
     config = report.config
+    versions = {key: version for key, version in config.behaviour.items() if key.startswith("environment:")}
     return {
         "protocol_version": report.protocol_version,
         "sessions": config.schedule.sessions,
         "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
         "overlap": report.overlap,
         "environment": config.fingerprints.get("environment source"),
+        "environment_behaviour": {key: version for key, version in versions.items() if version != 1},
         "hint_texts": {game.name: [game.type, game.description] for game in config.schedule.games if config.hints},
     } | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 
 
-def leaderboard(reports: Sequence[Report], against: str | None = None) -> Leaderboard:
-    groups = [_group(number, runs) for number, runs in enumerate(_grouped(reports, conditions), 1)]
-    return Leaderboard(groups=groups, comparisons=[] if against is None else _comparisons(groups, against))
+def leaderboard(
+    reports: Reports,
+    unfinished: Sequence[Unfinished] = (),
+    against: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    columns: Sequence[str] = (),
+) -> Leaderboard:
+    for unknown in (column for column in columns if column not in MEASURES):
+        raise DellError(f"--columns: there is no metric '{unknown}'.{suggest(unknown, MEASURES)}")
+    groups = [_group(_rows(runs)) for runs in _grouped(reports, conditions)]
+    groups.sort(key=lambda group: -group.conditions["protocol_version"])
+    _rename(groups, rename or {})
+    for number, group in enumerate(groups, 1):
+        for winner, loser in sorted(verdicts([row.values(group.headline) for row in group.rows])):
+            group.rows[winner].ahead_of.append(group.rows[loser].label)
+        if group.known([group.headline]):
+            group.gaps = [_compare(number, group, upper, lower) for upper, lower in pairwise(group.rows)]
+    comparisons = [] if against is None else _comparisons(groups, against)
+    return Leaderboard(groups=groups, comparisons=comparisons, unfinished=list(unfinished), columns=list(columns))
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Json]) -> list[list[T]]:
-    groups: dict[str, list[T]] = {}
-    for item in items:
-        groups.setdefault(json.dumps(key(item), sort_keys=True), []).append(item)
-    return list(groups.values())
+def alone(report: Report) -> Group:
+    """One run as a group, for the charts on its page."""
+    return _group([make_row(report.config.method, {Path(): report})])
 
 
-def _group(number: int, reports: list[Report]) -> Group:
-    entries = _grouped(reports, entrant)
-    entrants = [entrant(runs[0]) for runs in entries]
-    rows = [_row(label(mine, entrants), runs) for mine, runs in zip(entrants, entries, strict=True)]
-    rows.sort(key=lambda row: -(row.mean("final_TNMR") or 0))
-    gaps = []
-    for (place, upper), (lower_place, lower) in combinations(enumerate(rows), 2):
-        gap = _compare(number, upper, lower)
-        if lower_place == place + 1:
-            gaps.append(gap)
-        if gap.difference and gap.beyond_noise:
-            # On the seeds that they share, the row that is ranked lower can be the better.
-            winner, loser = (upper, lower) if gap.difference.sign > 0 else (lower, upper)
-            winner.ahead_of.append(loser.label)
-    return Group(conditions=conditions(reports[0]), rows=rows, gaps=gaps)
+def _grouped(reports: Reports, key: Callable[[Report], Json]) -> list[Reports]:
+    """In an order that only the keys decide."""
+    groups: dict[str, dict[Path, Report]] = {}
+    for path, report in reports.items():
+        groups.setdefault(json.dumps(key(report), sort_keys=True), {})[path] = report
+    return [groups[text] for text in sorted(groups)]
 
 
-def _row(label: str, runs: list[Report]) -> Row:
-    by_seed = {run.config.seed: run for run in runs}
-    if len(by_seed) < len(runs):
-        log.warning("Several runs of %s share a seed. Only the last of them counts.", quoted(label))
-    runs = [by_seed[seed] for seed in sorted(by_seed)]
-    scores = [_scores(run) for run in runs]
-    metrics = {key: _estimates(np.array([each[key] for each in scores], float)) for key in scores[0]}
-    return Row(label=label, entrant=entrant(runs[0]), seeds=sorted(by_seed), metrics=metrics, runs=runs)
+def _rows(reports: Reports) -> list[Row]:
+    entries = _grouped(reports, lambda report: entrant(report).facts)
+    names = labels([next(iter(runs.values())) for runs in entries])
+    return [make_row(name, runs) for name, runs in zip(names, entries, strict=True)]
 
 
-def _by_name(run: Report) -> list[GameResult]:
-    """Two specs may list the same games in different orders."""
-    return sorted(run.games, key=lambda game: game.name)
+def _group(rows: list[Row]) -> Group:
+    metric = headline(rows[0].runs[0].protocol_version)
+    rows.sort(key=lambda row: (-(row.mean(metric) or 0), row.label))
+    notes = reference_notes([run for row in rows for run in row.runs])
+    return Group(conditions=conditions(rows[0].runs[0]), headline=metric, rows=rows, notes=notes)
 
 
-def _scores(run: Report) -> dict[str, Sequence[float | None]]:
-    """A metric that is a mean over games keeps its games apart, for the sake of the interquartile mean."""
-    rewards = {game.name: mar for game, mar in zip(run.games, run.metrics.MAR, strict=True)}
-    counted = [game for game in _by_name(run) if not game.excluded]
-    humans = {game.name: score for game in run.games if (score := human_scale(game)) is not None}
-    return {
-        **{key: [getattr(run.metrics, key)] for key in MEANINGS},
-        "final_TNMR": [game.final_normalised for game in counted],
-        "TNMR": [game.normalise(rewards[game.name]) for game in counted],
-        "human_normalised": list(humans.values()),
-        "total_mb": [run.metrics.MS + run.metrics.BS / 1000],
-        **{f"MAR {name}": [mar] for name, mar in rewards.items()},
-        **{f"final_score {game.name}": [game.final_score] for game in run.games},
-        **{f"human_normalised {game.name}": [humans.get(game.name)] for game in run.games},
-    }
+def _rename(groups: list[Group], names: Mapping[str, str]) -> None:
+    chosen = [(row, new) for old, new in names.items() for row in _each_named(groups, old, "--rename") if row]
+    for row, new in chosen:
+        row.label = new
+    for group in groups:
+        taken = [row.label for row in group.rows]
+        for twice in (name for name in names.values() if taken.count(name) > 1):
+            raise DellError(f"--rename would call two rows {quoted(twice)}.")
 
 
-def _estimates(scores: np.ndarray) -> Aggregates | None:
-    if not scores.size or np.isnan(scores).any():
-        return None
-    return Aggregates(mean=t_interval(scores), iqm=t_interval(scores, interquartile_mean))
-
-
-def _compare(number: int, row: Row, against: Row) -> Comparison:
-    return compare(number, row.label, row.final_scores(), against.label, against.final_scores())
+def _compare(number: int, group: Group, row: Row, against: Row) -> Comparison:
+    return compare_rows(number, row, against, group.headline, len(group.rows))
 
 
 def _comparisons(groups: list[Group], against: str) -> list[Comparison]:
     """Every row against the one that `against` names, in each group that has it."""
-    baselines = [_named(group, against) for group in groups]
-    if not any(baselines):
-        labels = (row.label for group in groups for row in group.rows)
-        raise DellError(f"--against: no run is of {quoted(against)}.{suggest(against, labels)}")
+    baselines = _each_named(groups, against, "--against")
     home = next(group for group, baseline in zip(groups, baselines, strict=True) if baseline)
     found, apart = [], []
     for number, (group, baseline) in enumerate(zip(groups, baselines, strict=True), 1):
         if baseline:
-            found += [_compare(number, row, baseline) for row in group.rows if row is not baseline]
+            found += [_compare(number, group, row, baseline) for row in group.rows if row is not baseline]
         else:
-            keys = [key for key, value in group.conditions.items() if value != home.conditions[key]]
-            apart.append(f"Group {number} is not compared with {quoted(against)}: it differs in {', '.join(keys)}.")
+            apart.append(f"Group {number} is not compared with {quoted(against)}: it differs in {unlike(group, home)}.")
     if not found:
         raise DellError(" ".join([f"No other method ran under the same conditions as {quoted(against)}.", *apart]))
     for line in apart:
@@ -176,10 +146,22 @@ def _comparisons(groups: list[Group], against: str) -> list[Comparison]:
     return found
 
 
-def _named(group: Group, name: str) -> Row | None:
+def unlike(group: Group, other: Group) -> str:
+    return ", ".join(key for key, value in group.conditions.items() if value != other.conditions[key])
+
+
+def _each_named(groups: list[Group], name: str, flag: str) -> list[Row | None]:
+    found = [_named(group, name, flag) for group in groups]
+    if not any(found):
+        known = (row.label for group in groups for row in group.rows)
+        raise DellError(f"{flag}: no run is of {quoted(name)}.{suggest(name, known)}")
+    return found
+
+
+def _named(group: Group, name: str, flag: str) -> Row | None:
     rows = [row for row in group.rows if row.label == name]
     rows = rows or [row for row in group.rows if answers_to(row.entrant, name)]
     if len(rows) > 1:
         choices = ", ".join(quoted(row.label) for row in rows)
-        raise DellError(f"--against: {quoted(name)} fits several rows. Name one of them: {choices}.")
+        raise DellError(f"{flag}: {quoted(name)} fits several rows. Name one of them: {choices}.")
     return rows[0] if rows else None

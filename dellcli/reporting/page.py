@@ -1,52 +1,50 @@
 """Self-contained HTML pages."""
 
 import base64
+from dataclasses import replace
 from typing import Any
 
 import jinja2
-import matplotlib
 from matplotlib.figure import Figure
 
 from dellcli.benchmark.records import Report
 from dellcli.reporting import charts, figures, rankings
-from dellcli.reporting.leaderboard import Leaderboard, conditions, leaderboard
-from dellcli.reporting.style import STYLE, WIDTH, Look, canvas, saved
+from dellcli.reporting.leaderboard import Leaderboard, alone, conditions
+from dellcli.reporting.style import WIDTH, Look, canvas, saved, styled
 from dellcli.reporting.tables import run_tables
 from dellcli.storage.files import Json
 
 
-@matplotlib.rc_context(STYLE)
 def run_page(report: Report) -> str:
     run = _run(report, report.config.method)
-    if report.matrix:
-        (alone,) = leaderboard([report]).groups
-        run["charts"] = [_chart(make(alone)) | {"key": {}} for make in (charts.matrix, charts.history)]
+    run["charts"] = [_chart(replace(chart, key={})) for chart in charts.over_the_run(alone(report))]
     return _render(title="DeLL benchmark run", run=run)
 
 
-@matplotlib.rc_context(STYLE)
 def comparison_page(board: Leaderboard) -> str:
     """For each group: the tables, the charts of all methods together, and the pictures of each row's first seed."""
     groups = [
         {
-            "tables": [rankings.ranking(number, group), *rankings.verdicts(number, board)],
+            "tables": [rankings.ranking(number, board), *rankings.findings(number, board)],
             "charts": list(map(_chart, charts.charts(group))),
             "per_game": rankings.per_game(group),
             "runs": [_run(row.runs[0], row.label) for row in group.rows],
         }
         for number, group in enumerate(board.groups, 1)
     ]
-    return _render(title="DeLL leaderboard", groups=groups, details=rankings.full_table(board))
+    unfinished = rankings.unfinished_tables(board.unfinished)
+    return _render(title="DeLL leaderboard", groups=groups, unfinished=unfinished, details=rankings.full_table(board))
 
 
 def _chart(chart: charts.Chart) -> Json:
     """Each panel is a picture of its own, so that a narrow screen can stack them."""
     pictures, (width, height) = {}, chart.size
-    for title, draw in chart.panels.items():
-        figure, axes = canvas(height, max(WIDTH, width))
-        draw(axes)
-        pictures[title] = _picture(figure)
-    key = {label: _picture(_swatch(look)) for label, look in chart.key.items()}
+    with styled(chart.words):
+        for title, draw in chart.panels.items():
+            figure, axes = canvas(height, max(WIDTH, width))
+            draw(axes)
+            pictures[title] = _picture(figure)
+        key = {label: _picture(_swatch(look)) for label, look in chart.key.items()}
     return {"title": chart.data.title, "note": chart.data.note, "key": key, "pictures": pictures}
 
 
@@ -59,23 +57,22 @@ def _swatch(look: Look) -> Figure:
 
 
 def _run(report: Report, label: str) -> Json:
-    drawn = {
-        "Sessions": figures.timeline(report),
-        "Final scores against the references": figures.scores(report),
-        "Growth": figures.growth(report),
-    }
-    if report.identifies:
-        drawn["The mapper's choices"] = figures.confusion(report)
-    if report.metrics.forward_transfer is not None:
-        drawn["Forward transfer"] = figures.transfer(report)
-    if tried := figures.trials(report):
-        drawn["Trials: standard errors above random play"] = tried
-    drawn |= {f"Learning {game.name}": figures.learning(report, game) for game in report.games}
+    with styled(report.config.schedule.names):
+        drawn = {
+            "Sessions": figures.timeline(report),
+            "Final scores against the references": figures.scores(report),
+            "Growth": figures.growth(report),
+            "The mapper's choices": figures.confusion(report),
+            "Forward transfer": figures.transfer(report),
+            "Trials: standard errors above random play": figures.trials(report),
+            **{f"Learning {game.name}": figures.learning(report, game) for game in report.games},
+        }
+        pictures = {caption: _picture(figure) for caption, figure in drawn.items() if figure}
     return {
         "label": label,
         "conditions": f"{rankings.describe(conditions(report))}, seed {report.config.seed}",
         "tables": run_tables(report),
-        "pictures": {caption: _picture(figure) for caption, figure in drawn.items()},
+        "pictures": pictures,
     }
 
 

@@ -17,10 +17,17 @@ from dellcli.reporting.table import text
 MAX_NUMBERED = 8  # more columns leave no room for figures in the cells
 MAX_NAMED = 40  # rows or columns
 LOG_RATIO = 20  # values that span more get a logarithmic axis
+NO_EPISODE = "No episode ended while this game was being learned."
 
 
 def wrapped(label: str, width: int = 22) -> str:
     return textwrap.fill(text(label), width, break_on_hyphens=False)
+
+
+def explain(axes: Axes, why: str) -> None:
+    """In place of an empty plot."""
+    axes.text(0.5, 0.5, textwrap.fill(why, 34), ha="center", va="center", color=GREY, transform=axes.transAxes)
+    axes.set_axis_off()
 
 
 def bands(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], steps: bool = False) -> None:
@@ -33,6 +40,8 @@ def bands(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look
 
 
 def curves(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], random_play: float) -> None:
+    if not any(lines.values()):
+        return explain(axes, NO_EPISODE)
     bands(axes, lines, looks)
     axes.axhline(random_play, color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel="steps", ylabel="score", xlim=(0, None))
@@ -48,36 +57,76 @@ def history(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Lo
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
+def plasticity(
+    axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], taught: Mapping[int, str]
+) -> None:
+    if not lines:
+        return explain(axes, "No lesson from nothing was clearly above random play, so there is nothing to divide by.")
+    bands(axes, lines, looks)
+    axes.axhline(1, color=GREY, linestyle="--", linewidth=1)
+    named = list(taught)[:: math.ceil(len(taught) / 12)]
+    axes.set_xticks(named, [f"{n}. {taught[n]}" for n in named], rotation=30, ha="right", rotation_mode="anchor")
+    axes.set(ylabel="plasticity ratio", xlim=(min(taught) - 0.3, max(taught) + 0.3))
+
+
+def logged(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], lessons: int) -> None:
+    for lesson in range(1, lessons, 2):
+        axes.axvspan(lesson, lesson + 1, color=SHADE, lw=0)
+    bands(axes, lines, looks)
+    axes.set(xlabel="lessons done", xlim=(0, 1.02 * lessons))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+
+
 def profile(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look]) -> None:
     bands(axes, lines, looks, steps=True)
     axes.set(xlabel="normalised final score", ylabel="share of scores above it", ylim=(-0.03, 1.03))
 
 
-def intervals(axes: Axes, estimates: Mapping[str, Estimate | None], looks: Mapping[str, Look]) -> None:
+def intervals(
+    axes: Axes,
+    estimates: Mapping[str, Estimate | None],
+    seeds: Mapping[str, np.ndarray],
+    looks: Mapping[str, Look],
+    neutral: float,
+) -> None:
     for place, (label, found) in enumerate(estimates.items()):
         if found:
+            axes.plot(seeds[label], np.full(len(seeds[label]), place), **_dots(looks[label]))
             axes.errorbar(found.value, place, xerr=_margin(found), capsize=3, **_unjoined(looks[label]))
-    axes.axvline(0, color=GREY, linestyle="--", linewidth=1)
+    axes.axvline(neutral, color=GREY, linestyle="--", linewidth=1)
     axes.set_yticks(range(len(estimates)), list(map(wrapped, estimates)))
     axes.set_ylim(len(estimates) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(4))
 
 
-def costs(axes: Axes, points: Mapping[str, tuple[float, Estimate]], looks: Mapping[str, Look], unit: str) -> None:
-    for label, (cost, score) in points.items():
+def costs(
+    axes: Axes,
+    points: Mapping[str, tuple[float, Estimate, np.ndarray]],
+    looks: Mapping[str, Look],
+    unit: str,
+    score_name: str,
+) -> None:
+    """Each point is a cost, a score and the scores of its seeds."""
+    for label, (cost, score, seeds) in points.items():
+        axes.plot(np.full(len(seeds), cost), seeds, **_dots(looks[label]))
         axes.errorbar(cost, score.value, _margin(score), capsize=3, **_unjoined(looks[label]))
-    spent = [cost for cost, _ in points.values()]
+    spent = [cost for cost, _, _ in points.values()]
     if 0 < LOG_RATIO * min(spent) < max(spent):
-        axes.set(xscale="log", xlabel=f"{unit}, on a logarithmic scale", ylabel="final_TNMR")
+        axes.set(xscale="log", xlabel=f"{unit}, on a logarithmic scale", ylabel=score_name)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(spent) < 1000 * min(spent) else (1,)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set(xlim=(0, 1.1 * max(spent) or 1), xlabel=unit, ylabel="final_TNMR")
+        axes.set(xlim=(0, 1.1 * max(spent) or 1), xlabel=unit, ylabel=score_name)
 
 
 def _unjoined(look: Look) -> Look:
     return look | {"linestyle": ""}
+
+
+def _dots(look: Look) -> Look:
+    return {"color": look["color"], "marker": ".", "markersize": 5, "linestyle": "", "alpha": 0.45, "mew": 0}
 
 
 def _margin(estimate: Estimate) -> float | None:
@@ -92,9 +141,11 @@ def heat_map(
     columns: Sequence[str],
     framed: Sequence[tuple[int, int]] = (),
 ) -> None:
-    """`shades` runs from 0 to 1."""
+    """`shades` runs from -1 to 1, and 0 is random play."""
     # A mesh, because PDF viewers blur a small image.
-    axes.pcolormesh(range(len(columns) + 1), range(len(rows) + 1), shades, cmap="Blues", vmin=0, vmax=1)
+    mesh = axes.pcolormesh(range(len(columns) + 1), range(len(rows) + 1), shades, cmap="RdBu", vmin=-1, vmax=1)
+    bar = axes.figure.colorbar(mesh, ax=axes, aspect=14)
+    bar.set_ticks([-1, 0, 1], labels=["worse", "random", "better"], fontsize=8)
     across, down = (math.ceil(len(names) / MAX_NAMED) for names in (columns, rows))
     axes.set_xticks(np.arange(0.5, len(columns), across), columns[::across])
     axes.set_yticks(np.arange(0.5, len(rows), down), rows[::down])
@@ -106,7 +157,7 @@ def heat_map(
     if len(columns) <= MAX_NUMBERED and len(rows) <= MAX_NAMED:
         for (row, column), score in np.ndenumerate(scores):
             figure = f"{score:z,.0f}" if abs(score) >= 100 else f"{score:z.3g}"
-            colour = "white" if shades[row, column] > 0.6 else "black"
+            colour = "white" if abs(shades[row, column]) > 0.6 else "black"
             axes.text(column + 0.5, row + 0.5, figure, ha="center", va="center", color=colour, fontsize=8)
     for row, column in framed:
         axes.add_patch(Rectangle((column, row), 1, 1, fill=False, edgecolor=ORANGE, linewidth=2, clip_on=False))

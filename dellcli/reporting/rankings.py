@@ -1,29 +1,31 @@
-"""The tables of a leaderboard."""
+"""The tables of a leaderboard. With `in_words` they are for print: fewer columns, under headings in place of keys."""
 
-from dellcli.benchmark.statistics import Estimate
-from dellcli.config import KINDS
-from dellcli.reporting.leaderboard import Group, Leaderboard, Row
-from dellcli.reporting.paired import Comparison
-from dellcli.reporting.table import Table, counted, interval, quoted
+from collections.abc import Sequence
+
+from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Estimate
+from dellcli.reporting.comparison import Comparison
+from dellcli.reporting.finding import Unfinished
+from dellcli.reporting.labels import entrant
+from dellcli.reporting.leaderboard import Group, Leaderboard, unlike
+from dellcli.reporting.measures import HIGHER, MEASURES
+from dellcli.reporting.rows import Row
+from dellcli.reporting.table import Table, counted, interval, quoted, text
 from dellcli.storage.files import Json
 
-SHOWN = (
-    "TNMR",
+SCORES = ("final_TNMR_trimmed", "final_TNMR")
+SHOWN = ("TNMR", "forgetting", "identification_accuracy", "MS", "MG", "MG_kb", "BS", "BG", "BG_kb", "MI", "LS")
+SHOWN_IN_PRINT = ("forgetting", "total_mb")
+MEMORY = (
     "forgetting",
-    "identification_accuracy",
-    "MS",
-    "MG",
-    "MG_kb",
-    "BS",
-    "BG",
-    "BG_kb",
-    "MI",
-    "LS",
-    "learn_steps",
+    "backward_transfer",
+    "isolated_forgetting",
+    "zero_shot_transfer",
+    "forward_transfer",
+    "plasticity_ratio",
 )
-MEMORY = ("forgetting", "backward_transfer", "isolated_forgetting", "zero_shot_transfer", "forward_transfer")
-BRACKETS = "Brackets hold 95% Student's t intervals over whole runs."
-STAR = "A star marks an interval that excludes zero."
+BRACKETS = "Brackets hold 95% intervals over whole runs."
+PLUS_MINUS = f"± is the standard deviation over seeds, since an interval takes {FEWEST_FOR_INTERVAL} of them."
+UNRANKED = "No game has a normalised score, so the rows are not ranked. `dell calibrate` measures maxima."
 
 
 def describe(met: Json) -> str:
@@ -32,102 +34,192 @@ def describe(met: Json) -> str:
         f"switch {met['switch']}",
         *["hints"] * met["hints"],
         *["overlap with pretraining"] * bool(met["overlap"]),
+        *(f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()),
         f"protocol {met['protocol_version']}",
     ]
     return ", ".join([title, counted(met["episodes"], "episode"), *flags])
 
 
-def ranking_tables(board: Leaderboard) -> list[Table]:
-    """The verdicts come last, where a terminal leaves them in sight."""
-    return [
-        table
-        for number, group in enumerate(board.groups, 1)
-        for table in (ranking(number, group), *per_game(group), *verdicts(number, board))
-    ]
+def ranking_tables(board: Leaderboard, in_words: bool = False) -> list[Table]:
+    """The verdicts and the missing runs come last, where a terminal leaves them in sight."""
+    tables = []
+    for number, group in enumerate(board.groups, 1):
+        tables += [ranking(number, board, in_words), *per_game(group), *findings(number, board, in_words)]
+    return tables + unfinished_tables(board.unfinished)
 
 
-def ranking(number: int, group: Group) -> Table:
-    rows = []
+def unfinished_tables(runs: Sequence[Unfinished]) -> list[Table]:
+    rows = [[run.folder, run.method, run.seed, run.error or "crashed, stopped or still running"] for run in runs]
+    note = "These runs are in no figure. If they failed for a reason of their method's, its figures flatter it."
+    return [Table("Unfinished runs", ["Folder", "Method", "Seed", "Cause"], rows, note)] if rows else []
+
+
+def unfinished_note(runs: Sequence[Unfinished]) -> str:
+    return f"Unfinished, and so left out: {', '.join(run.folder for run in runs)}." if runs else ""
+
+
+def ranking(number: int, board: Leaderboard, in_words: bool = False) -> Table:
+    group = board.groups[number - 1]
+    usual = [group.headline, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN, "learn_steps"))]
+    metrics = board.columns or group.known(dict.fromkeys(usual))
+    spread = metrics if board.columns else SCORES
+    rows = [[row.label, len(row.seeds), *(_cell(row, key, key in spread) for key in metrics)] for row in group.rows]
+    ranked = f"Rows are ranked by {_name(group.headline, in_words)}." if group.known([group.headline]) else UNRANKED
+    notes = [ranked, *_spread_notes(rows), f"Games: {', '.join(game.name for game in group.games)}.", *group.notes]
+    title = describe(group.conditions)
+    for place, other in enumerate(board.groups[: number - 1], 1):
+        if describe(other.conditions) == title:
+            notes.append(f"It differs from group {place} in {unlike(group, other)}.")
+    notes += [*([] if in_words else _components(group)), unfinished_note(board.unfinished)]
+    header = ["Method", "Seeds", *(_heading(key, in_words) for key in metrics)]
+    return Table(f"Group {number}: {title}", header, rows, " ".join(filter(None, notes)), _best(group, metrics, 2))
+
+
+def _heading(metric: str, in_words: bool) -> str:
+    return MEASURES[metric].heading if in_words else metric.removesuffix("_accuracy")
+
+
+def _name(metric: str, in_words: bool) -> str:
+    return f"the {MEASURES[metric].heading.lower()}" if in_words else metric
+
+
+def _cell(row: Row, metric: str, spread: bool = True) -> str:
+    """A metric that only some of the seeds have says how many."""
+    found = row.estimate(metric)
+    cell = interval(found) if spread else text(row.mean(metric))
+    return f"{cell}, {counted(found.count, 'seed')}" if found and found.count and found.count < len(row.seeds) else cell
+
+
+def _spread_notes(rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = " ".join(str(cell) for row in rows for cell in row[1:])
+    return [note for mark, note in ((" to ", BRACKETS), ("±", PLUS_MINUS)) if mark in cells]
+
+
+def _leaders(group: Group, metric: str, better: int) -> list[int]:
+    """The places of the rows with the best mean, as it is printed. Where all are equal, none leads."""
+    means = {place: mean for place, row in enumerate(group.rows) if (mean := row.mean(metric)) is not None}
+    best = max(means.values(), key=lambda mean: better * mean, default=None)
+    leaders = [place for place, mean in means.items() if text(mean) == text(best)]
+    return leaders if better and len(leaders) < len(means) else []
+
+
+def _best(group: Group, metrics: Sequence[str], first_column: int) -> set[tuple[int, int]]:
+    return {
+        (place, column)
+        for column, metric in enumerate(metrics, first_column)
+        for place in _leaders(group, metric, MEASURES[metric].better)
+    }
+
+
+def _components(group: Group) -> list[str]:
+    """A sentence for each set of them. An agent with the method's own name, or the usual one, says nothing new."""
+    users: dict[str, list[str]] = {}
     for row in group.rows:
-        final = row.metrics["final_TNMR"]
-        headline = map(interval, (final.mean, final.iqm) if final else (None, None))
-        rows.append([row.label, len(row.seeds), *headline, *(row.mean(key) for key in SHOWN)])
-    header = ["Method", "Seeds", "final_TNMR", "IQM", *(key.removesuffix("_accuracy") for key in SHOWN)]
-    notes = [BRACKETS, f"Games: {', '.join(game.name for game in group.games)}."]
-    notes += [f"{game.name} is left out of TNMR: {game.excluded}." for game in group.games if game.excluded]
-    notes += filter(None, dict.fromkeys(map(_components, group.rows)))
-    return Table(f"Group {number}: {describe(group.conditions)}", header, rows, " ".join(notes))
-
-
-def _components(row: Row) -> str:
-    """A learner or an agent that has the method's own name says nothing new."""
-    method = row.entrant["method"]
-    parts = {kind: row.entrant[kind] for kind in KINDS if row.entrant.get(kind, "modular") != "modular"}
-    names = [f"{kind} {name}" for kind, name in parts.items() if name != method or kind not in ("learner", "agent")]
-    return f"{quoted(method)} uses {', '.join(names)}." if names else ""
+        mine = entrant(row.runs[0])
+        kinds = {
+            kind: name for kind, name in mine.kinds.items() if kind != "agent" or name not in ("modular", mine.method)
+        }
+        users.setdefault(", ".join(f"{kind} {name}" for kind, name in kinds.items()), []).append(quoted(row.label))
+    return [f"{', '.join(names)} use{'s' * (len(names) == 1)} {parts}." for parts, names in users.items() if parts]
 
 
 def per_game(group: Group) -> list[Table]:
     labels = [row.label for row in group.rows]
 
     def across(metric: str) -> list[str]:
-        return [interval(row.estimate(metric)) for row in group.rows]
+        return [_cell(row, metric) for row in group.rows]
+
+    def best(metrics: list[str], first_column: int) -> set[tuple[int, int]]:
+        return {
+            (line, first_column + place)
+            for line, metric in enumerate(metrics)
+            for place in _leaders(group, metric, HIGHER)
+        }
 
     raw = [[game.name, game.min_reward, game.max_reward, *across(f"final_score {game.name}")] for game in group.games]
-    tables = [Table("Final score in each game", ["Game", "Minimum", "Maximum", *labels], raw)]
+    note = " ".join(["Scores are in the game's own points.", *_spread_notes(raw)])
+    marked = best([f"final_score {game.name}" for game in group.games], 3)
+    tables = [Table("Final score in each game", ["Game", "Minimum", "Maximum", *labels], raw, note, marked)]
     if names := [game.name for game in group.games if group.known([f"human_normalised {game.name}"])]:
-        rows = [[name, *across(f"human_normalised {name}")] for name in names]
+        metrics = {name: f"human_normalised {name}" for name in names} | {"Mean": "human_normalised"}
+        rows = [[name, *across(metric)] for name, metric in metrics.items()]
         overall = [row.metrics["human_normalised"] for row in group.rows]
-        rows += [
-            ["Mean", *across("human_normalised")],
-            ["IQM", *(interval(each.iqm if each else None) for each in overall)],
-        ]
+        rows.append(["IQM", *(interval(each.iqm if each else None) for each in overall)])
         note = "0 is random play and 1 is a human tester, both as published."
         if unknown := [game.name for game in group.games if game.name not in names]:
             note += f" No human score is known for {', '.join(unknown)}."
-        tables.append(Table("Human-normalised final score", ["Game", *labels], rows, note))
+        marked = best(list(metrics.values()), 1)
+        tables.append(Table("Human-normalised final score", ["Game", *labels], rows, note, marked))
     return tables
 
 
-def verdicts(number: int, board: Leaderboard) -> list[Table]:
-    """What is beyond noise in a group."""
-    group, tables = board.groups[number - 1], []
+def findings(number: int, board: Leaderboard, in_words: bool = False) -> list[Table]:
+    """What a group's runs show beyond their ranking."""
+    group = board.groups[number - 1]
+    tables = []
     if metrics := group.known(MEMORY):
-        rows = [[row.label, *(_starred(row.estimate(key)) for key in metrics)] for row in group.rows]
-        tables.append(Table("Forgetting and transfer", ["Method", *metrics], rows, STAR))
+        rows = [[row.label, *(_cell(row, key) for key in metrics)] for row in group.rows]
+        header = ["Method", *(_heading(key, in_words) for key in metrics)]
+        note = " ".join(_spread_notes(rows))
+        tables.append(Table("Forgetting and transfer", header, rows, note, _best(group, metrics, 1)))
+    if not in_words and any(row.noise for row in group.rows):
+        tables.append(_noise(group))
     if group.gaps:
-        leads = [*(_starred(gap.difference) for gap in group.gaps), "-"]
-        rows = [[row.label, lead, "; ".join(row.ahead_of) or "-"] for row, lead in zip(group.rows, leads, strict=True)]
-        note = f"Runs are paired by seed. {STAR} Each pair is judged alone, so about 1 in 20 equal pairs will pass."
-        tables.append(
-            Table("Gaps in final_TNMR", ["Method", "Lead over the next", "Beyond noise, ahead of"], rows, note)
-        )
+        tables.append(_gaps(group, _name(group.headline, in_words)))
     if comparisons := [each for each in board.comparisons if each.group == number]:
-        tables.append(_against(comparisons))
+        tables.append(_against(comparisons, _name(group.headline, in_words)))
     return tables
 
 
-def _against(comparisons: list[Comparison]) -> Table:
-    header = ["Method", "Shared seeds", "Difference in final_TNMR", "Probability of improvement"]
+def _noise(group: Group) -> Table:
     rows = [
-        [each.method, len(each.seeds), _starred(each.difference), each.probability_of_improvement]
+        [row.label, *(f"{share:.0%}" for share in (found.episodes, found.lessons, found.scoring_time)), found.add]
+        for row in group.rows
+        if (found := row.noise)
+    ]
+    header = ["Method", "From episodes", "From lessons", "Time not spent learning", "Add"]
+    note = "Shares of the variance of the games' normalised final scores. From a few seeds they are rough."
+    return Table("Where the noise comes from", header, rows, note)
+
+
+def _gaps(group: Group, metric: str) -> Table:
+    leads = [*(interval(gap.difference) for gap in group.gaps), "-"]
+    rows = [[row.label, lead, _verdict(row)] for row, lead in zip(group.rows, leads, strict=True)]
+    note = (
+        f"A verdict takes {FEWEST_FOR_VERDICT} seeds of each. At most 1 in 20 tables of equal methods names a winner."
+    )
+    note += " An interval is for its own pair, and is no verdict." * any(
+        _has_interval(gap.difference) for gap in group.gaps
+    )
+    return Table(f"Gaps in {metric}", ["Method", "Lead over the next", "Beyond noise, ahead of"], rows, note)
+
+
+def _has_interval(estimate: Estimate | None) -> bool:
+    return estimate is not None and estimate.low is not None
+
+
+def _verdict(row: Row) -> str:
+    return "too few seeds" if len(row.seeds) < FEWEST_FOR_VERDICT else "; ".join(row.ahead_of) or "-"
+
+
+def _against(comparisons: list[Comparison], metric: str) -> Table:
+    header = ["Method", "Seeds", f"Difference in {metric}", "Probability of improvement"]
+    rows = [
+        [each.method, len(each.seeds), interval(each.difference), each.probability_of_improvement]
         for each in comparisons
     ]
     return Table(f"Against {quoted(comparisons[0].against)}", header, rows, "\n".join(c.sentence for c in comparisons))
 
 
-def _starred(estimate: Estimate | None) -> str:
-    return interval(estimate) + (" *" if estimate and estimate.sign else "")
-
-
 def full_table(board: Leaderboard) -> Table:
-    """Every metric of every row, with its 95% intervals."""
+    """Every metric of every row."""
     rows = [
-        [number, row.label, len(row.seeds), key, *dict(found.mean).values(), *dict(found.iqm).values()]
+        [number, row.label, key, found.mean.count, interval(found.mean), found.iqm.value]
         for number, group in enumerate(board.groups, 1)
         for row in group.rows
         for key, found in row.metrics.items()
         if found
     ]
-    header = ["group", "method", "seeds", "metric", "mean", "mean_low", "mean_high", "iqm", "iqm_low", "iqm_high"]
-    return Table("Every metric", header, rows)
+    return Table(
+        "Every metric", ["Group", "Method", "Metric", "Seeds", "Mean", "IQM"], rows, f"{BRACKETS} {PLUS_MINUS}"
+    )

@@ -1,12 +1,14 @@
 """A run's scores as series that can be laid over those of other seeds."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
 from dellcli.benchmark.records import Report
 from dellcli.envs.budget import CURVE_POINTS
+from dellcli.reporting import tidy
 
 Series = dict[float, float]
 
@@ -49,6 +51,29 @@ def score_history(run: Report, game: str) -> Series:
     for done in range(len(run.sessions) + 1):
         series[done] = scored[done] if done in scored else series[done - 1]
     return series
+
+
+def ratios(run: Report) -> Series:
+    """Each lesson's plasticity ratio, by its session."""
+    return {each["session"]: ratio for each in tidy.lessons(run) if (ratio := each["plasticity_ratio"]) is not None}
+
+
+def logged_series(run: Report, taught: Sequence[int]) -> dict[str, Series]:
+    """Each number in the diagnostics, by the lessons done among those of the sessions `taught`.
+
+    It is averaged over each of a curve's steps, so that seeds line up. Entries without steps are spaced evenly.
+    """
+    found: dict[str, dict[float, list[float]]] = {}
+    for session, group in groupby(tidy.diagnostics(run), lambda entry: entry["session"]):
+        entries = list(group)
+        for number, entry in enumerate(entries, 1):
+            share = number / len(entries) if entry["steps"] is None else entry["steps"] / run.config.learn_steps
+            mark = min(max(math.ceil(share * CURVE_POINTS), 1), CURVE_POINTS)
+            place = taught.index(session) + mark / CURVE_POINTS
+            for name, value in entry.items():
+                if name not in tidy.PLACE and tidy.is_number(value):
+                    found.setdefault(name, {}).setdefault(place, []).append(value)
+    return {name: {x: fmean(values) for x, values in points.items()} for name, points in found.items()}
 
 
 def lessons(runs: Iterable[Report]) -> dict[int, str]:

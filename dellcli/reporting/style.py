@@ -2,8 +2,12 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Any
 
+import matplotlib
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -37,6 +41,25 @@ STYLE: Any = {
 UNDATED: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 Look = dict[str, Any]
+
+
+def styled(words: Iterable[str]) -> AbstractContextManager[None]:
+    """For drawing and saving. Where the usual font lacks a character of `words`, one of the system's steps in."""
+    families = ["sans-serif"]
+    wanted = {ord(character) for word in words for character in word if character.isprintable()}
+    lacking = wanted - _characters(font_manager.findfont("DejaVu Sans"))
+    # The system is asked, because matplotlib's own list misses the fonts that were installed after it.
+    for path in sorted(font_manager.findSystemFonts()) if lacking else ():
+        with suppress(OSError, RuntimeError, NotImplementedError):  # a font that matplotlib cannot draw with
+            if (covered := lacking & _characters(path)) and "LastResort" not in Path(path).name:
+                font_manager.fontManager.addfont(path)
+                families.append(font_manager.get_font(path).family_name)
+                lacking -= covered
+    return matplotlib.rc_context(STYLE | {"font.family": families})
+
+
+def _characters(font: str) -> set[int]:
+    return set(font_manager.get_font(font).get_charmap())
 
 
 def looks(labels: Iterable[str]) -> dict[str, Look]:

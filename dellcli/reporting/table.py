@@ -3,22 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dellcli.benchmark.statistics import Estimate
-
-LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "[": "{[}",
-    "]": "{]}",
-}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "*": "{*}", "±": r"$\pm$"}
-LATEX |= {"“": "``", "”": "''"}
-LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+if TYPE_CHECKING:  # `dell --help` imports this module
+    from dellcli.benchmark.statistics import Estimate
 
 
 @dataclass(frozen=True)
@@ -27,6 +17,13 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     note: str = ""
+    best: Collection[tuple[int, int]] = ()  # the cells that print sets in bold, by row and column
+
+    @classmethod
+    def of(cls, title: str, records: Sequence[Mapping[str, Any]], note: str = "") -> "Table":
+        """With a column for each key of any record."""
+        header = list({key: None for record in records for key in record})
+        return cls(title, header, [[record.get(key) for key in header] for record in records], note)
 
     @property
     def cells(self) -> list[list[str]]:
@@ -54,10 +51,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def interval(estimate: Estimate | None) -> str:
-    if estimate is None or estimate.low is None or estimate.low == estimate.high:
-        return text(estimate and estimate.value)
-    return f"{text(estimate.value)} ({text(estimate.low)} to {text(estimate.high)})"
+def interval(estimate: "Estimate | None") -> str:
+    """The value with its interval, or failing that with its standard deviation."""
+    if estimate is None:
+        return text(None)
+    if estimate.low is not None and estimate.low != estimate.high:
+        return f"{text(estimate.value)} ({text(estimate.low)} to {text(estimate.high)})"
+    return text(estimate.value) + (f" ± {text(estimate.deviation)}" if estimate.deviation else "")
 
 
 def to_markdown(table: Table) -> str:
@@ -71,20 +71,6 @@ def to_markdown(table: Table) -> str:
     ]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return f"**{escape(table.title)}**\n\n{body}\n" + (f"\n{escape(table.note)}\n" if table.note else "")
-
-
-def to_latex(table: Table) -> str:
-    def escape(words: str) -> str:
-        return "".join(LATEX.get(character, character) for character in text(words))
-
-    head, *rows = (" & ".join(map(escape, row)) + r" \\" for row in [table.header, *table.cells])
-    caption = escape(f"{table.title}. {table.note}".strip())
-    lines = [
-        r"\begin{table}",
-        rf"\caption{{{caption}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-    ]
-    return "\n".join([*lines, r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 
 def to_csv(table: Table) -> str:

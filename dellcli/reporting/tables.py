@@ -1,42 +1,37 @@
 """The tables that stand for each kind of report."""
 
-from dellcli.benchmark.records import GameResult, Report
-from dellcli.benchmark.references import human_normalised
+from collections.abc import Sequence
+
+from dellcli.benchmark.records import Report
+from dellcli.benchmark.references import SEVERAL_TIMES
+from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL
 from dellcli.envs.games import atari_100k_games
 from dellcli.experiments.records import GameRow, GamesReport, MapperReport
+from dellcli.reporting.measures import MEASURES, human_scale
 from dellcli.reporting.table import Table, counted, interval
 from dellcli.storage.files import Json
 
-MEANINGS = {
-    "final_TNMR": "mean normalised score in the closing pass",
-    "final_TNMR_median": "its median over games",
-    "TNMR": "mean normalised MAR",
-    "forgetting": "normalised drop since learning",
-    "identification_accuracy": "revisits that got the right policy",
-    "missed_new": "unlearned games taken for known ones",
-    "false_unknown": "learned games taken for new ones",
-    "forward_transfer": "gain in area under the learning curve",
-    "backward_transfer": "normalised change since a game's last lesson",
-    "isolated_forgetting": "relative drop caused by one later lesson",
-    "zero_shot_transfer": "relative gain caused by one earlier lesson",
-    "MS": "model size, MB",
-    "MG": "model growth per switch, %",
-    "MG_kb": "model growth per switch, KB",
-    "BS": "buffer size, KB",
-    "BG": "buffer growth per switch, %",
-    "BG_kb": "buffer growth per switch, KB",
-    "MI": "inference time, ms",
-    "LS": "learn switches",
-    "learn_steps": "steps spent learning",
-    "probe_steps": "steps spent in probes",
-    "learn_seconds": "time spent learning",
-    "peak_mb": "most memory held in a lesson, MB",
-}
+OF_THE_BUFFER = ("BS", "BG", "BG_kb")
 
 
-def human_scale(game: GameResult) -> float | None:
-    """The final score, human-normalised. Older reports do not state it."""
-    return human_normalised(game.name, game.final_score) if game.human_normalised is None else game.human_normalised
+def reference_notes(runs: Sequence[Report]) -> list[str]:
+    """What a reader must know of the references that some runs share."""
+    notes = []
+    for game in runs[0].games:
+        best = max(each.final_score for run in runs for each in run.games if each.name == game.name)
+        if game.excluded:
+            notes.append(f"{game.name} is left out of the normalised scores: {game.excluded}.")
+        elif game.is_borrowed():
+            notes.append(f"{game.name} is normalised by its default mode's maximum, which may not suit it.")
+        if game.is_dwarfed_by(best):
+            notes.append(_too_low(game.name, game.normalise(best) or 0))
+    if 0 < sum(not game.excluded for game in runs[0].games) < 3:
+        notes.append("With fewer than three normalised games, none is trimmed and one can carry the score.")
+    return notes
+
+
+def _too_low(game: str, normalised: float) -> str:
+    return f"{game}'s maximum is too low: it normalises a score to {normalised:.1f}, which inflates the means."
 
 
 def run_tables(report: Report) -> list[Table]:
@@ -49,7 +44,7 @@ def run_tables(report: Report) -> list[Table]:
     if any(human_scale(game) is not None for game in report.games):
         header.append("Human-normalised")
         games = [[*row, human_scale(game)] for row, game in zip(games, report.games, strict=True)]
-    notes = [f"{game.name} is left out of TNMR: {game.excluded}." for game in report.games if game.excluded]
+    notes = reference_notes([report])
     if only_learned := [game.name for game in report.games if game.mar_from_closing]:
         notes.append(f"MAR is the closing score for {', '.join(only_learned)}: every session there learned.")
     if report.full_screen:
@@ -57,14 +52,15 @@ def run_tables(report: Report) -> list[Table]:
     if report.overlap:
         notes.append(f"Pretraining saw {', '.join(report.overlap)}.")
     title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"
-    return [
-        Table(title, header, games, " ".join(notes)),
-        Table(
-            "Metrics",
-            ["Metric", "Value", "Meaning"],
-            [[key, getattr(metrics, key), MEANINGS[key]] for key in MEANINGS],
-        ),
-    ]
+    return [Table(title, header, games, " ".join(notes)), _metrics_table(report)]
+
+
+def _metrics_table(report: Report) -> Table:
+    """Of those that apply to the run."""
+    values = report.metrics.model_dump()
+    idle = [*(() if values["BS"] else OF_THE_BUFFER), *(() if values["probe_steps"] else ("probe_steps",))]
+    keys = [key for key in MEASURES if values.get(key) is not None and key not in idle]
+    return Table("Metrics", ["Metric", "Value", "Meaning"], [[key, values[key], MEASURES[key].meaning] for key in keys])
 
 
 def games_tables(report: GamesReport) -> list[Table]:
@@ -92,6 +88,9 @@ def games_tables(report: GamesReport) -> list[Table]:
         )
 
     left_out = "".join(f" {row.name} is not in the normalised rows." for row in rows if row.excluded)
+    for row in rows:
+        if row.trained_normalised and row.trained_normalised >= SEVERAL_TIMES:
+            left_out += f" {_too_low(row.name, row.trained_normalised)}"
     seeds = f"seed{'s' * (len(config['seeds']) > 1)} {', '.join(map(str, config['seeds']))}"
     budget = f"{config['learn_steps']:,} steps, {counted(config['episodes'], 'episode')}, {seeds}"
     if config.get("protocol"):
@@ -155,7 +154,7 @@ def mapper_tables(report: MapperReport) -> list[Table]:
             f"Single-frame accuracy of {name}, on {len(config['games'])} games",
             ["Ways", *(f"{count}-shot" for count in shots)],
             [[row.ways, *(interval(row.frames[count]) for count in shots)] for row in rows],
-            "Brackets hold 95% intervals over games.",
+            f"Brackets hold 95% intervals over games. With fewer than {FEWEST_FOR_INTERVAL}, ± is their deviation.",
         ),
         Table(
             f"As deployed, with {counted(config['agent']['options'].get('shots', 5), 'shot')}",

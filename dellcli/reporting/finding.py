@@ -1,0 +1,80 @@
+"""Finding the runs at or under some paths: those that finished, and those that did not."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from dellcli.benchmark.records import Report, read_report
+from dellcli.benchmark.verify import mismatches
+from dellcli.errors import DellError, validate
+from dellcli.experiments.sweep import SweepReport
+from dellcli.storage import files, workfolder
+
+SWEEP = "sweep.json"
+
+
+class Unfinished(BaseModel):
+    """A run without a report. Its method and seed are known if it got as far as making its folder."""
+
+    folder: str
+    method: str | None = None
+    seed: int | None = None
+    error: str | None = None  # as its sweep recorded it
+
+
+def gather(paths: Sequence[Path]) -> dict[Path, Report]:
+    """The reports, in the order of their files. One whose metrics do not follow from its log is refused."""
+    found: set[Path] = set()
+    for path in paths:
+        own = [path] if path.is_file() and not _is_sweep(path) else list(_under(path))
+        if not (own or _is_sweep(path) or unfinished([path])):
+            raise DellError(f"{path} holds no report of a finished `dell bench` run.")
+        found.update(file.resolve() for file in own)
+    if not found:
+        folders = ", ".join(run.folder for run in unfinished(paths)) or "none"
+        raise DellError(f"There is no report of a finished `dell bench` run. Unfinished: {folders}.")
+    reports = {}
+    for file in sorted(found):
+        reports[file] = read_report(Path(shown(file)))
+        if faults := list(mismatches(reports[file])):
+            raise DellError(f"{shown(file)} is rejected: {'; '.join(faults[:5])}.")
+    return reports
+
+
+def _under(folder: Path) -> Iterator[Path]:
+    """A damaged report must be refused rather than passed over, so kinds are told by the text."""
+    for file in sorted(folder.rglob("[!.]*.json")):
+        data = file.read_bytes()
+        if b'"dell-report"' in data or (file.name == workfolder.REPORT and b'"dell-' not in data):
+            yield file
+
+
+def _is_sweep(path: Path) -> bool:
+    return path.name == SWEEP and path.is_file() and b'"dell-sweep"' in path.read_bytes()
+
+
+def unfinished(paths: Sequence[Path]) -> list[Unfinished]:
+    """The runs that crashed, were stopped or are still going, and those that a sweep could not start."""
+    found: dict[Path, Unfinished] = {}
+    for file in _named(workfolder.CONFIG, paths):
+        if b'"dell-config"' in file.read_bytes():
+            held = files.read_document(file, "config")
+            if held.get("command") == "bench":
+                known = {key: held.get("config", {}).get(key) for key in ("method", "seed")}
+                found[file.parent] = validate(Unfinished, known | {"folder": shown(file.parent)}, file)
+    for file in filter(_is_sweep, _named(SWEEP, paths)):
+        for run in validate(SweepReport, files.read_document(file, "sweep"), file).runs:
+            if run.status in (None, "failed"):
+                folder = file.parent / run.folder.name  # the sweep may have been moved since
+                found.setdefault(folder, Unfinished(folder=shown(folder))).error = run.error
+    return [run for folder, run in sorted(found.items()) if not (folder / workfolder.REPORT).exists()]
+
+
+def _named(name: str, paths: Sequence[Path]) -> list[Path]:
+    return sorted({file.resolve() for path in paths for file in ([path] if path.name == name else path.rglob(name))})
+
+
+def shown(path: Path) -> str:
+    """An absolute path, from the working folder if it lies there."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
