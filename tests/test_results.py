@@ -30,7 +30,7 @@ def logging_lesson(n):
     baseline = {"curve": curve, "scores": [[0, 40, 1][n]]} if n else None
     return {
         "curve": curve,
-        "diagnostics": [*notes, {"steps": 1000, "mood": "=1+1", "tasks": [1]}],
+        "diagnostics": [*notes, {"steps": 1000, "mood": "=1+1", "tasks": [1], "diverged": 1.7e308}],
         "baseline": baseline,
     }
 
@@ -103,7 +103,7 @@ def test_whatever_a_lesson_logs_is_drawn_and_exported(dell):
     report = read_report(Path("runs/a-0"))
     page = run_page(report)
     assert all(f"<figcaption>{name}<" in page for name in ("dormant_share", "norms/first", "logged/seed"))
-    assert "plasticity ratio" in pictures(page) and "mood" not in page
+    assert "plasticity ratio" in pictures(page) and "mood" not in page and "diverged" not in page
     (chart,) = charts.diagnostics(alone(report))
     (line,) = side_by_side(chart).axes[0].lines
     assert line.get_xydata().tolist() == [[0.5, 0], [1, 0], [1.5, 0.1], [2, 0.1], [2.5, 0.2], [3, 0.2]]

@@ -10,6 +10,8 @@ from dellcli.benchmark.records import Report
 from dellcli.envs.budget import CURVE_POINTS
 from dellcli.reporting import tidy
 
+LARGEST = 1e100  # of a logged number that is drawn. One that diverged further would overflow an axis
+
 Series = dict[float, float]
 
 
@@ -71,7 +73,7 @@ def logged_series(run: Report, taught: Sequence[int]) -> dict[str, Series]:
             mark = min(max(math.ceil(share * CURVE_POINTS), 1), CURVE_POINTS)
             place = taught.index(session) + mark / CURVE_POINTS
             for name, value in entry.items():
-                if name not in tidy.PLACE and tidy.is_number(value):
+                if name not in tidy.PLACE and tidy.is_number(value) and abs(value) < LARGEST:
                     found.setdefault(name, {}).setdefault(place, []).append(value)
     return {name: {x: fmean(values) for x, values in points.items()} for name, points in found.items()}
 
