@@ -125,6 +125,16 @@ def test_stored_policies_prefer_the_same_actions(task):
     assert len(set(actions)) > 2 and preferred_actions(task, frames) == actions.tolist()
 
 
+@pytest.mark.parametrize("method", ["sprite", "packnet"])
+def test_stored_q_networks_take_the_same_actions(method):
+    agent = SavedAgent.load(SAMPLES.with_name("v2") / method).agent
+    with np.load(SAMPLES.with_name("v2") / "play.npz") as recorded:
+        for task, (frames, actions) in enumerate(zip(recorded["frames"], recorded[method], strict=True)):
+            actor = agent.actor(task, 0)
+            taken = [actor(frame[None], np.array([step == 0]))[0] for step, frame in enumerate(frames)]
+            assert len(set(actions)) > 2 and taken == actions.tolist()
+
+
 def test_a_program_on_the_whole_documented_api(spec, monkeypatch):
     Path("released.py").write_text(PLUGIN)
     Path("registry.toml").write_text(REGISTRY)
