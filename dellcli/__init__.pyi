@@ -1,4 +1,5 @@
 from .agent.deployed import load_agent as load_agent
+from .agent.player import load_player as load_player
 from .api import bench as bench
 from .api import compare as compare
 from .api import load_results as load_results
@@ -6,6 +7,7 @@ from .api import plan_bench as plan_bench
 from .api import pretrain as pretrain
 from .api import sweep as sweep
 from .config import Options as Options
+from .envs.screen import to_frame as to_frame
 from .errors import DellError as DellError
 from .errors import suggest as suggest
 from .registry.hooks import Entry as Entry

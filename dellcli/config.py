@@ -5,12 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-KINDS = ("encoder", "mapper", "selector", "learner", "agent")  # of an agent's components
-PLUGIN_KINDS = (*KINDS, "environment")
+KINDS = ("encoder", "mapper", "selector", "learner", "network", "agent")  # an agent has one of each at most
+PLUGIN_KINDS = (*KINDS, "strategy", "environment")
 
 Switch = Literal["auto", "score", "first", "always"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
+
+
+def plural(kind: str) -> str:
+    """As in the names of hooks, and of a registry file's tables."""
+    return kind.replace("strategy", "strategie") + "s"
 
 
 class Options(BaseModel):
@@ -41,9 +46,19 @@ class AgentConfig(BaseModel):
     mapper: ComponentConfig | None = None
     selector: ComponentConfig | None = None
     learner: ComponentConfig | None = None
+    network: ComponentConfig | None = None
+    strategies: list[ComponentConfig] = []
 
     def components(self) -> list[ComponentConfig]:
-        return [found for kind in KINDS if (found := getattr(self, kind))]
+        return [found for kind in KINDS if (found := getattr(self, kind))] + self.strategies
+
+    def option(self, key: str) -> Any:
+        """The value of what `--set KEY=...` reaches."""
+        owner, _, option = key.partition(".")
+        holders = [each for each in self.strategies if owner in (each.name, "agent")]
+        if owner in KINDS:
+            holders.insert(0, getattr(self, owner))
+        return next(each.options[option] for each in holders if option in each.options)
 
 
 class Flags(Options):
@@ -72,6 +87,8 @@ class AgentFlags(Flags):
     mapper: str | None = None
     selector: str | None = None
     learner: str | None = None
+    network: str | None = None
+    strategies: tuple[str, ...] = ()
     learn_steps: Count | None = None
     episodes: int | None = Field(None, ge=1, le=10_000)
     allow_overlap: bool = False

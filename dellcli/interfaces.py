@@ -225,11 +225,16 @@ class Learner(UsesEnvs):
     """Environment + encoder + budget -> a policy, as the tensors that are stored."""
 
     reuses_policies: ClassVar[bool] = True  # if not, it has no use for `request.known`, and --transfer is refused
+    default_network: ClassVar[str | None] = None  # if it names one, --network can name another, for `use_network`
 
     def __init__(self, options: Any, encoder: Encoder | None, device: str = "cpu") -> None:
         self.options, self.encoder, self.device = options, encoder, device
         if "num_envs" not in vars(self):
             self.num_envs = self.envs_for(options)
+
+    def use_network(self, name: str, cls: Any, options: Any) -> None:
+        """Take a registered subclass of `rl.Network`, with its options."""
+        raise NotImplementedError
 
     def learn(self, request: LearnRequest) -> Tensors:
         raise NotImplementedError
@@ -255,6 +260,7 @@ class Parts:
     learner: Learner | None
     seed: int
     device: str
+    strategies: Mapping[str, Any] = field(default_factory=dict)  # an `rl.Strategy` under each name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -276,6 +282,7 @@ class Learned:
 class Agent(UsesEnvs):
     """A whole lifelong system: all that the benchmark talks to. It is never told a game's name."""
 
+    takes_strategies: ClassVar[bool] = False  # if not, --strategy is refused
     identifies: bool = False  # whether it tells tasks apart, numbering them 0, 1, ... as it learns them
     max_tasks: int | None = None
 

@@ -89,10 +89,15 @@ def test_a_deployed_agent_acts_on_gymnasiums_screens_as_on_the_benchmarks(agent,
     env = gymnasium.make("ale_py:ALE/Assault-v5", full_action_space=True)
     colour, grey, small = (dellcli.load_agent(agent) for _ in range(3))
     observation, _ = env.reset(seed=0)
+    taken = []
     for _ in range(60):
         action, screen = colour(observation), env.unwrapped.ale.getScreenGrayscale()
-        assert action == grey(screen) and small(to_frame(screen)) in range(18)
+        assert action == grey(screen)
+        taken.append((action, small(to_frame(screen))))
         observation = env.step(action)[0]
+    assert all(
+        len(set(actions)) > 1 and set(actions) <= set(game_actions("Assault")) for actions in zip(*taken, strict=True)
+    )
     assert colour.game == small.game == "Assault" and caplog.text.count("plays better") == 1
 
 

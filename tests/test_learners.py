@@ -14,7 +14,7 @@ from dellcli.envs.vector import GameEnv
 from dellcli.experiments.single_game import learn_single_game
 from dellcli.interfaces import LearnRequest, ignore
 from dellcli.rl import PpoOptions, Rollout
-from dellcli.rl.ppo import estimate_advantages
+from dellcli.rl.ppo.algorithm import estimate_advantages
 from dellcli.runtime.compute import seeded
 
 
@@ -61,9 +61,9 @@ def success(learner, policy):
 @pytest.mark.parametrize(
     ("choices", "budget"),
     [
-        ({"learner": "ppo"}, 16_000),
+        ({"method": "cec"}, 16_000),
         ({"method": "paper"}, 16_000),
-        ({"learner": "ppo-ego"}, 16_000),
+        ({"method": "ego"}, 16_000),
         (
             {"method": "ego", "learner": "replay", "settings": {"learner.view": "change", "learner.replay_ratio": 4}},
             6000,
@@ -99,7 +99,7 @@ def test_the_manuals_extra_loss_term_is_a_short_plugin_that_changes_what_is_lear
 
 
 def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
-    learner, notes = learner_of(learner="ppo"), []
+    learner, notes = learner_of(method="cec"), []
     known = {0: learn_sides(learner, 16_000, mirrored=True), 1: learn_sides(learner, 16_000)}
     assert success(learner, learn_sides(learner, 4000, known=known, progress=notes.append)) > 0.85
     learn_sides(learner, 4000, known={0: known[0]}, progress=notes.append)
@@ -108,7 +108,7 @@ def test_a_useful_known_policy_is_reused_and_a_harmful_one_is_not():
 
 def test_a_policy_that_wins_its_trial_by_luck_is_seldom_reused():
     """Each of the three plays at random, so one of them has the best mean in most trials."""
-    learner, notes = learner_of(learner="ppo"), []
+    learner, notes = learner_of(method="cec"), []
     known = dict.fromkeys(range(3), learner.blank(0))
     for seed in range(12):
         learn_sides(learner, 2048, seed=seed, known=known, progress=notes.append)
@@ -144,7 +144,11 @@ def test_a_learner_cannot_overspend():
 @pytest.mark.parametrize("repeat", [1, 2, 8])
 def test_the_replay_learner_takes_the_smallest_budget_that_is_allowed(repeat):
     learner = learner_of(settings={"learner.repeat": repeat})
-    assert learn_sides(learner, 16 * learner.num_envs)["weight"].any()
+    env = Sides(learner.num_envs)
+    policy = learner.learn(LearnRequest(env=env, budget=16 * learner.num_envs, seed=0, actions=(0, 3, 4)))
+    assert env.steps == 16
+    # The heads start at zero. Two decisions are all warm-up, and any more pay for an update.
+    assert policy["head.weight"].any() == (repeat < 8)
 
 
 def test_ppo_takes_a_last_rollout_of_one_decision():

@@ -10,6 +10,7 @@ import pytest
 from conftest import BUDGET, ROOT
 
 from dellcli import check_component
+from dellcli.config import plural
 from dellcli.registry.catalogue import Catalogue
 
 BUILT_IN = [
@@ -129,11 +130,11 @@ def test_the_tutorial_runs_as_written(shell):
     assert "my-mapper" not in shell("dell plugins").stdout
 
 
-@pytest.mark.parametrize("kind", ["encoder", "selector", "learner", "environment"])
+@pytest.mark.parametrize("kind", ["encoder", "selector", "learner", "network", "strategy", "environment"])
 def test_a_new_plugin_keeps_its_contract(dell, kind):
     dell("plugins", "new", f"new-{kind}", "--kind", kind)
     module, name = f"dell_new_{kind}", f"New{kind.capitalize()}"
-    entry = f'[{kind}s.mine]\ntarget = "{module}.{kind}:{name}"\noptions = "{module}:{name}Options"'
+    entry = f'[{plural(kind)}.mine]\ntarget = "{module}.{kind}:{name}"\noptions = "{module}:{name}Options"'
     Path(f"new-{kind}/src/registry.toml").write_text(entry.rpartition("\n")[0] if kind == "environment" else entry)
     assert "passes" in dell("plugins", "check", "mine", "--registry", f"new-{kind}/src/registry.toml")
     assert "not empty" in dell.refuses("plugins", "new", f"new-{kind}", "--kind", kind)

@@ -1,7 +1,9 @@
-"""What the first release offered must go on working. Never regenerate the samples that these tests read."""
+"""What the release offered must go on working. Never regenerate the samples that these tests read."""
 
 import dataclasses
 import json
+import os
+import shutil
 from pathlib import Path
 
 import click
@@ -13,7 +15,7 @@ import dellcli
 from dellcli import interfaces
 from dellcli.agent.saved import SavedAgent
 from dellcli.cli.main import main
-from dellcli.rl.locator import fit_locator, locate
+from dellcli.rl.inputs.locator import fit_locator, locate
 
 SAMPLES = Path(__file__).parent / "formats" / "v1"
 PLUGIN = """
@@ -155,17 +157,34 @@ def test_a_program_on_the_whole_documented_api(spec, monkeypatch):
     agent.reset()
     assert agent(np.load(SAMPLES / "play.npz")["frames"][1, 0]) == 1
     assert (agent.game, agent.task) == ("Assault", 1) and agent.known == (agent.confidence >= 0.5)
-    assert dellcli.hookimpl(lambda: dellcli.Entry("name", "module:Class", "summary", "dellcli:Options"))().name
+    entry = dellcli.Entry("name", "module:Class", "summary", "module:Options")
+    assert (entry.name, entry.target, entry.summary, entry.options) == (
+        "name",
+        "module:Class",
+        "summary",
+        "module:Options",
+    )
+    assert hasattr(dellcli.hookimpl(lambda: [entry]), "dell_impl")
     with pytest.raises(dellcli.DellError, match="Did you mean"):
         dellcli.plan_bench(method="cek")
 
 
-def test_a_plugin_that_names_only_its_learner_gets_the_frames_and_features_that_it_knows(spec, monkeypatch):
-    Path("released.py").write_text(PLUGIN)
-    Path("registry.toml").write_text(REGISTRY)
-    monkeypatch.setenv("DELL_REGISTRY", str(Path("registry.toml").resolve()))
-    report = dellcli.bench(spec=spec, learner="watcher", preset="tiny", switch="first", threads=1)
-    assert report["config"]["encoder"]["name"] == "resnet-vae"
+def test_a_flag_changes_one_thing(dell):
+    config = dell.json("bench", "--learner", "ppo", "--dry-run")["config"]
+    assert (config["method"], config["encoder"]["name"], config["mapper"]["name"]) == ("sprite", "sprites", "cec-span")
+    assert "--method ego" in dell.refuses("bench", "--set", "learner.clip=0.1", "--dry-run")
+
+
+def test_the_tutorials_agent_of_the_release_runs_unchanged():
+    shutil.copy(SAMPLES.with_name("v2") / "anchor.py.txt", "released_anchor.py")
+    Path("anchor_options.py").write_text(
+        "from dellcli import Options\nclass Anchor(Options):\n    strength: float = 1.0"
+    )
+    Path("mine.toml").write_text(
+        '[agents.anchor]\ntarget = "released_anchor:AnchorAgent"\noptions = "anchor_options:Anchor"'
+    )
+    os.environ["DELL_REGISTRY"] = str(Path("mine.toml").resolve())
+    assert dellcli.check_component("anchor") == []
 
 
 def test_the_grid_locator_follows_what_obeys_the_stick():

@@ -11,12 +11,13 @@ from dellcli.envs.installed import game_actions
 from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import LearnRequest
 from dellcli.rl import QNetwork, Replay, action_mask
-from dellcli.rl.coding import encode, fit_coding, unpack
-from dellcli.rl.greedy import fold, greedy_actions
-from dellcli.rl.qlearning import q_targets
-from dellcli.rl.replay import Segments
-from dellcli.rl.replay_learner import clearly_gained
-from dellcli.rl.sparse import CentredProduct, SparseCodes
+from dellcli.rl.networks.coding import encode, fit_coding, unpack
+from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
+from dellcli.rl.player.mlp import MlpPass
+from dellcli.rl.policy import as_arrays
+from dellcli.rl.qlearning.algorithm import q_targets
+from dellcli.rl.qlearning.learner import clearly_gained
+from dellcli.rl.qlearning.replay import Segments
 from dellcli.runtime.compute import seeded
 
 
@@ -49,8 +50,8 @@ def test_a_stored_network_gives_the_values_of_the_trained_one():
 def test_targets_against_returns_worked_by_hand():
     """Three environments: one plays on, one loses a life, and one runs out of time, at the first of two decisions."""
     values = torch.tensor([[10.0, 6], [20, 0], [40, 0]]).expand(3, -1, -1)
-    lost, cut = torch.tensor([[[0, 0], [1, 0], [0, 0]], [[0, 0], [0, 0], [1, 0]]]).bool()
-    segments = Segments(None, torch.tensor([[1, 0]] * 3), None, lost, cut)
+    terminated, truncated = torch.tensor([[[0, 0], [1, 0], [0, 0]], [[0, 0], [0, 0], [1, 0]]]).bool()
+    segments = Segments(None, torch.tensor([[1, 0]] * 3), None, terminated, truncated)
     found = q_targets(values, segments, torch.ones(3, 2), gamma=0.5, decay=0.5, gap=0.25)
     assert found.tolist() == [[1 + 0.5 * (10 + 10.5) - 1, 21], [1 - 1, 21], [1 + 5 - 1, 21]]
 
@@ -94,7 +95,7 @@ def test_a_policy_is_under_half_a_megabyte_and_the_same_on_any_threads(learner):
 
 @pytest.mark.parametrize(("ours", "chance"), [(1, 2), (2, 1)])
 def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, chance, monkeypatch):
-    monkeypatch.setattr("dellcli.rl.replay_learner.PROBED_BUDGET", 0)
+    monkeypatch.setattr("dellcli.rl.qlearning.learner.PROBED_BUDGET", 0)
     probes = iter([ours, chance])
     actor = learner.actor(learn(learner, "Pong", probe=lambda actor: next(probes)), 0)
     actions = actor(np.zeros((600, 210, 160), np.uint8), np.ones(600, bool))
@@ -115,4 +116,4 @@ def test_the_compiled_pass_chooses_as_the_network_does(share):
         network.load(policy)
         expected = network(unpack(fitted, codes)).sum(1).argmax(1)
     assert len(expected.unique()) > 2
-    assert greedy_actions(*fold(policy), inputs.numpy(), last.numpy()).tolist() == expected.tolist()
+    assert MlpPass(as_arrays(policy))(inputs.numpy(), last.numpy()).argmax(1).tolist() == expected.tolist()

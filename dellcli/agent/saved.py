@@ -11,11 +11,12 @@ from dellcli.agent.weights import Exposure, freeze, state_hash
 from dellcli.config import AgentConfig
 from dellcli.errors import DellError, validate
 from dellcli.interfaces import Agent, Encoder, Learned, Mapper, Parts, Tensors
-from dellcli.registry.components import build
+from dellcli.registry.components import build, class_of, options_of
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 from dellcli.storage import store
 from dellcli.storage.files import Json
+from dellcli.storage.manifest import agent_folder
 
 FROZEN = ("encoder", "mapper")
 
@@ -45,11 +46,6 @@ class AgentManifest(BaseModel):
     log: Json = {}
 
 
-def agent_folder(folder: Path) -> Path:
-    """A benchmark run's folder stands for the agent in it."""
-    return folder / "agent" if (folder / "agent" / store.MANIFEST).is_file() else folder
-
-
 def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device: str) -> Agent:
     """An agent that has learned nothing yet."""
     encoder: Encoder | None = None
@@ -63,11 +59,15 @@ def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device:
                 mapper = build(config.mapper, encoder.embedding_size)
                 assert mapper is not None
                 freeze(mapper, states["mapper"], "cpu")
+        learner = build(config.learner, encoder, device) if config.learner else None
+        if learner and config.network:
+            learner.use_network(config.network.name, class_of(config.network), options_of(config.network))
         parts = Parts(
             encoder=encoder,
             mapper=mapper,
             selector=partial(build, config.selector) if config.selector else None,
-            learner=build(config.learner, encoder, device) if config.learner else None,
+            learner=learner,
+            strategies={each.name: build(each) for each in config.strategies},
             seed=seed,
             device=device,
         )

@@ -110,7 +110,13 @@ machine = together(device, threads)
 components = together(
     *(
         click.option(f"--{kind}", help=by_default(f"Replaces the method's {kind}.", "its own"))
-        for kind in ("encoder", "mapper", "selector", "learner")
+        for kind in ("encoder", "mapper", "selector", "learner", "network")
+    ),
+    click.option(
+        "--strategy",
+        "strategies",
+        multiple=True,
+        help=by_default("Adds to how a shared network is trained, and needs no --method. Repeat it for more.", "none"),
     ),
     click.option("--pretrained", type=PATH, help=by_default("Weights from `dell pretrain`.", "the shipped ones")),
     settings,

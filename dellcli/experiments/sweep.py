@@ -88,8 +88,7 @@ def _name(config: RunConfig, spec: Path | None, grid: list[str]) -> str:
     agent, size = config.training.agent, f"{len(config.schedule.games)}x{len(config.schedule.sessions)}"
     words = [re.sub(r"[^\w-]", "-", f"{agent.method}-{spec.stem if spec else size}")]
     for key in grid:
-        kind, _, option = key.partition(".")
-        value = str(getattr(agent, kind).options[option] if option else getattr(agent, kind).name)
+        value = str(agent.option(key) if "." in key else getattr(agent, key).name)
         plain = re.fullmatch(r"[\w.+-]{1,30}", value)
         words.append(f"{key}={value if plain else hashlib.sha256(value.encode()).hexdigest()[:8]}")
     return "-".join([*words, f"seed{config.seed}"])

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from dellcli.config import PLUGIN_KINDS, Options
+from dellcli.config import PLUGIN_KINDS, Options, plural
 from dellcli.errors import DellError, suggest
 from dellcli.registry import hooks
 from dellcli.registry.file import BUILT_IN, FilePlugin, Method, Preset, read_registry
@@ -21,6 +21,7 @@ from dellcli.registry.hooks import Entry
 log = logging.getLogger(__name__)
 
 USER_REGISTRY = "DELL_REGISTRY"
+SHARED = "finetune"  # the agent, and the method, that has one shared network and no strategy
 T = TypeVar("T")
 
 
@@ -89,7 +90,7 @@ class Catalogue:
         found = [
             Component(kind, entry, package, version, folder)
             for kind in PLUGIN_KINDS
-            for entries in getattr(manager.hook, f"dell_{kind}s")()
+            for entries in getattr(manager.hook, f"dell_{plural(kind)}")()
             for entry in entries
         ]
         if not all(isinstance(component.entry, Entry) for component in found):
@@ -100,8 +101,11 @@ class Catalogue:
             name = self._claim(
                 self.components[component.kind], component.kind, component.entry.name, component, package
             )
+            summary = component.entry.summary
             if component.kind == "agent" and package != "dellcli":
-                self.methods.setdefault(name, Method(agent=name, summary=component.entry.summary))
+                self.methods.setdefault(name, Method(agent=name, summary=summary))
+            if component.kind == "strategy" and package != "dellcli":
+                self.methods.setdefault(name, Method(agent=SHARED, strategies=(name,), summary=summary))
 
     def _claim(self, table: dict[str, T], what: str, name: str, value: T, package: str) -> str:
         if name in table:

@@ -1,6 +1,6 @@
 """From a method's name and the user's overrides to components with checked options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dellcli.config import KINDS, AgentConfig, AgentOptions, ComponentConfig, Options
@@ -9,7 +9,6 @@ from dellcli.registry.catalogue import catalogue
 from dellcli.storage.files import Json
 
 DEFAULT_METHOD = "sprite"
-EARLIER_DEFAULT = "ego"  # runs the command lines that were written for it
 
 
 def class_of(config: ComponentConfig) -> Any:
@@ -32,28 +31,89 @@ def configure_component(kind: str, name: str, options: Json) -> ComponentConfig:
 
 
 def options_by_kind(settings: Mapping[str, Any] | None) -> dict[str, Json]:
-    """{"learner.lr": 0.1} -> {"learner": {"lr": 0.1}, ...}"""
-    grouped: dict[str, Json] = {kind: {} for kind in KINDS}
+    """{"learner.lr": 0.1} -> {"learner": {"lr": 0.1}, ...}. A strategy goes by its own name."""
+    grouped: dict[str, Json] = {owner: {} for owner in (*KINDS, *catalogue().components["strategy"])}
     for key, value in (settings or {}).items():
-        kind, _, option = key.partition(".")
-        if kind not in KINDS or not option:
-            raise DellError(f"Cannot set '{key}': write KIND.OPTION=VALUE.{suggest(kind, KINDS)}")
-        grouped[kind][option] = value
+        owner, _, option = key.partition(".")
+        if owner not in grouped or not option:
+            raise DellError(
+                f"Cannot set '{key}': write KIND.OPTION=VALUE, or STRATEGY.OPTION=VALUE.{suggest(owner, grouped)}"
+            )
+        grouped[owner][option] = value
     return grouped
 
 
-def resolve_method(name: str, replaced: Mapping[str, str | None], settings: Mapping[str, Any] | None) -> AgentConfig:
-    """`replaced` names, by kind, components to take the place of the method's."""
-    method, options = catalogue().method(name), options_by_kind(settings)
-    chosen = {kind: replaced.get(kind) or getattr(method, kind) for kind in KINDS}
-    components = {}
-    for kind, each in catalogue().component("agent", chosen["agent"]).load().complete_parts(name, chosen).items():
-        if each:
-            own = method.set.get(kind, {}) if each == getattr(method, kind) else {}
-            components[kind] = configure_component(kind, each, own | options[kind])
-        elif options[kind]:
-            raise DellError(f"Cannot set options of the {kind}: the method '{name}' has none.")
-    agent, given = components["agent"], method.set.get("agent", {}) | options["agent"]
-    if "mapper" in components and isinstance(options_of(agent), AgentOptions) and "shots" not in given:
+def resolve_method(
+    name: str, replaced: Mapping[str, str | None], settings: Mapping[str, Any] | None, strategies: Sequence[str] = ()
+) -> AgentConfig:
+    """`replaced` names, by kind, components to take the place of the method's. `strategies` add to the method's."""
+    method = catalogue().method(name)
+    chosen = _choose(name, replaced)
+    strategies = list(dict.fromkeys([*method.strategies, *strategies]))
+    if strategies and not catalogue().component("agent", str(chosen["agent"])).load().takes_strategies:
+        raise DellError(f"Strategies train one shared network, which '{name}' does not have. Use --method finetune.")
+
+    # A method's own settings are for its own components, and not for those that replace them.
+    own = {
+        f"{owner}.{option}": value
+        for owner, options in method.set.items()
+        for option, value in options.items()
+        if owner not in KINDS or getattr(method, owner) in (None, chosen[owner])
+    }
+    defaults, given = (_routed(each, str(chosen["agent"]), strategies) for each in (own, settings))
+    for owner, options in given.items():
+        if options and not (chosen.get(owner) or owner in strategies):
+            lacking = "none" if owner in KINDS else "no such strategy"
+            raise DellError(f"Cannot set options of the {owner}: the method '{name}' has {lacking}.")
+    options = {owner: defaults[owner] | given[owner] for owner in given}
+    if chosen["learner"]:
+        _check_learner_options(chosen["learner"], options["learner"])
+
+    components = {kind: configure_component(kind, each, options[kind]) for kind, each in chosen.items() if each}
+    agent = components["agent"]
+    if "mapper" in components and isinstance(options_of(agent), AgentOptions) and "shots" not in options["agent"]:
         agent.options["shots"] = class_of(components["mapper"]).shots
-    return AgentConfig(method=name, **components)
+    listed = [configure_component("strategy", each, options[each]) for each in strategies]
+    return AgentConfig(method=name, strategies=listed, **components)
+
+
+def _choose(name: str, replaced: Mapping[str, str | None]) -> dict[str, str | None]:
+    """The name of each kind of component, or None. The agent and the learner fill in what they need."""
+    method = catalogue().method(name)
+    chosen = {kind: replaced.get(kind) or getattr(method, kind) for kind in KINDS}
+    chosen |= catalogue().component("agent", chosen["agent"]).load().complete_parts(name, chosen)
+    default = chosen["learner"] and catalogue().component("learner", chosen["learner"]).load().default_network
+    if chosen["network"] and not default:
+        who = f"learner '{chosen['learner']}'" if chosen["learner"] else f"method '{name}'"
+        raise DellError(f"The {who} has no choice of network. --network needs the learner `replay`.")
+    return chosen | {"network": chosen["network"] or default}
+
+
+def _option_names(kind: str, name: str) -> set[str]:
+    return set(catalogue().component(kind, name).options().model_fields)
+
+
+def _routed(settings: Mapping[str, Any] | None, agent: str, strategies: list[str]) -> dict[str, Json]:
+    """A strategy is a part of its agent, so `agent.OPTION` reaches the one strategy that has such an option."""
+    grouped = options_by_kind(settings)
+    for option in grouped["agent"].keys() - _option_names("agent", agent):
+        owners = [each for each in strategies if option in _option_names("strategy", each)]
+        if len(owners) > 1:
+            keys = " or ".join(f"{owner}.{option}" for owner in owners)
+            raise DellError(f"Several strategies have the option '{option}'. Write {keys}.")
+        if owners and option in grouped[owners[0]]:
+            raise DellError(f"agent.{option} and {owners[0]}.{option} are one option. Give it once.")
+        if owners or len(strategies) == 1:  # a lone strategy says what it has in place of a misspelt option
+            grouped[(owners or strategies)[0]][option] = grouped["agent"].pop(option)
+    return grouped
+
+
+def _check_learner_options(learner: str, options: Json) -> None:
+    """Name a method whose learner has the options that this one lacks."""
+    if lacking := sorted(options.keys() - _option_names("learner", learner)):
+        for name, method in catalogue().methods.items():
+            if method.learner and set(options) <= _option_names("learner", method.learner):
+                raise DellError(
+                    f"The learner '{learner}' has no option '{lacking[0]}'. "
+                    f"'{method.learner}' has it: add --method {name}."
+                )

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import tomli
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from dellcli.config import KINDS, Options, Switch
+from dellcli.config import KINDS, PLUGIN_KINDS, Options, Switch, plural
 from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.hooks import Entry, hookimpl
 from dellcli.storage import files
@@ -25,14 +25,17 @@ class Method(Options):
     mapper: str | None = None
     selector: str | None = None
     learner: str | None = None
+    network: str | None = None
+    strategies: tuple[str, ...] = ()
     switch: Switch = "auto"
-    set: dict[str, dict[str, Any]] = {}  # options, by kind of component
+    set: dict[str, dict[str, Any]] = {}  # options, by kind of component or by name of strategy
 
     @field_validator("set")
     @classmethod
-    def _know_the_kinds(cls, options: dict[str, Any]) -> dict[str, Any]:
-        for kind in options.keys() - set(KINDS):
-            raise ValueError(f"'{kind}' is no kind of component.{suggest(kind, KINDS)}")
+    def _know_the_kinds(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        owners = (*KINDS, *info.data.get("strategies", ()))
+        for kind in options.keys() - set(owners):
+            raise ValueError(f"'{kind}' is no kind of component, and no strategy of the method.{suggest(kind, owners)}")
         return options
 
 
@@ -56,12 +59,14 @@ class RegistryFile(Options):
     mappers: dict[str, Entry] = {}
     selectors: dict[str, Entry] = {}
     learners: dict[str, Entry] = {}
+    networks: dict[str, Entry] = {}
+    strategies: dict[str, Entry] = {}
     agents: dict[str, Entry] = {}
     environments: dict[str, Entry] = {}
     methods: dict[str, Method] = {}
     presets: dict[str, Preset] = {}
 
-    @field_validator("encoders", "mappers", "selectors", "learners", "agents", "environments", mode="before")
+    @field_validator(*map(plural, PLUGIN_KINDS), mode="before")
     @classmethod
     def _name_entries(cls, table: Any) -> Any:
         if not isinstance(table, dict):
@@ -93,6 +98,14 @@ class FilePlugin:
     @hookimpl
     def dell_learners(self) -> list[Entry]:
         return list(self.file.learners.values())
+
+    @hookimpl
+    def dell_networks(self) -> list[Entry]:
+        return list(self.file.networks.values())
+
+    @hookimpl
+    def dell_strategies(self) -> list[Entry]:
+        return list(self.file.strategies.values())
 
     @hookimpl
     def dell_agents(self) -> list[Entry]:

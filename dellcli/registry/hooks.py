@@ -14,6 +14,7 @@ class Entry:
     """A component by name. `target` and `options` are "module:Class", imported only when needed.
 
     `version` is a built-in's behaviour version. It is raised when the same options and seed give other results.
+    `player` names what stands for an encoder or a network in play without torch, if anything does.
     """
 
     name: str
@@ -21,6 +22,7 @@ class Entry:
     summary: str = ""
     options: str = "dellcli:Options"
     version: int = 1
+    player: str = ""
 
 
 @hookspec
@@ -41,6 +43,16 @@ def dell_selectors() -> Iterable[Entry]:  # type: ignore[empty-body]
 @hookspec
 def dell_learners() -> Iterable[Entry]:  # type: ignore[empty-body]
     """Subclasses of `interfaces.Learner`."""
+
+
+@hookspec
+def dell_networks() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `rl.Network`."""
+
+
+@hookspec
+def dell_strategies() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `rl.Strategy`. Each is also a method of the same name."""
 
 
 @hookspec

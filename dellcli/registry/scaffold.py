@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from string import Template
 
+from dellcli.config import plural
 from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
 from dellcli.storage import files
@@ -14,10 +15,13 @@ SUMMARIES = {
     "mapper": "The nearest class mean",
     "selector": "The latest of embeddings taken at intervals",
     "learner": "A bandit that learns which action pays most",
+    "network": "One hidden layer",
+    "strategy": "A pull towards the weights that the last lesson left",
     "agent": "One network for all games, pulled towards its earlier weights",
     "environment": "A tiny game of catching a ball",
 }
-OPTIONS = {"agent": 'strength: float = Field(1.0, ge=0, description="reached by --set agent.strength=X")'}
+STRENGTH = 'strength: float = Field(1.0, ge=0, description="reached by --set agent.strength=X")'
+OPTIONS = {"agent": STRENGTH, "strategy": STRENGTH}
 COMMANDS = {"agent": "bench --method {name}", "environment": "eval games {name}-Catch --no-baselines"}
 
 
@@ -33,7 +37,7 @@ def new_plugin(folder: Path, kind: str) -> None:
     module = "dell_" + name.lower().replace("-", "_")
     if module == "dell_builtin":
         raise DellError("The name 'builtin' is taken by DeLL's own plugins.")
-    words = {"name": name, "kind": kind, "module": module, "summary": SUMMARIES[kind]}
+    words = {"name": name, "kind": kind, "kinds": plural(kind), "module": module, "summary": SUMMARIES[kind]}
     words["option"] = OPTIONS.get(
         kind, f'scale: int = Field(4, ge=1, le=84, description="reached by --set {kind}.scale=N")'
     )

@@ -6,13 +6,10 @@ from torch import Tensor
 
 from dellcli.errors import DellError
 from dellcli.interfaces import Actor, Stream
+from dellcli.rl.player import joystick
 
-# The stick's direction in each of ALE's 18 actions, and whether the button is down.
-_DIRECTIONS = [(0, -1), (1, 0), (-1, 0), (0, 1), (1, -1), (-1, -1), (1, 1), (-1, 1)]
-STICK = torch.tensor([(0, 0), (0, 0), *_DIRECTIONS, *_DIRECTIONS], dtype=torch.float)
-BUTTON = torch.tensor([0, 1, *[0] * 8, *[1] * 8], dtype=torch.float)
-# A logit is a sum of parts, so what is learned about "left" also serves "left and fire".
-PARTS = torch.cat([STICK, STICK.abs() - 0.5, 2 * BUTTON[:, None] - 1], 1)
+STICK = torch.from_numpy(joystick.DIRECTIONS[joystick.DIRECTION_OF])  # (18, 2): right and down
+FACTORS = torch.from_numpy(joystick.FACTORS)
 
 MASKED = -1e4  # the logit of an action that the game does not use
 

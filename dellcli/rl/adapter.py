@@ -13,12 +13,12 @@ from torch import Tensor
 from dellcli.errors import DellError
 from dellcli.interfaces import Actor, Encoder, LearnRequest, Stream, Tensors
 from dellcli.rl.actions import MASKED, sampling_actor
-from dellcli.rl.inputs import STACK, stacking, standardising, with_scale
+from dellcli.rl.inputs.forms import STACK, stacking, standardising, with_scale
+from dellcli.rl.inputs.perception import Perception
+from dellcli.rl.inputs.views import ChangeView, View
 from dellcli.rl.options import AdapterOptions
-from dellcli.rl.perception import Perception
 from dellcli.rl.policy import load_policy
 from dellcli.rl.rollout import Rollout, blank_play
-from dellcli.rl.views import ChangeView, View
 
 WARM_UP = 128  # decisions in each environment
 
@@ -103,9 +103,9 @@ class AdaptedEnv(VectorEnv):
         if not self.steps_left:
             raise BudgetSpent
         outcome = self.rollout.step(self.fitted["actions"][torch.as_tensor(actions).long()])
-        rewards, lost, cut = (each.numpy() for each in outcome)
-        info = {"final_obs": self._seen, "_final_obs": lost | cut}
-        return self._look(self.rollout.reset), rewards, lost, cut, info
+        rewards, terminated, truncated = (each.numpy() for each in outcome)
+        info = {"final_obs": self._seen, "_final_obs": terminated | truncated}
+        return self._look(self.rollout.reset), rewards, terminated, truncated, info
 
     @torch.no_grad()
     def _look(self, reset: Tensor) -> np.ndarray:

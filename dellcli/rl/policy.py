@@ -1,5 +1,6 @@
 """A policy as it is stored, with float16 in place of float32."""
 
+import numpy as np
 import torch
 
 from dellcli.errors import DellError
@@ -17,3 +18,8 @@ def store_policy(tensors: Tensors) -> Tensors:
 
 def load_policy(policy: Tensors, device: str | torch.device) -> Tensors:
     return {name: (each.float() if each.is_floating_point() else each).to(device) for name, each in policy.items()}
+
+
+def as_arrays(policy: Tensors) -> dict[str, np.ndarray]:
+    """For the player, which has no torch."""
+    return {name: each.detach().cpu().numpy() for name, each in policy.items()}

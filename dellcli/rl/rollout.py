@@ -9,7 +9,7 @@ from torch import Tensor
 from dellcli.interfaces import LearnRequest
 from dellcli.rl.options import RolloutOptions
 
-CHANGE_ACTION = 0.3
+CHANGE_ACTION = 0.3  # the chance of it, at each decision of a warm-up
 
 
 class Play(NamedTuple):
@@ -19,8 +19,42 @@ class Play(NamedTuple):
     reset: Tensor
     actions: Tensor
     points: Tensor
-    lost: Tensor
-    cut: Tensor
+    terminated: Tensor  # a life or the game was lost
+    truncated: Tensor  # time ran out
+
+
+class Outcome:
+    """What followed one decision in N environments, gathered over the steps for which it was held."""
+
+    def __init__(self, lives: np.ndarray) -> None:
+        self.lives = lives
+        self.steps = 0
+        self.points = np.zeros(len(lives), np.float32)  # raw rewards
+        self.signs = np.zeros(len(lives), np.float32)
+        self.terminated = np.zeros(len(lives), bool)
+        self.truncated = np.zeros(len(lives), bool)
+        self.reset = np.zeros(len(lives), bool)  # whether the episode is over, and not only a life
+
+    def add(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, lives: np.ndarray) -> None:
+        playing = ~self.reset  # what follows an end belongs to the next episode
+        self.points += rewards * playing
+        self.signs += np.sign(rewards) * playing
+        self.terminated |= playing & (terminated | (lives < self.lives) & ~truncated)
+        self.truncated |= playing & truncated & ~self.terminated
+        self.reset |= terminated | truncated
+        self.lives = lives.copy()
+        self.steps += 1
+
+
+def wander(legal: Tensor, actions: Tensor, change: float) -> Tensor:
+    """Random play that holds each action for a while. Each of `actions` is drawn anew with the chance `change`."""
+    fresh = legal[torch.randint(len(legal), actions.shape)]
+    return torch.where(torch.rand(actions.shape) < change, fresh, actions)
+
+
+def warm_up_length(wanted: int, budget: int, fewest: int) -> int:
+    """In decisions: a quarter of the budget at most, but `fewest` if the budget holds as many."""
+    return min(max(min(wanted, budget // 4), fewest), budget)
 
 
 class Rollout:
@@ -30,38 +64,45 @@ class Rollout:
     """
 
     def __init__(self, request: LearnRequest, options: RolloutOptions) -> None:
-        self.env, self.repeat, self.death = request.env, options.repeat, np.float32(options.death_penalty)
+        self.env = request.env
+        self.repeat = options.repeat
+        self.death_penalty = np.float32(options.death_penalty)
         self.decisions_left = request.budget // (self.env.num_envs * self.repeat)
         self.actions = torch.tensor(request.actions)
         frames, info = self.env.reset()
-        self.frames, self.lives = torch.from_numpy(frames), info["lives"].copy()
+        self.frames = torch.from_numpy(frames)
+        self.lives = info["lives"].copy()
         self.reset = torch.ones(self.env.num_envs, dtype=torch.bool)
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The rewards' signs less any penalty, whether a life or the game was lost, and whether time ran out."""
-        gained, self.points = np.zeros((2, self.env.num_envs), np.float32)
-        lost, cut, over = np.zeros((3, self.env.num_envs), bool)
+        outcome = Outcome(self.lives)
         for _ in range(self.repeat):
             frames, rewards, terminated, truncated, info = self.env.step(actions.numpy())
-            gained += np.sign(rewards) * ~over  # what follows an end belongs to the next episode
-            self.points += rewards * ~over
-            lost |= ~over & (terminated | (info["lives"] < self.lives) & ~truncated)
-            cut |= ~over & truncated
-            over |= terminated | truncated
-            self.lives = info["lives"].copy()
-        self.frames, self.reset = torch.from_numpy(frames), torch.from_numpy(over)
+            outcome.add(rewards, terminated, truncated, info["lives"])
+        self.frames = torch.from_numpy(frames)
+        self.reset = torch.from_numpy(outcome.reset)
+        self.points = outcome.points
+        self.lives = outcome.lives
         self.decisions_left -= 1
-        return torch.from_numpy(gained - self.death * lost), torch.from_numpy(lost), torch.from_numpy(cut & ~lost)
+        clipped = outcome.signs - self.death_penalty * outcome.terminated
+        return torch.from_numpy(clipped), torch.from_numpy(outcome.terminated), torch.from_numpy(outcome.truncated)
 
     def warm_up(self, decisions: int, fewest: int = 2) -> Play:
         """Play at random, holding each action for a while, on a quarter of the budget at most or `fewest` times."""
-        actions, steps = torch.zeros(len(self.frames), dtype=torch.long), []
-        for step in range(min(max(min(decisions, self.decisions_left // 4), fewest), self.decisions_left)):
-            fresh = self.actions[torch.randint(len(self.actions), actions.shape)]
-            actions = torch.where(torch.rand(actions.shape) < (CHANGE_ACTION if step else 1), fresh, actions)
-            _, lost, cut = self.step(actions)
-            steps.append((self.frames, self.reset | (step == 0), actions, torch.from_numpy(self.points), lost, cut))
-        return Play(*map(torch.stack, zip(*steps, strict=True)))
+        actions = torch.zeros(len(self.frames), dtype=torch.long)
+        steps = []
+        for step in range(warm_up_length(decisions, self.decisions_left, fewest)):
+            actions = wander(self.actions, actions, CHANGE_ACTION if step else 1)
+            _, terminated, truncated = self.step(actions)
+            points = torch.from_numpy(self.points)
+            steps.append(Play(self.frames, self.reset | (step == 0), actions, points, terminated, truncated))
+        return stack_play(steps)
+
+
+def stack_play(decisions: list[Play]) -> Play:
+    """From single decisions, (N, ...) each."""
+    return Play(*map(torch.stack, zip(*decisions, strict=True)))
 
 
 def blank_play() -> Play:

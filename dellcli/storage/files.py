@@ -84,6 +84,10 @@ def write_document(path: Path, kind: str, content: Json) -> Json:
 
 def read_document(path: Path, kind: str) -> Json:
     """Read what `write_document` wrote, in today's version. Other kinds and newer versions are refused."""
+    return formats.migrate(kind, read_as_written(path, kind), path)
+
+
+def read_as_written(path: Path, kind: str) -> Json:
     try:
         data = json.loads(path.read_bytes())
     except OSError as error:
@@ -92,7 +96,8 @@ def read_document(path: Path, kind: str) -> Json:
         raise DellError(f"{path} is damaged: it is not JSON ({error}).") from None
     if not isinstance(data, dict) or data.get("format") != f"dell-{kind}":
         raise DellError(f"{path} is not a DeLL {kind} file.")
-    return formats.migrate(kind, data, path)
+    formats.check_version(kind, data, path)
+    return data
 
 
 def contents(folder: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dellcli.agent.saved import SavedAgent, agent_folder
+from dellcli.agent.saved import SavedAgent
 from dellcli.config import AgentFlags
 from dellcli.envs.installed import find_game
 from dellcli.envs.play import watch_opening
@@ -12,11 +12,12 @@ from dellcli.runtime.progress import progress_bar
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files, store, workfolder
 from dellcli.storage.files import Json
+from dellcli.storage.manifest import agent_folder
 from dellcli.training.config import TrainingConfig, configure_training, with_budget
 from dellcli.training.lesson import LessonResult, Teacher
 from dellcli.training.new_agent import new_agent
 
-CHOICES = ("method", "encoder", "mapper", "selector", "learner", "pretrained", "settings")
+CHOICES = ("method", "encoder", "mapper", "selector", "learner", "network", "strategies", "pretrained", "settings")
 
 
 def teach_named(saved: SavedAgent, game: str, config: TrainingConfig, seed: int) -> LessonResult:

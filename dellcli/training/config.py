@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dellcli import rl
 from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weights, state_hash
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.dataset.record import default_games
 from dellcli.envs.installed import environments_of, find_game
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Tensors, UsesEnvs
-from dellcli.registry.catalogue import catalogue
+from dellcli.registry.catalogue import SHARED, catalogue
 from dellcli.registry.components import (
     DEFAULT_METHOD,
-    EARLIER_DEFAULT,
     class_of,
     configure_component,
     options_by_kind,
@@ -137,8 +135,9 @@ def trainable(encoder: ComponentConfig) -> bool:
 
 def configure_training(flags: AgentFlags) -> TrainingConfig:
     """Choose components and find their weights, or say why they cannot run together."""
-    method, source = flags.method or _default_method(flags), flags.pretrained
-    names = flags.model_dump(include={"encoder", "mapper", "selector", "learner"})
+    method = flags.method or (SHARED if flags.strategies else DEFAULT_METHOD)
+    source = flags.pretrained
+    names = flags.model_dump(include={"encoder", "mapper", "selector", "learner", "network"})
     weights = Weights.load(source) if source else None
     if weights:
         held = weights.manifest.encoder.name
@@ -146,11 +145,10 @@ def configure_training(flags: AgentFlags) -> TrainingConfig:
         if flags.encoder not in (None, held) and _weights_name(names["encoder"]) != held:
             raise DellError(f"{source} holds the encoder '{held}', not '{flags.encoder}'.")
         if not (flags.method or flags.mapper) and catalogue().method(method).mapper not in weights.manifest.mappers:
-            # Weights from the first release have only this one.
-            names["mapper"] = catalogue().method(EARLIER_DEFAULT).mapper
+            names["mapper"] = next(iter(weights.manifest.mappers), None)  # the folder brings its own
         if not (flags.encoder or catalogue().method(method).encoder):
             raise DellError(f"The method '{method}' has no encoder, so it has no use for --pretrained.")
-    agent = resolve_method(method, names, flags.settings)
+    agent = resolve_method(method, names, flags.settings, flags.strategies)
     if agent.encoder and not weights:
         if source := shipped_weights(_weights_name(agent.encoder.name)):
             weights = Weights.load(source)
@@ -169,22 +167,6 @@ def configure_training(flags: AgentFlags) -> TrainingConfig:
         command = _fitting_command(agent, source, flags)
         raise DellError(f"The mapper '{agent.mapper.name}' was not fitted to this encoder. Run `{command}`.")
     return config
-
-
-def _default_method(flags: AgentFlags) -> str:
-    """The default, unless the flags ask for something that only the earlier default has."""
-
-    def learner_options(method: str) -> set[str]:
-        return set(catalogue().component("learner", str(catalogue().method(method).learner)).options().model_fields)
-
-    if flags.learner:  # one that is not built on ours cannot calibrate the default encoder
-        is_replay = issubclass(catalogue().component("learner", flags.learner).load(), rl.ReplayLearner)
-        return DEFAULT_METHOD if is_replay else EARLIER_DEFAULT
-    options = options_by_kind(flags.settings)
-    earlier = options["learner"].keys() & (learner_options(EARLIER_DEFAULT) - learner_options(DEFAULT_METHOD))
-    if needs := " or ".join(f"learner.{name}" for name in sorted(earlier)):
-        log.warning("Using the method '%s', since '%s' has no %s.", EARLIER_DEFAULT, DEFAULT_METHOD, needs)
-    return EARLIER_DEFAULT if needs else DEFAULT_METHOD
 
 
 def _weights_name(encoder: str) -> str:

@@ -105,8 +105,8 @@ class Teacher:
         diagnostics: list[Json] = []
 
         def progress(values: Json) -> None:
-            diagnostics.append(_loggable(dict(values)))
-            self.track(diagnostics[-1], env.steps)
+            diagnostics.append(_loggable({"steps": env.steps} | dict(values)))
+            self.track({key: each for key, each in diagnostics[-1].items() if key != "steps"}, env.steps)
 
         def on_point(point: CurvePoint) -> None:
             speed = point.steps / (time.perf_counter() - started - probe.seconds)

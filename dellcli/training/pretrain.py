@@ -139,8 +139,9 @@ def _split(dataset: Dataset) -> tuple[Dataset, Dataset]:
 
 def _components(flags: PretrainFlags, base: Weights | None) -> tuple[ComponentConfig, list[ComponentConfig]]:
     encoder, options = flags.encoder, options_by_kind(flags.settings)
-    for kind in ("selector", "learner", "agent", *(["encoder"] if base else [])):
-        if options[kind]:
+    trained = ("mapper",) if base else ("mapper", "encoder")
+    for kind in options:
+        if options[kind] and kind not in trained:
             raise DellError(f"This run trains no {kind}, so its options cannot be set.")
     if base and encoder not in (None, base.manifest.encoder.name):
         raise DellError(f"--pretrained holds the encoder '{base.manifest.encoder.name}', not '{encoder}'.")

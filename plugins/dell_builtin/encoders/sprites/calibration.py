@@ -1,12 +1,14 @@
 """Fitting the sprite perception to a game, from random play and with no labels."""
 
+from collections.abc import Mapping
+
 import numpy as np
-import torch
 
 from dell_builtin.encoders.sprites.features import CLASSES, Calibration
-from dell_builtin.encoders.sprites.locator import Locator, fit_locator, no_locator
-from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, kernel, merge
-from dellcli.interfaces import Tensors
+from dell_builtin.encoders.sprites.locator import Locator, no_locator
+from dell_builtin.encoders.sprites.search import fit_locator
+from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, merge
+from dellcli.rl import kernel
 
 BACKGROUND_FRAMES = 300
 
@@ -44,11 +46,11 @@ def fit_calibration(frames: np.ndarray, stick: np.ndarray) -> Calibration:
     return Calibration(background, classes, fit_locator(parts, stick, background.shape))
 
 
-def to_tensors(calibration: Calibration) -> Tensors:
-    arrays = {"background": calibration.background, "classes": calibration.classes} | calibration.locator._asdict()
-    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+def to_arrays(calibration: Calibration) -> dict[str, np.ndarray]:
+    return {"background": calibration.background, "classes": calibration.classes} | calibration.locator._asdict()
 
 
-def from_tensors(tensors: Tensors) -> Calibration:
-    arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
+def from_arrays(stored: Mapping[str, np.ndarray]) -> Calibration:
+    """A policy keeps floats as float16."""
+    arrays = {name: np.array(each, np.float32 if each.dtype.kind == "f" else None) for name, each in stored.items()}
     return Calibration(arrays.pop("background"), arrays.pop("classes"), Locator(**arrays))

@@ -17,10 +17,10 @@ from dell_builtin.encoders.sprites.segmentation import (
     TOP,
     centre,
     find_parts,
-    kernel,
     match,
     merge,
 )
+from dellcli.rl import kernel
 
 # Offsets from the player in pixels: fine nearby and coarse far off. A sprite is shared between the four nearest
 # nodes, which keeps its exact place.

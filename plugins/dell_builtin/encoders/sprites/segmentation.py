@@ -6,7 +6,8 @@ gives clean sprites.
 """
 
 import numpy as np
-from numba import njit
+
+from dellcli.rl import kernel
 
 # A box is a row of int32. BOTTOM and RIGHT lie just outside it. STILL counts its pixels that match the background.
 TOP, BOTTOM, LEFT, RIGHT, LEVEL, AREA, STILL = range(7)
@@ -15,8 +16,6 @@ MAX_WIDTH, MAX_HEIGHT = 48, 52  # in pixels: anything larger is scenery
 MAX_PARTS = 160
 STRIPE_GAP = 2  # stripes and limbs of one level are one part if no more pixels than this lie between them
 MAX_TRAVEL = 48  # in pixels, between two looks
-
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""From frames to what a network reads: the encoder's features, seen through a view."""

@@ -1,0 +1,74 @@
+"""The way from frames to a policy's inputs: an encoder, then a view."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
+from dellcli.rl.inputs.views import View
+from dellcli.rl.player.player import CALIBRATION
+from dellcli.rl.policy import load_policy
+from dellcli.rl.rollout import Play
+
+
+@dataclass(frozen=True)
+class Perception:
+    encoder: Encoder
+    view: View
+    embedding: bool = False  # whether to read the encoder's embedding in place of its features
+
+    @property
+    def full_screen(self) -> bool:
+        return self.encoder.full_screen and not self.embedding
+
+    @torch.no_grad()
+    def fit(self, play: Play, earlier: Tensors | None = None) -> tuple[Tensors, Tensor]:
+        """What to store with the policy, and the inputs (T - 1, N, inputs) that it gives for all frames but the first.
+
+        `earlier` is the policy that the lesson goes on from.
+        """
+        own = {} if self.embedding else self.encoder.calibrate(play.frames, play.actions, _calibration(earlier or {}))
+        fitted = _rounded({CALIBRATION + name: tensor for name, tensor in own.items()})
+        features = torch.stack(list(map(self._features(fitted), play.frames, play.reset)))
+        fitted |= _rounded(self.view.fit(features, play.actions))
+        prepared = (self.view.prepare(fitted, each) for each in features)
+        return fitted, torch.stack([self.view.inputs(fitted, now, before) for before, now in pairwise(prepared)])
+
+    def stream(self, fitted: Tensors) -> Stream:
+        """Inputs for one vector of environments, float32 (N, inputs)."""
+        encode = self._features(fitted)
+        before: Tensor | None = None
+
+        def observe(frames: Tensor, reset: Tensor) -> Tensor:
+            nonlocal before
+            now = self.view.prepare(fitted, encode(frames, reset))
+            if before is None:
+                before = now
+            elif reset.any():
+                before = torch.where(reset.to(now.device).view(-1, *[1] * (now.dim() - 1)), now, before)
+            inputs, before = self.view.inputs(fitted, now, before), now
+            return inputs
+
+        return observe
+
+    def explain(self, fitted: Tensors) -> Explainer | None:
+        return None if self.embedding else self.encoder.explain(_calibration(fitted))
+
+    def _features(self, fitted: Tensors) -> Stream:
+        device = self.encoder.device
+        if self.embedding:
+            return lambda frames, reset: self.encoder.embed(frames.to(device))
+        stream = self.encoder.calibrated_stream(_calibration(fitted))
+        return lambda frames, reset: stream(frames.to(device), reset.to(device))
+
+
+def _calibration(policy: Tensors) -> Tensors:
+    own = {name.removeprefix(CALIBRATION): each for name, each in policy.items() if name.startswith(CALIBRATION)}
+    return load_policy(own, "cpu")
+
+
+def _rounded(tensors: Tensors) -> Tensors:
+    """Rounded now, so that training sees what will be stored."""
+    return {name: each.half().float() if each.is_floating_point() else each for name, each in tensors.items()}

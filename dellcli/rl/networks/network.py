@@ -1,0 +1,166 @@
+"""What a network plugin implements."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dellcli.interfaces import Encoder, Tensors
+from dellcli.rl.inputs.perception import Perception
+from dellcli.rl.inputs.views import View
+from dellcli.rl.networks import coding
+from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
+from dellcli.rl.player.mlp import Arrays
+from dellcli.rl.player.player import NETWORK, Values, check_network
+from dellcli.rl.policy import as_arrays
+
+NORM = 8.0  # of an average input, once it is standardised
+
+
+class Network(nn.Module):
+    """Codes -> action values. Implement `build` and `action_values`.
+
+    `inputs` is the number of codes, `hidden` is the learner's option of that name, and `mask` is that of
+    `action_mask`. `lesson` counts the lessons that a shared network had before this one, so that it can grow.
+    """
+
+    version: ClassVar[int] = 1  # raise it when the weights that were stored would mean something else
+    output_layers: ClassVar[tuple[str, ...]] = ("head",)  # their names, for strategies that treat them apart
+    unpacking: ClassVar[tuple[str, ...]] = ("mean",)  # the tensors of a game that `unpack` reads, where it has them
+    fast_pass: ClassVar[Callable[[Arrays], Values] | None] = None  # plays what `stored` gives. It is not inherited
+
+    centre: Tensor
+    mask: Tensor
+
+    def __init__(self, inputs: int, hidden: int, mask: Tensor, options: Any = None, lesson: int = 0) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.hidden = hidden
+        self.options = options
+        self.lesson = lesson
+        self.gain = 1.0
+        self.register_buffer("centre", torch.zeros(inputs), persistent=False)
+        self.register_buffer("mask", mask, persistent=False)
+        self.build()
+
+    def build(self) -> None:
+        """Make the layers."""
+        raise NotImplementedError
+
+    def action_values(self, codes: Any) -> Tensor:
+        """float32 (N, heads, 18). The heads are trained alike, and their mean plays. One is enough."""
+        raise NotImplementedError
+
+    def forward(self, codes: Any) -> Tensor:
+        """(N, heads, 18). An action that the game does not use is far below the rest."""
+        return self.action_values(codes) + self.mask
+
+    def standardised(self, codes: Any) -> Tensor:
+        """float32 (N, inputs), centred and scaled for this game."""
+        return (codes.float() - self.centre) * self.gain
+
+    def project(self, codes: Any, weight: Tensor) -> Tensor:
+        """`standardised(codes) @ weight`, several times faster where most inputs are zero."""
+        if isinstance(codes, SparseCodes):
+            return CentredProduct.apply(codes, self.centre, weight) * self.gain
+        return (codes - self.centre) @ weight * self.gain
+
+    # What it reads, and how a replay keeps that. Several arrays can lie side by side in the codes.
+
+    @classmethod
+    def perception(cls, encoder: Encoder, view: View) -> Perception:
+        return Perception(encoder, view)
+
+    @classmethod
+    def fit_coding(cls, fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
+        """What `encode` needs to know of a game, from its warm-up. `fitted` is what the perception fitted."""
+        return coding.fit_coding(inputs, actions)
+
+    @classmethod
+    def code_count(cls, fitted: Tensors) -> int:
+        return len(fitted["scale"])
+
+    @classmethod
+    def encode(cls, fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
+        """float32 (N, inputs) and the (N,) actions that led to them -> int8 (N, codes)."""
+        return coding.encode(fitted, inputs, actions)
+
+    @classmethod
+    def unpack(cls, fitted: Tensors, codes: Tensor) -> Any:
+        """int8 (N, codes) -> what `forward` takes. Indexing that with a tensor must choose rows."""
+        return coding.unpack(fitted, codes)
+
+    # What suits it to one game, apart from the weights.
+
+    def standardise(self, codes: Tensor) -> None:
+        """Before training: centre and scale the inputs as a sample of them, int8 (N, inputs), suggests."""
+        self.centre = codes.float().mean(0)
+        self.gain = NORM / max(float((codes - self.centre).norm(dim=1).mean()), NORM)
+
+    def normalisation(self) -> Tensors:
+        return {"centre": self.centre, "gain": torch.tensor(self.gain), "mask": self.mask}
+
+    def normalise_as(self, normalisation: Tensors) -> None:
+        self.centre = normalisation["centre"].float()
+        self.gain = float(normalisation["gain"])
+        self.mask = normalisation["mask"].float()
+
+    def for_game(self, normalisation: Tensors) -> Self:
+        """A network on these very weights, so that its gradients reach them, which reads another game."""
+        twin = copy.deepcopy(self, {id(each): each for each in self.parameters()})
+        twin.normalise_as(normalisation)
+        return twin
+
+    # Its stored form.
+
+    def stored(self) -> Tensors:
+        """All that is needed to play, in float32."""
+        return dict(self.state_dict()) | self.normalisation()
+
+    def load(self, policy: Tensors) -> None:
+        """Take the weights of what `stored` gave, to play or to go on learning."""
+        self.load_state_dict({name: policy[name] for name in self.state_dict()})
+        self.normalise_as(policy | {"mask": self.mask})
+
+
+@dataclass(frozen=True)
+class NetworkKind:
+    """A registered network, with its options."""
+
+    name: str
+    cls: type[Network]
+    options: Any = None
+
+    def make(self, fitted: Tensors, hidden: int, mask: Tensor, lesson: int = 0) -> Network:
+        return self.cls(self.cls.code_count(fitted), hidden, mask.float(), self.options, lesson)
+
+    def tag(self) -> Tensors:
+        return {NETWORK + self.name: torch.tensor(self.cls.version, dtype=torch.int16)}
+
+    def check(self, policy: Tensors) -> None:
+        check_network(policy, self.name, self.cls.version)
+
+    def values(self, policy: Tensors, hidden: int) -> Values:
+        """The forward pass of a stored policy. A subclass may have changed the layers, so it plays through torch."""
+        self.check(policy)
+        if fast_pass := vars(self.cls).get("fast_pass"):
+            return fast_pass(as_arrays(policy))
+        with torch.random.fork_rng(devices=[]):
+            network = self.make(policy, hidden, policy["mask"], int(policy.get("lesson", 0)))
+        network.load(policy)
+        return TorchPass(network.eval(), policy)
+
+
+@dataclass(frozen=True)
+class TorchPass:
+    network: Network
+    fitted: Tensors
+
+    @torch.no_grad()
+    def __call__(self, inputs: np.ndarray, last: np.ndarray) -> np.ndarray:
+        codes = self.network.encode(self.fitted, torch.from_numpy(inputs), torch.from_numpy(last))
+        return self.network(self.network.unpack(self.fitted, codes)).mean(1).numpy()

@@ -1,0 +1,64 @@
+"""The network `mlp`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dellcli.interfaces import Tensors
+from dellcli.rl.networks.network import Network
+from dellcli.rl.player.mlp import HEADS, MlpPass, head_halves, output_factors
+
+
+class QNetwork(Network):
+    """Two layers with LayerNorm, the second residual, under an ensemble of duelling heads.
+
+    An action's advantage is a sum over the stick's axes, the button and the action itself, so what is learned about
+    "left" also serves "left and fire". Each head reads its own half of the units.
+    """
+
+    version = MlpPass.version
+    fast_pass = MlpPass
+
+    def build(self) -> None:
+        self.weight = nn.Parameter(torch.empty(self.inputs, self.hidden).uniform_(-1, 1) / self.inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(self.hidden))
+        self.norm = nn.LayerNorm(self.hidden)
+        self.second = nn.Sequential(nn.Linear(self.hidden, self.hidden), nn.LayerNorm(self.hidden), nn.ReLU())
+        self.factors = torch.from_numpy(output_factors(self.mask.numpy()))
+        self.halves = torch.from_numpy(head_halves(self.hidden, len(self.factors)))
+        self.head = nn.Linear(self.hidden, HEADS * len(self.factors))
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def normalise_as(self, normalisation: Tensors) -> None:
+        super().normalise_as(normalisation)
+        self.factors = torch.from_numpy(output_factors(self.mask.numpy()))
+
+    def features(self, codes: Any) -> Tensor:
+        """(N, hidden): what the heads read."""
+        first = self.norm(self.project(codes, self.weight) + self.bias).relu()
+        return first + self.second(first)
+
+    def heads(self, features: Tensor) -> Tensor:
+        outputs = F.linear(features, self.head.weight * self.halves, self.head.bias)
+        return outputs.unflatten(1, (HEADS, -1)) @ self.factors
+
+    def action_values(self, codes: Any) -> Tensor:
+        return self.heads(self.features(codes))
+
+    @torch.no_grad()
+    def stored(self) -> Tensors:
+        """The first layer is nearly all of the size, so it is kept as int8, with its centring folded in."""
+        step = (self.weight.abs().amax(0) / 127 * self.gain).log2().half()  # a logarithm keeps float16's precision
+        weight = (self.weight * self.gain / step.float().exp2()).round().clamp(-127, 127)
+        bias = self.bias - self.centre @ (weight * step.float().exp2())
+        first_layer = {"weight": weight.to(torch.int8), "step": step, "bias": bias}
+        return dict(self.state_dict()) | first_layer | {"mask": self.mask}
+
+    @torch.no_grad()
+    def load(self, policy: Tensors) -> None:
+        weight = policy["weight"] * policy["step"].float().exp2()
+        first_layer = {"weight": weight / self.gain, "bias": policy["bias"] + self.centre @ weight}
+        self.load_state_dict({name: policy[name] for name in self.state_dict()} | first_layer)

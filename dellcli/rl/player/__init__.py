@@ -1,0 +1,1 @@
+"""Playing a stored policy, in NumPy and Numba. Nothing here imports torch, the emulator or the registry."""

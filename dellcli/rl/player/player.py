@@ -1,0 +1,61 @@
+"""From a stored policy and frames to actions."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from dellcli.errors import DellError
+from dellcli.rl.player.mlp import Arrays
+
+Inputs = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Frames, uint8 (N, H, W), and a bool (N,) mask of new episodes -> a network's inputs, float32 (N, inputs)."""
+
+Values = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Those inputs, and the (N,) actions that led to them -> action values, (N, 18)."""
+
+CALIBRATION = "encoder."  # starts the names of the encoder's tensors in a policy
+NETWORK = "network/"  # with the network's name, it names the tensor that holds the network's version
+PLAY_EPSILON = 0.005  # the share of random decisions, lest a policy that never fires wait for ever
+
+
+def check_network(policy: Mapping[str, Any], name: str, version: int) -> None:
+    """A policy that names no network is of version 1 of `mlp`."""
+    named = [(key.removeprefix(NETWORK), int(policy[key])) for key in policy if key.startswith(NETWORK)]
+    its_name, its_version = named[0] if named else ("mlp", 1)
+    if (its_name, its_version) != (name, version):
+        raise DellError(
+            f"The policy was learned by version {its_version} of the network '{its_name}', "
+            f"and cannot be read by version {version} of '{name}'."
+        )
+
+
+class Player:
+    """An actor for one vector of environments. It holds each decision for `repeat` steps, as in the lesson."""
+
+    def __init__(self, policy: Arrays, inputs: Inputs, values: Values, repeat: int, seed: int) -> None:
+        self.inputs = inputs
+        self.values = values
+        self.repeat = repeat
+        self.legal = np.flatnonzero(policy["mask"] == 0)
+        self.at_random = "at_random" in policy
+        self.rng = np.random.default_rng(seed)
+        self.steps = 0
+        self.actions = np.zeros(1, np.int64)
+        self.began = np.zeros(1, bool)  # whether an episode has opened since the last decision
+
+    def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        if self.at_random:
+            return self.rng.choice(self.legal, len(frames))
+        self.began = self.began | reset
+        if self.steps % self.repeat == 0:
+            self.actions = self._decide(frames, self.began)
+            self.began = np.zeros_like(reset)
+        self.steps += 1
+        return self.actions.copy()
+
+    def _decide(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        actions = self.values(self.inputs(frames, reset), self.actions * ~reset).argmax(1)
+        for env in (self.rng.random(len(actions)) < PLAY_EPSILON).nonzero()[0]:
+            actions[env] = self.rng.choice(self.legal)
+        return actions

@@ -1,0 +1,1 @@
+"""Proximal policy optimisation, and the one-layer learner that uses it."""

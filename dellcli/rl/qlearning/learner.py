@@ -1,0 +1,105 @@
+"""Q-learning from replay over a frozen encoder."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dellcli.envs.play import random_actor
+from dellcli.errors import DellError
+from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Tensors
+from dellcli.rl.inputs.egocentric import EgocentricView
+from dellcli.rl.inputs.views import ChangeView, View
+from dellcli.rl.networks.network import NetworkKind
+from dellcli.rl.options import ReplayOptions
+from dellcli.rl.player.player import Player
+from dellcli.rl.policy import as_arrays, load_policy, store_policy
+from dellcli.rl.qlearning.algorithm import QLearning
+from dellcli.rl.qlearning.collector import MLP, Collector
+from dellcli.rl.qlearning.trainer import Trainer, fit_to_game
+from dellcli.rl.rollout import blank_play
+
+VIEWS = {"plain": View(), "change": ChangeView(), "ego": EgocentricView()}
+CLEAR_GAIN = 4.0  # in standard errors
+PROBED_BUDGET = 10_000  # after a shorter lesson, the probes would cost as much as the lesson did
+
+
+class ReplayLearner(Learner):
+    """Subclass this to set `view` to one of your own. The network stays on the processor."""
+
+    default_network = MLP.name
+    view: View | None = None
+
+    def __init__(self, options: ReplayOptions, encoder: Encoder | None, device: str = "cpu") -> None:
+        if encoder is None:
+            raise DellError("This learner needs an encoder. Name one with --encoder.")
+        super().__init__(options, encoder, device)
+        self.use_network(MLP.name, MLP.cls, None)
+
+    def use_network(self, name: str, cls: Any, options: Any) -> None:
+        assert self.encoder is not None
+        own_view = "plain" if self.encoder.tracks_motion else "ego"
+        view = self.view or VIEWS[own_view if self.options.view == "auto" else self.options.view]
+        self.network = NetworkKind(name, cls, options)
+        self.perception = cls.perception(self.encoder, view)
+        self.full_screen = self.perception.full_screen
+
+    def trainer(self, actions: tuple[int, ...], **settings: Any) -> Trainer:
+        """For a loop of your own. `actor` plays what its `policy` gives."""
+        return Trainer(self.options, self.perception, self.network, actions=actions, **settings)
+
+    def learn(self, request: LearnRequest) -> Tensors:
+        source = None if request.alike is None else request.known[request.alike]
+        if warm := source is not None and "at_random" not in source:
+            request.progress({"started_from": [request.alike]})
+        start = source if warm else request.initial
+        collector = Collector(dataclasses.replace(request, initial=start), self.options, self.perception, self.network)
+        if start:
+            self.network.check(start)
+            collector.network.load(start)
+        collector.train(QLearning(collector.network, self.options, collector.fitted, request.seed, warm=warm))
+        policy = collector.trainer.policy()
+        points = collector.replay.points[:, : collector.replay.added].T
+        # A revised policy is compared with the one that it would replace, which is the agent's business.
+        if request.probe and not request.initial and request.budget >= PROBED_BUDGET and not clearly_gained(points):
+            ours = request.probe(self.actor(policy, 0))
+            chance = request.probe(random_actor(0, request.actions))
+            request.progress({"probe": ours, "random_probe": chance})
+            if ours < chance:
+                return policy | {"at_random": torch.tensor(True)}
+        return policy
+
+    def actor(self, policy: Tensors, seed: int) -> Actor:
+        inputs = ArrayStream(self.perception.stream(load_policy(policy, self.device)))
+        values = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
+        return Player(as_arrays(policy), inputs, values, self.options.repeat, seed)
+
+    def blank(self, seed: int) -> Tensors:
+        fitted, _ = fit_to_game(self.perception, self.network.cls, blank_play(), None)
+        network = self.network.make(fitted, self.options.hidden, torch.zeros(18))
+        return store_policy(fitted | network.stored() | self.network.tag())
+
+    def explain(self, policy: Tensors) -> Explainer | None:
+        return self.perception.explain(policy)
+
+
+@dataclass(frozen=True)
+class ArrayStream:
+    """A stream of tensors, for the player."""
+
+    stream: Callable[[Tensor, Tensor], Tensor]
+
+    @torch.inference_mode()
+    def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        return self.stream(torch.from_numpy(frames), torch.from_numpy(reset)).cpu().numpy()
+
+
+def clearly_gained(points: Tensor) -> bool:
+    """From (T, N) raw rewards: whether the last quarter paid clearly better than the mostly random first tenth."""
+    early, late = points[: len(points) // 10 + 1].flatten(), points[-len(points) // 4 :].flatten()
+    error = (early.var(correction=0) / len(early) + late.var(correction=0) / len(late)).sqrt()
+    return bool(late.mean() - early.mean() > CLEAR_GAIN * error)

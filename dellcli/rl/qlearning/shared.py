@@ -1,0 +1,146 @@
+"""The agent that keeps all its games in one network."""
+
+import dataclasses
+from typing import Any
+
+import torch
+
+from dellcli.errors import DellError
+from dellcli.interfaces import Actor, Explainer, Learned, Lesson, Parts, Tensors
+from dellcli.rl.networks.network import Network
+from dellcli.rl.policy import load_policy, store_policy
+from dellcli.rl.qlearning.algorithm import QLearning, Strategy
+from dellcli.rl.qlearning.collector import Collector
+from dellcli.rl.qlearning.learner import ReplayLearner
+from dellcli.rl.qlearning.replay import Replay
+from dellcli.rl.recognising import RecognisingAgent
+
+DEFAULT_PARTS = {"encoder": "sprites", "mapper": "cec-span", "selector": "herding", "learner": "replay"}
+
+
+class SharedNetworkAgent(RecognisingAgent, Strategy):
+    """Trains one Q-network on, game after game, as the method's `replay` learner would train a new one.
+
+    The mapper chooses only the game's calibration. The agent is also the first of its own strategies, and the one that
+    loads and stores the weights, so a subclass can override a strategy's calls.
+    """
+
+    learner: ReplayLearner
+    takes_strategies = True
+
+    def __init__(self, options: Any, parts: Parts) -> None:
+        super().__init__(options, parts)
+        if not isinstance(self.learner, ReplayLearner):
+            raise DellError("A method with one shared network needs the learner `replay`, or one that is built on it.")
+        self.memory: dict[str, Tensors] = {}  # "network", "game-N" for each task, and a subclass's own groups
+        self.strategies: dict[str, Strategy] = dict(parts.strategies)
+
+    @classmethod
+    def complete_parts(cls, method: str, names: dict[str, str | None]) -> dict[str, str | None]:
+        return names | {kind: names[kind] or name for kind, name in DEFAULT_PARTS.items()}
+
+    def before_lesson(self, network: Network) -> None:
+        """Give an untrained network the weights to go on from. Layers that it has just grown keep theirs."""
+        network.load_state_dict(self.memory.get("network", {}), strict=False)
+
+    def after_lesson(self, algorithm: QLearning, replay: Replay, task: int) -> None:
+        if not self._weights_are_kept():
+            self.memory["network"] = store_policy(algorithm.averaged.state_dict())
+
+    def weights(self, task: int) -> Tensors:
+        """Those with which a task is played."""
+        return self.memory.get("network", {})
+
+    def learn(self, lesson: Lesson) -> Learned:
+        sampler = self.sampler(lesson)
+        games = [game for group, game in self.memory.items() if group.removeprefix("game-").isdecimal()]
+        for game in games:
+            self.learner.network.check(game)
+        number = max((int(game.get("lesson", 0)) + 1 for game in games), default=0)
+        request = dataclasses.replace(lesson.request, env=sampler, initial=self.memory.get(f"game-{lesson.revise}"))
+        collector = Collector(request, self.learner.options, self.learner.perception, self.learner.network, number)
+        network = collector.network
+        strategies = [self, *self.strategies.values()]
+
+        layers = _layers(network)
+        for strategy in strategies:
+            strategy.before_lesson(network)
+        if _layers(network) != layers:
+            raise DellError(
+                "`before_lesson` changed the network's layers, so the network that plays would not be the one that "
+                "learned. Subclass dellcli.rl.Network, grow it in `build` by `self.lesson`, and name it with --network."
+            )
+
+        expected = len(games) if lesson.revise is None else lesson.revise
+        algorithm = QLearning(network, self.learner.options, collector.fitted, request.seed, strategies, task=expected)
+        collector.train(algorithm)
+
+        if lesson.revise is not None and self.confirms(lesson, sampler):
+            learned = Learned(lesson.revise, "replaced")
+        else:
+            assert self.mapper is not None
+            learned = Learned(self.add_task(lesson, sampler, self.mapper.shots), "new")
+        form = self.learner.network.tag() | {"lesson": torch.tensor(number, dtype=torch.int16)}
+        self.memory[f"game-{learned.task}"] = store_policy(collector.fitted | network.normalisation() | form)
+        for strategy in strategies:
+            strategy.after_lesson(algorithm, collector.replay, learned.task)
+        collector.trainer.report()
+        return learned
+
+    def actor(self, task: int, seed: int) -> Actor:
+        return self.learner.actor(self.memory[f"game-{task}"] | self.network_for(task).stored(), seed)
+
+    @torch.no_grad()
+    def network_for(self, task: int) -> Network:
+        """As large as it was in the task's last lesson, with the weights that play it."""
+        game = self.memory[f"game-{task}"]
+        self.learner.network.check(game)
+        with torch.random.fork_rng(devices=[]):
+            lesson = int(game.get("lesson", 0))
+            network = self.learner.network.make(game, self.learner.options.hidden, game["mask"], lesson)
+        network.normalise_as(game)
+        missing = network.load_state_dict(load_policy(self.weights(task), "cpu"), strict=False).missing_keys
+        if missing and not self._weights_are_kept():
+            raise DellError(f"The agent's `weights` for task {task} lack the network's '{missing[0]}'.")
+        for strategy in (self, *self.strategies.values()):
+            strategy.before_play(network, task)
+        return network
+
+    def explain(self, task: int) -> Explainer | None:
+        return self.learner.explain(self.memory[f"game-{task}"])
+
+    def policy_groups(self, task: int) -> list[str]:
+        groups = [f"game-{task}", *self.play_groups(task)]
+        if "network" in self.memory:
+            groups.append("network")
+        for name, strategy in self.strategies.items():
+            groups += [f"{name}/{group}" for group in strategy.play_groups(task)]
+        return groups
+
+    def tensors(self) -> dict[str, Tensors]:
+        """A strategy's groups, and its tensors in the buffer, are stored under its name."""
+        groups = dict(self.memory)
+        buffer = dict(self.buffer)
+        for name, strategy in self.strategies.items():
+            groups |= {f"{name}/{group}": each for group, each in strategy.memory.items()}
+            buffer |= {f"{name}/{key}": each for key, each in strategy.buffer.items()}
+        return groups | ({"buffer": buffer} if buffer else {})
+
+    def restore(self, tensors: dict[str, Tensors]) -> None:
+        self.memory = dict(tensors)
+        buffer = dict(self.memory.pop("buffer", {}))
+        for name, strategy in self.strategies.items():
+            strategy.memory = _take(self.memory, f"{name}/")
+            strategy.buffer = _take(buffer, f"{name}/")
+        self.restore_buffer(buffer)
+
+    def _weights_are_kept(self) -> bool:
+        return any(strategy.keeps_weights for strategy in self.strategies.values())
+
+
+def _layers(network: Network) -> tuple[str, dict[str, torch.Size]]:
+    return str(network), {name: each.shape for name, each in network.state_dict().items()}
+
+
+def _take(held: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {key.removeprefix(prefix): held.pop(key) for key in list(held) if key.startswith(prefix)}

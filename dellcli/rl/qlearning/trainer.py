@@ -1,0 +1,235 @@
+"""Learning one game step by step, in a loop that somebody else drives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dellcli.errors import DellError
+from dellcli.interfaces import Json, Tensors, ignore
+from dellcli.rl.actions import action_mask
+from dellcli.rl.inputs.perception import Perception
+from dellcli.rl.networks.network import Network, NetworkKind
+from dellcli.rl.options import ReplayOptions
+from dellcli.rl.player.exploration import Exploration
+from dellcli.rl.policy import store_policy
+from dellcli.rl.qlearning.algorithm import QLearning
+from dellcli.rl.qlearning.replay import SEGMENT, Replay
+from dellcli.rl.qlearning.rounds import Rounds
+from dellcli.rl.rollout import CHANGE_ACTION, Outcome, Play, stack_play, wander, warm_up_length
+
+WARM_UP = 2048  # decisions, summed over the environments
+FEWEST_WARM_UP = 3  # in each: the first update needs two states, each with its motion
+ROUND = 128  # decisions between updates, summed over the environments
+SCHEDULE = 100_000  # the steps over which the schedules run where there is no budget. After that they stay level
+FIRST_EPSILON = 0.5
+EXPLORING_SHARE = 0.2  # of the budget, over which exploration falls
+REPORTS = 10
+
+
+def fit_to_game(
+    perception: Perception, network: type[Network], play: Play, earlier: Tensors | None
+) -> tuple[Tensors, Tensor]:
+    """What to store beside the network, and the codes of all frames but the first, (T - 1, N, codes)."""
+    fitted, inputs = perception.fit(play, earlier)
+    flat = inputs.flatten(0, 1)
+    actions = play.actions[1:].flatten()
+    coding = network.fit_coding(fitted, flat, actions)
+    if (
+        earlier
+        and fitted
+        and all(name in earlier and each.equal(earlier[name].to(each)) for name, each in fitted.items())
+    ):
+        # The inputs mean what they did, so the earlier network must get them on the same scale.
+        coding = {name: earlier[name].float() for name in {*coding, "mean"} if name in earlier}
+    fitted |= coding
+    return fitted, network.encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
+
+
+class Trainer:
+    """Call `act` with N frames, step the environments, and call `observe` with what followed.
+
+    It plays at random until it is `warmed_up`, which gives it `fitted`, a `replay` and an untrained `network`. It then
+    learns, by the algorithm that is given to `start` or else by a plain one. A frame that follows the end of an
+    episode must be the first of the next.
+    """
+
+    fitted: Tensors
+    network: Network
+    replay: Replay
+
+    def __init__(
+        self,
+        options: ReplayOptions,
+        perception: Perception,
+        kind: NetworkKind,
+        *,
+        actions: tuple[int, ...],
+        envs: int = 1,
+        budget: int | None = None,
+        seed: int = 0,
+        initial: Tensors | None = None,
+        lesson: int = 0,
+        progress: Callable[[Json], None] = ignore,
+        threads: int = 1,
+    ) -> None:
+        """`initial` is a policy whose calibration is kept if it fits this game. `lesson` is the network's."""
+        self.options = options
+        self.perception = perception
+        self.kind = kind
+        self.legal = actions
+        self.envs = envs
+        self.budget = budget
+        self.seed = seed
+        self.initial = initial
+        self.lesson = lesson
+        self.progress = progress
+        self.threads = threads
+
+        self.decisions = 0  # in each environment
+        self.warmed_up = False
+        self._schedule = (SCHEDULE if budget is None else budget) // (envs * options.repeat)
+        self._warm_up_length = warm_up_length(WARM_UP // envs, self._schedule, FEWEST_WARM_UP)
+        self._warm_up: list[Play] = []
+        self._rng = np.random.default_rng(seed)
+        self._explore = Exploration(actions, envs, self._rng)
+        self._rounds: Rounds | None = None
+        self._actions = torch.zeros(envs, dtype=torch.long)
+        self._lives = np.zeros(envs, int)
+        self._outcome: Outcome | None = None  # of the decision that is being held
+        self._points = 0.0  # since the warm-up
+        self._reports = 0
+
+    @property
+    def steps(self) -> int:
+        """Summed over the environments."""
+        return self.decisions * self.envs * self.options.repeat
+
+    @property
+    def share(self) -> float:
+        return 1 - max(self._schedule - self.decisions, 0) / self._schedule
+
+    @property
+    def done(self) -> bool:
+        """Whether the budget is spent."""
+        return self.budget is not None and self.decisions + self._is_complete() >= self._schedule
+
+    @torch.no_grad()
+    def act(self, frames: np.ndarray) -> np.ndarray:
+        """uint8 (N, H, W) -> joystick actions, (N,)."""
+        self.see(frames)
+        if self._outcome is None:
+            self._actions = self._decide()
+            self._outcome = Outcome(self._lives)
+        return self._actions.numpy().copy()
+
+    def observe(self, rewards: Any, terminated: Any, truncated: Any, lives: Any = 0) -> None:
+        """What the last actions led to: (N,) each, or single values for one environment. Rewards are raw."""
+        if self._outcome is None or self._is_complete():
+            raise DellError("Call `act` before each `observe`.")
+        self._outcome.add(*(np.broadcast_to(each, self.envs) for each in (rewards, terminated, truncated, lives)))
+        self._lives = self._outcome.lives
+
+    @torch.no_grad()
+    def see(self, frames: np.ndarray) -> None:
+        """Take in the frames that a decision led to. `act` does this itself."""
+        if self._outcome is None or not self._is_complete():
+            return
+        if frames.ndim != 3 or len(frames) != self.envs:
+            raise DellError(f"The trainer needs {self.envs} grey frames, (N, H, W), and got {frames.shape}.")
+        outcome = self._outcome
+        self._outcome = None
+        decision = Play(
+            torch.from_numpy(frames),
+            torch.from_numpy(outcome.reset | (self.decisions == 0)),
+            self._actions,
+            *map(torch.from_numpy, (outcome.points, outcome.terminated, outcome.truncated)),
+        )
+        self.decisions += 1
+        if self.warmed_up:
+            self._remember(decision)
+        else:
+            self._warm_up.append(decision._replace(frames=decision.frames.clone()))
+            if self.decisions == self._warm_up_length:
+                self._fit(stack_play(self._warm_up))
+
+    def start(self, algorithm: QLearning) -> None:
+        """After the warm-up, and before the next `act`."""
+        self._rounds = Rounds(algorithm, background=self.threads > 1)
+
+    @property
+    def algorithm(self) -> QLearning:
+        """It is at rest until the next `act`."""
+        rounds = self._started()
+        rounds.wait()
+        return rounds.algorithm
+
+    def policy(self) -> Tensors:
+        """What it has learned so far, as it is stored and played."""
+        return store_policy(self.fitted | self.algorithm.averaged.stored() | self.kind.tag())
+
+    def report(self) -> None:
+        """Pass on what the algorithm and its strategies have logged."""
+        if logged := self.algorithm.take_log():
+            self.progress({"steps": self.steps, "share": round(self.share, 3)} | logged)
+
+    def _is_complete(self) -> bool:
+        return self._outcome is not None and self._outcome.steps == self.options.repeat
+
+    def _started(self) -> Rounds:
+        if not self.warmed_up:
+            raise DellError("The trainer is still playing at random, and has learned nothing yet.")
+        if self._rounds is None:
+            self.start(QLearning(self.network, self.options, self.fitted, self.seed))
+        assert self._rounds is not None
+        return self._rounds
+
+    def _fit(self, play: Play) -> None:
+        self.fitted, codes = fit_to_game(self.perception, self.kind.cls, play, self.initial)
+        room = max(self.options.replay_mb * 10**6 // codes[0].numel(), 2)
+        self.replay = Replay(self.envs, codes.shape[2], room if self.budget is None else min(self._schedule, room))
+        for step in zip(codes, play.actions[1:], play.points[1:], play.terminated[1:], play.truncated[1:], strict=True):
+            self.replay.add(*step)
+        self.network = self.kind.make(self.fitted, self.options.hidden, action_mask(self.legal), self.lesson)
+        self.network.standardise(codes.flatten(0, 1))
+        self._inputs = self.perception.stream(self.fitted)
+        self._inputs(play.frames[-1], play.reset[-1])
+        self._codes = codes[-1]
+        self._chance = float(play.points.mean())
+        self._warm_up = []
+        self.warmed_up = True
+
+    def _remember(self, decision: Play) -> None:
+        inputs = self._inputs(decision.frames, decision.reset)
+        self._codes = self.network.encode(self.fitted, inputs, decision.actions * ~decision.reset)
+        self.replay.add(self._codes, decision.actions, decision.points, decision.terminated, decision.truncated)
+        self._points += float(decision.points.mean())
+
+    def _decide(self) -> Tensor:
+        if not self.warmed_up:
+            return wander(torch.tensor(self.legal), self._actions, CHANGE_ACTION if self.decisions else 1)
+        rounds = self._started()
+        length = max(ROUND // self.envs, 1)
+        if (self.decisions - self._warm_up_length) % length == 0:
+            self._begin_round(rounds, length)
+        greedy = rounds.acting(self.network.unpack(self.fitted, self._codes)).sum(1).argmax(1)
+        return torch.from_numpy(self._explore(greedy.numpy(), self._epsilon))
+
+    def _begin_round(self, rounds: Rounds, length: int) -> None:
+        rounds.wait()
+        if (due := self.decisions * REPORTS // self._schedule) > self._reports:
+            self._reports = due
+            self.report()
+        self._epsilon = self._exploration_rate(rounds.algorithm.warm)
+        rounds.algorithm.log(epsilon=self._epsilon)
+        count = max(self.options.replay_ratio * length * self.envs // SEGMENT, 1)
+        rounds.begin(self.replay.sample(count, SEGMENT, self._rng), self.share)
+
+    def _exploration_rate(self, warm: bool) -> float:
+        """A warm network is trusted for as long as the warm-up lasted, and then while it earns more than that did."""
+        played = self.decisions - self._warm_up_length
+        if warm and (played < self._warm_up_length or self._points / played > self._chance):
+            return self.options.epsilon
+        return max(self.options.epsilon, FIRST_EPSILON * (1 - self.share / EXPLORING_SHARE))

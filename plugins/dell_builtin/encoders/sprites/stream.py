@@ -1,0 +1,46 @@
+"""Following the sprites and the player from frame to frame. It needs no torch, so a stored policy plays without."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dell_builtin.encoders.sprites.calibration import from_arrays
+from dell_builtin.encoders.sprites.features import blank_memory, perceive
+from dellcli import to_frame
+
+SMALL = (84, 84)
+DOUBLED = (168, 168)  # the kernels need a width that is a multiple of 8
+BLEND = 8  # a small frame's pixel is foreground if it is further than this from the shrunken background
+
+
+class SpriteStream:
+    """For one vector of environments."""
+
+    def __init__(self, calibration: Mapping[str, np.ndarray]) -> None:
+        self.calibration = from_arrays(calibration)
+        self.memory = blank_memory(0)
+        self.shrunken = to_frame(self.calibration.background).astype(np.int16)
+
+    def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        """uint8 (N, H, W) and a bool (N,) mask of new episodes -> float32 (N, SIZE)."""
+        if len(self.memory.counts) != len(frames):
+            self.memory = blank_memory(len(frames))
+            reset = np.ones(len(frames), bool)
+        self.screens = self._at_calibrated_size(frames)
+        return perceive(self.calibration, self.screens, np.array(reset), self.memory)
+
+    def _at_calibrated_size(self, frames: np.ndarray) -> np.ndarray:
+        background = self.calibration.background
+        if frames.shape[1:] != SMALL or background.shape == DOUBLED:
+            return resized(frames, background.shape)
+        # Shrinking has blended the levels away. Size, place and motion must do, so all get the player's level.
+        moved = resized(np.abs(frames - self.shrunken) > BLEND, background.shape)
+        return np.where(moved, np.uint8(self.calibration.locator.levels.argmax() or 255), background)
+
+
+def resized(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The last two axes, without blending, since a grey level can be a sprite's identity."""
+    if frames.shape[-2:] != shape:
+        for axis, new in zip((-2, -1), shape, strict=True):
+            frames = frames.take((2 * np.arange(new) + 1) * frames.shape[axis] // (2 * new), axis)
+    return np.ascontiguousarray(frames)

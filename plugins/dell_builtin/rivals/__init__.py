@@ -1,1 +1,0 @@
-"""The continual-learning methods that ours is compared with. Each keeps all its games in one network."""

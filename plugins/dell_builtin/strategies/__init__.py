@@ -1,0 +1,1 @@
+"""The ways of remembering that the rivals add to one shared network."""
