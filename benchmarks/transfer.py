@@ -1,7 +1,8 @@
 """Sums up reports of `dell bench --switch first --transfer` against their lessons from nothing.
 
 A run without such baselines borrows those of another with the same method, schedule and seed. So a run at half the
-budget shows whether transfer saves half of the steps.
+budget shows whether transfer saves half of the steps. Name the runs' folders. Variants have no published maximum, so
+their runs need `--references`.
 """
 
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from common import RESULTS, save
+from common import save
 
 from dellcli.benchmark.metrics import curve_area, mean
 from dellcli.benchmark.records import Report, Session
@@ -56,7 +57,7 @@ def setting(report: Report) -> str:
 
 
 def main() -> None:
-    found = gather(list(map(Path, sys.argv[1:])) or [RESULTS / "transfer-runs"]).values()
+    found = gather(list(map(Path, sys.argv[1:]))).values()
     reports = [report for report in found if report.config.agent.options.get("transfer")]
     baselines = {(setting(each), each.config.seed): each for each in reports if each.config.baseline}
     groups = defaultdict(list)

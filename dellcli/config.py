@@ -53,12 +53,12 @@ class AgentConfig(BaseModel):
         return [found for kind in KINDS if (found := getattr(self, kind))] + self.strategies
 
     def option(self, key: str) -> Any:
-        """The value of what `--set KEY=...` reaches."""
+        """The value of what `--set KEY=...` reaches, if anything."""
         owner, _, option = key.partition(".")
         holders = [each for each in self.strategies if owner in (each.name, "agent")]
-        if owner in KINDS:
+        if owner in KINDS and getattr(self, owner):
             holders.insert(0, getattr(self, owner))
-        return next(each.options[option] for each in holders if option in each.options)
+        return next((each.options[option] for each in holders if option in each.options), None)
 
 
 class Flags(Options):

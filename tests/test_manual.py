@@ -9,7 +9,7 @@ from conftest import ROOT
 
 from dellcli.cli.main import main
 
-PAGES = [ROOT / "README.md", ROOT / "plugins" / "example" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "plugins" / "example" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def commands(command=main):

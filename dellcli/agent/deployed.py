@@ -33,6 +33,7 @@ class DeployedAgent:
         self._recent: deque[np.ndarray] = deque(maxlen=WINDOW)
         self._actor: Actor = random_actor(seed)
         self._fresh, self._settled, self._warned = True, False, False
+        self._previous: np.ndarray | None = None  # tells a stack of three from a picture in colour
         self.task: int | None = None  # whose policy is playing
         self.known = False  # whether the latest frames were familiar
         self.confidence = 0.0
@@ -65,7 +66,8 @@ class DeployedAgent:
 
     def __call__(self, observation: Any) -> int:
         """One of the 18 joystick actions, for an RGB or grey screen, or a stack of them."""
-        screen = self._grey(latest_screen(observation))
+        screen = self._grey(latest_screen(observation, self._previous))
+        self._previous = np.array(observation)
         frame = to_frames(screen[None])[0].copy()
         self._recent.append(frame)
         if self._saved.agent.full_screen and screen.shape == (SIZE, SIZE) and not self._warned:

@@ -17,7 +17,7 @@ from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent
 from dellcli.runtime.seeds import derive
 
 HINT_SIZE = 128
-ALIKE = 0.2  # the mapper's confidence: a variant may differ a little more than a revisit does
+VARIANT_CONFIDENCE = 0.2  # the mapper's: a variant may differ a little more than a revisit does
 RELATED = 0.4  # a cosine between hints that a shared genre is enough to reach
 
 
@@ -84,7 +84,7 @@ class ModularAgent(RecognisingAgent):
             return None
         seen = self.embed(spread(lesson.opening, QUERY_FRAMES))
         identity = self.mapper.identify(seen)
-        if identity.task not in known or identity.confidence < ALIKE:
+        if identity.task not in known or identity.confidence < VARIANT_CONFIDENCE:
             return None
         same = [task for task in known if self.mapper.familiarity(seen, task).median() >= self.mapper.threshold]
         return max(same, default=identity.task)

@@ -28,7 +28,7 @@ def load_player(folder: Path | str, game: str | int, *, seed: int = 0) -> Player
     stream = _without_torch(system.encoder)
     fast_pass = _without_torch(system.network)
 
-    for group, name, home, its_name in content.get("shared", []):
+    for group, name, home, its_name, *_ in content.get("shared", []):
         groups[group][name] = groups[home][its_name]
     policy = groups[f"policy-{_task(content['tasks'], game)}"]
     check_network(policy, system.network.name, fast_pass.version)

@@ -16,7 +16,7 @@ from dellcli.interfaces import Agent, Identity
 
 LARGEST = 480  # pixels to a side, to which a picture is shrunk first
 VIDEO_FRAMES = 12
-ALIKE = 10  # grey levels
+SAME_SHADE = 10  # grey levels
 PLAIN = 0.97  # the share of a line that has one shade, if it belongs to a border
 TITLE, TALLEST_TITLE = 0.7, 0.12  # the same for a bar with a title and buttons, and its most height
 THIN = 0.03  # the most width of a window's frame
@@ -78,7 +78,12 @@ def _inside_window(picture: np.ndarray) -> Box:
     top, bottom, left, right = margins = [[*_edges(lines), 0][1] for lines in sides]
     if top > TALLEST_TITLE * height:
         return 0, 0, width, height
-    if all(margins) and max(left, right, bottom) <= THIN * width and min(shades) > DARK and np.ptp(shades) <= ALIKE:
+    if (
+        all(margins)
+        and max(left, right, bottom) <= THIN * width
+        and min(shades) > DARK
+        and np.ptp(shades) <= SAME_SHADE
+    ):
         return left, top, width - right, height - bottom
     return 0, top if shades[0] > PALE else 0, width, height
 
@@ -124,7 +129,7 @@ def _edges(lines: np.ndarray) -> list[int]:
     shades, edges = np.median(lines, axis=1), [0]
     while len(edges) <= BANDS and edges[-1] < len(lines) - 1:
         start = edges[-1] + (edges[-1] > 0)  # scaling blends the line between two bands
-        shares = (np.abs(lines[start:] - shades[start]) <= ALIKE).mean(1)
+        shares = (np.abs(lines[start:] - shades[start]) <= SAME_SHADE).mean(1)
         plain, titled = (int(np.append(shares >= least, False).argmin()) for least in (PLAIN, TITLE))
         # A sky with sprites in it must not pass for a title bar, since a blank picture is like any sparse game.
         length = titled if titled <= TALLEST_TITLE * len(lines) and len(edges) == 1 else plain

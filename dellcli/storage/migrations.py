@@ -22,7 +22,10 @@ def agent_with_links(stored: Json) -> Json:
 
 
 def agent_with_strategies(stored: Json) -> Json:
-    """Version 3 names the network. The rivals are strategies of `finetune`, with tensors under their own names."""
+    """Version 3 names the network. The rivals are strategies of `finetune`, with tensors under their own names.
+
+    A link may also describe a view.
+    """
     content, groups = stored["content"], stored["groups"]
     system = content["system"]
     if system["learner"] and "replay_ratio" in system["learner"]["options"]:

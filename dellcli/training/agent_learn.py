@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dellcli.agent.saved import SavedAgent
-from dellcli.config import AgentFlags
+from dellcli.config import KINDS, AgentConfig, AgentFlags
 from dellcli.envs.installed import find_game
 from dellcli.envs.play import watch_opening
 from dellcli.errors import DellError
@@ -60,10 +60,19 @@ def _config_of(folder: Path, flags: AgentFlags) -> TrainingConfig:
         raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
     if any(getattr(flags, name) for name in CHOICES):
         asked = configure_training(flags.model_copy(update={"method": flags.method or manifest.system.method}))
-        if found := list(workfolder.differences(manifest.system.model_dump(), asked.agent.model_dump())):
+        if found := list(workfolder.differences(_named(manifest.system, flags), _named(asked.agent, flags))):
             raise DellError(f"The agent in {folder} keeps the components it was made with: {'; '.join(found[:3])}.")
         if flags.pretrained and asked.weights and asked.weights.encoder_hash() != saved.encoder_hash():
             raise DellError(
                 f"The agent in {folder} keeps the weights it was made with, which are not {flags.pretrained}'s."
             )
     return with_budget(manifest.system, None, flags)
+
+
+def _named(system: AgentConfig, flags: AgentFlags) -> Json:
+    """Only what the flags speak of, since a default may have changed since the agent was made."""
+    named: Json = {"method": system.method}
+    parts = {part.kind: part.name for part in system.components()}
+    named |= {kind: parts.get(kind) for kind in KINDS if getattr(flags, kind, None)}
+    named["strategies"] = [each.name for each in system.strategies if each.name in flags.strategies]
+    return named | {key: system.option(key) for key in flags.settings or {}}

@@ -8,7 +8,7 @@ from PIL import Image
 SHAPE = (16, 20)  # width and height at which glyphs are compared
 MIN_CONTRAST = 28
 MIN_HEIGHT = 4
-ALIKE = 0.5  # the most by which any patch of two glyphs of one kind differs
+SAME_GLYPH = 0.5  # the most by which any patch of two glyphs of one kind differs
 MAX_KINDS = 400
 MAX_DIGITS = 12
 WIDEST_PITCH = 2.4  # from the centre of one digit to the next, in digits' widths
@@ -93,7 +93,7 @@ class Alphabet:
         near = [n for n, kind in enumerate(self.kinds) if (abs(kind.size - size) <= np.maximum(1, size * 0.15)).all()]
         if near:
             distances = _patches(np.stack([self.kinds[n].shape for n in near]) - shape)
-            if distances.min() < ALIKE:
+            if distances.min() < SAME_GLYPH:
                 kind = self.kinds[best := near[distances.argmin()]]
                 kind.total, kind.count = kind.total + shape, kind.count + 1
                 return best

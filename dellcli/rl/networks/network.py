@@ -1,7 +1,6 @@
 """What a network plugin implements."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -14,7 +13,6 @@ from dellcli.rl.inputs.perception import Perception
 from dellcli.rl.inputs.views import View
 from dellcli.rl.networks import coding
 from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
-from dellcli.rl.player.mlp import Arrays
 from dellcli.rl.player.player import NETWORK, Values, check_network
 from dellcli.rl.policy import as_arrays
 
@@ -31,7 +29,7 @@ class Network(nn.Module):
     version: ClassVar[int] = 1  # raise it when the weights that were stored would mean something else
     output_layers: ClassVar[tuple[str, ...]] = ("head",)  # their names, for strategies that treat them apart
     unpacking: ClassVar[tuple[str, ...]] = ("mean",)  # the tensors of a game that `unpack` reads, where it has them
-    fast_pass: ClassVar[Callable[[Arrays], Values] | None] = None  # plays what `stored` gives. It is not inherited
+    fast_pass: ClassVar[Any] = None  # makes `Values` from the arrays of a stored policy. It is not inherited
 
     centre: Tensor
     mask: Tensor

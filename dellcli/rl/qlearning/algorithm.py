@@ -173,8 +173,8 @@ class QLearning:
     def _average(self, rate: float) -> None:
         for averaged, trained in zip(self.averaged.parameters(), self.network.parameters(), strict=True):
             averaged.lerp_(trained, rate)
-        for averaged, trained in zip(self.averaged.buffers(), self.network.buffers(), strict=True):
-            averaged.copy_(trained)
+        for kept, current in zip(self.averaged.buffers(), self.network.buffers(), strict=True):
+            kept.copy_(current)
 
 
 def q_loss(heads: Tensor, actions: Tensor, targets: Tensor) -> Tensor:

@@ -73,8 +73,7 @@ def fit_locator(parts: list[list[np.ndarray]], stick: np.ndarray, shape: tuple[i
     """From the parts of each environment's frames, and the (T, N, 2) stick directions that led to them."""
     seen = _follow(parts, stick - stick.mean((0, 1)))
     suspect = _most_obedient(seen)
-    player = _sightings_of(suspect, seen) if suspect else []
-    if suspect is None or not len(player):
+    if suspect is None or not len(player := _sightings_of(suspect, seen)):
         return no_locator(shape)
     same_level = seen.boxes[:, LEVEL] == suspect.level
     look_alikes = np.setdiff1d(np.flatnonzero(same_level & np.isin(seen.frame, seen.frame[player])), player)
