@@ -188,6 +188,8 @@ def labelled(dell, **flags):
     [
         ({}, "sprite"),
         ({"method": "paper"}, "paper"),
+        ({"method": "ewc", "settings": {"ewc.strength": 7}}, "ewc (ewc.strength=7.0)"),
+        ({"method": "ewc", "strategies": ["clear"]}, "ewc (strategy=ewc+clear)"),
         ({"method": "random", "encoder": "timm"}, "random (encoder=timm)"),
         (
             {"method": "random", "encoder": "timm", "settings": {"encoder.model": "resnet34"}},

@@ -161,7 +161,7 @@ def test_the_tutorial_leads_to_a_tuned_method_a_comparison_and_a_figure(shell):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
     result = shell("".join(blocks))
     assert "anchor passes" in result.stdout and re.search(r"anchor \(.*agent.strength=0.01", result.stdout)
-    assert re.search("“anchor” scores .* “ewc”", result.stdout)
+    assert re.search("“anchor.*” scores .* “ewc", result.stdout)
     assert Path("figures/scores.pdf").read_bytes().startswith(b"%PDF")
 
 
