@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from dellcli.agent.saved import SavedAgent
+from dellcli.benchmark.baseline import from_nothing
 from dellcli.benchmark.config import RunConfig
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Baseline, Closing, Identification, Log, MatrixRow, Reason, Session
@@ -65,8 +66,9 @@ class Harness:
         else:
             revises = identity.known and self.config.switch in ("auto", "always")
             revise = identity.task if revises else None
-            baseline = self._from_nothing(game, opening, derive(seed, "learn"))
-            lesson = self._learn(self.teachers[game], self.saved, opening, revise, derive(seed, "learn"))
+            baseline, saved_seconds = self._from_nothing(game, opening, derive(seed, "learn"))
+            started -= saved_seconds  # so that a session's time does not depend on which run came first
+            lesson = self._learn(game, opening, revise, derive(seed, "learn"))
             task = lesson.task
             probed.append(lesson.probe_steps)
             result = dict(lesson, mode="learn", score_after_learning=fmean(lesson.scores), baseline=baseline)
@@ -117,21 +119,24 @@ class Harness:
         failed = below_minimum(probes, self.references[sessions[index]], switch)
         return "below minimum" if failed else "passed probe", probes
 
-    def _learn(
-        self, teacher: Teacher, saved: SavedAgent, opening: np.ndarray, revise: int | None, seed: int
-    ) -> LessonResult:
-        lesson = teacher.give_lesson(saved, opening, revise, seed, self._final_seed(teacher.game))
+    def _learn(self, game: str, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
+        lesson = self.teachers[game].give_lesson(self.saved, opening, revise, seed, self._final_seed(game))
         self.advance(self.config.scoring_steps)
         return lesson
 
-    def _from_nothing(self, game: str, opening: np.ndarray, seed: int) -> Baseline | None:
-        """The same lesson for an agent that knows nothing, if the game is new and there is something to transfer."""
+    def _from_nothing(self, game: str, opening: np.ndarray, seed: int) -> tuple[Baseline | None, float]:
+        """The same lesson for the bare learner, if the game is new and there is something to transfer.
+
+        With it come the seconds that were saved, if another run had given it.
+        """
         learned = {session.game for session in self.history.sessions if session.mode == "learn"}
         if not self.config.baseline or not learned or game in learned:
-            return None
+            return None, 0
+        started = time.perf_counter()
         teacher = dataclasses.replace(self.teachers[game], track=partial(self.track, f"{game} from nothing"))
-        lesson = self._learn(teacher, self.saved.untrained_copy(), opening, None, seed)
-        return Baseline(curve=lesson.curve, scores=lesson.scores)
+        lesson = from_nothing(teacher, self.saved, opening, seed, self._final_seed(game))
+        self.advance(self.config.scoring_steps)
+        return lesson.baseline, lesson.seconds - (time.perf_counter() - started)
 
     def _final_seed(self, game: str) -> int:
         """Shared by the score after learning and the closing pass, so that only forgetting parts them."""
