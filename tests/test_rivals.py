@@ -1,96 +1,21 @@
 """The rivals on two tiny tasks, in which the same blocks call for opposite moves."""
 
-import functools
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from blocks import BUDGET, Blocks, both_tasks, new, success, teach
 from conftest import ROOT
-from gymnasium.vector import VectorEnv
-from torch.nn import functional as F
 
-from dell_builtin.mappers.nearest import Nearest
-from dell_builtin.selectors.reservoir import RandomSelector
-from dellcli.agent.snapshot import snapshot
-from dellcli.interfaces import Encoder, LearnRequest, Lesson, Parts
+from dell_builtin.networks.cnn import Cnn
+from dell_builtin.strategies.options import RedoOptions
+from dell_builtin.strategies.redo import Redo
+from dellcli import DellError
 from dellcli.registry.catalogue import catalogue
-from dellcli.registry.components import build, configure_component
-from dellcli.rl import QNetwork, ReplayLearner, ReplayOptions, SharedNetworkAgent
+from dellcli.rl import Minibatch, Network, Plasticity, QLearning, QNetwork, ReplayOptions, Strategy
 from dellcli.runtime.compute import seeded
-
-BUDGET = 3000
-
-
-class Blocks(VectorEnv):
-    """A block stands left or right. In task 0 the stick must point to it. Task 1, with a lower block, is mirrored."""
-
-    def __init__(self, task, num_envs):
-        self.task, self.num_envs, self.rng = task, num_envs, np.random.default_rng(0)
-
-    def reset(self, **_):
-        self.right = self.rng.random(self.num_envs) < 0.5
-        frames, rows = np.zeros((self.num_envs, 84, 84), np.uint8), slice(7 + 14 * self.task, 49 + 14 * self.task)
-        frames[self.right, rows, 56:70] = frames[~self.right, rows, 14:28] = 220
-        return frames, {"lives": np.ones(self.num_envs)}
-
-    def step(self, actions):
-        rewards, ended = actions == np.where(self.right ^ bool(self.task), 3, 4), np.ones(self.num_envs, bool)
-        frames, info = self.reset()
-        return frames, rewards.astype(float), ended, ~ended, info
-
-
-class Pooled(Encoder):
-    embedding_size, feature_shape, tracks_motion = 144, (144,), True
-
-    def features(self, frames):
-        return F.avg_pool2d(frames / 255, 7).flatten(1)
-
-    embed = features
-
-
-def new(name, network=QNetwork, **options):
-    """`name` joins strategies with +, and may be empty. The options are the first one's."""
-    encoder = Pooled(None)
-    learner = ReplayLearner(ReplayOptions(repeat=1, hidden=32, replay_ratio=8, minibatch=64, lr=5e-3), encoder)
-    learner.use_network(network.__name__, network, None)
-    names = [each for each in name.split("+") if each]
-    strategies = {
-        each: build(configure_component("strategy", each, {} if n else options)) for n, each in enumerate(names)
-    }
-    selector = functools.partial(RandomSelector, None)
-    parts = Parts(
-        encoder=encoder,
-        mapper=Nearest(None, 144),
-        selector=selector,
-        learner=learner,
-        seed=0,
-        device="cpu",
-        strategies=strategies,
-    )
-    return SharedNetworkAgent(None, parts)
-
-
-def success(agent, task):
-    env = Blocks(task, 400)
-    return env.step(agent.actor(task, 0)(env.reset()[0], np.ones(400, bool)))[1].mean()
-
-
-@functools.cache
-def both_tasks(name, **options):
-    """Each lesson goes to a copy that is restored from the stored tensors, as in the benchmark."""
-    stored, scores, notes = [{}], [], []
-    for task in (0, 1):
-        agent, env = new(name, **options), Blocks(task, 16)
-        agent.restore(snapshot(stored[-1]))
-        request = LearnRequest(env=env, budget=BUDGET, seed=task, actions=(0, 3, 4), progress=notes.append)
-        with seeded(task):
-            assert agent.learn(Lesson(request=request, opening=env.reset()[0], revise=None, probe=None)).task == task
-        stored.append(snapshot(agent.tensors()))
-        scores.append(success(agent, task))
-    return SimpleNamespace(learned=scores, remembered=success(agent, 0), stored=stored[1:], agent=agent, notes=notes)
 
 
 def test_finetune_learns_each_task_and_forgets_the_first():
@@ -127,11 +52,129 @@ def test_packnet_leaves_earlier_weights_exactly_as_they_were():
 def test_packnet_says_when_it_is_full(caplog):
     agent = new("packnet", prune=0.001)  # the first lesson claims all of the small second layer
     for task in range(3):
-        env = Blocks(task % 2, 16)
-        request = LearnRequest(env=env, budget=256, seed=task, actions=(0, 3, 4))
         assert "is full" not in caplog.text
-        agent.learn(Lesson(request=request, opening=env.reset()[0], revise=None, probe=None))
+        teach(agent, task, 256)
     assert "PackNet is full after 2 lessons" in caplog.text
+
+
+def test_l2_remembers_only_by_learning_nothing_new():
+    """The control: with one importance for all weights, it cannot do what EWC does."""
+    run = both_tasks("l2", strength=0.01)
+    assert run.remembered > 0.95 and run.learned[1] < 0.6
+    assert run.stored[1].keys() == both_tasks("").stored[1].keys()
+    torch.testing.assert_close(run.stored[0]["network"], both_tasks("").stored[0]["network"], atol=0, rtol=0)
+
+
+def size(groups):
+    return sum(tensor.nbytes for tensors in groups.values() for tensor in tensors.values())
+
+
+def growth(run):
+    """Over that of the plain network, in such networks."""
+    plain = both_tasks("").stored
+    added = size(run.stored[1]) - size(run.stored[0]) - (size(plain[1]) - size(plain[0]))
+    return added / size({"network": plain[0]["network"]})
+
+
+def test_progressive_grows_by_a_column_and_leaves_the_old_one_exactly_as_it_was():
+    run = both_tasks("progressive")
+    assert min(run.learned) > 0.95 and run.remembered > 0.95
+    first, second = (groups["network"] for groups in run.stored)
+    assert all(torch.equal(second[name], first[name]) for name in first)
+    assert growth(run) > 1
+
+
+@torch.no_grad()
+def test_a_new_column_reads_the_old_one():
+    network = both_tasks("progressive").agent.network_for(1)
+    codes = 8 * torch.randn(16, network.inputs, generator=torch.Generator().manual_seed(0))
+    before = network(codes)
+    network.columns[0].weight.neg_()
+    assert (network(codes) - before).abs().max() > 0.01
+
+
+def test_progress_and_compress_keeps_both_tasks_in_a_knowledge_base_of_one_size():
+    run = both_tasks("progress-compress", strength=3000, samples=128)
+    assert min(run.learned) > 0.95 and run.remembered > 0.95
+    assert growth(run) == 0 and run.notes[-1]["compress_penalty"] > 0
+
+
+class Stun(Strategy):
+    """Leaves every unit of the first layer dead, so that no gradient reaches it."""
+
+    def before_lesson(self, network):
+        network.norm.bias.data.fill_(-10)
+
+
+def test_redo_revives_a_network_that_could_not_learn():
+    found = {}
+    for period in (0, 20):
+        agent = new("redo", period=period)
+        agent.strategies |= {"stun": Stun(), "watch": Plasticity()}
+        notes = teach(agent, 0)
+        found[period] = (success(agent, 0), notes[-1]["dormant_share"])
+    assert found[0][0] < 0.6 and found[0][1] >= 0.5
+    assert found[20][0] > 0.95 and found[20][1] < 0.25
+
+
+@torch.no_grad()
+def test_recycling_renews_dead_units_alone_and_changes_no_value():
+    with seeded(0):
+        network = Cnn(4 * 84 * 84, 0, torch.zeros(18))
+        network.head.weight.normal_()
+        for layer in network.hidden_layers():
+            layer.incoming[1].fill_(1)
+            layer.incoming[1][:3] = -100
+        algorithm = QLearning(network, ReplayOptions(), {}, 0)
+        for each in network.parameters():
+            algorithm.optimiser.state[each] = {"exp_avg": torch.ones_like(each), "exp_avg_sq": torch.ones_like(each)}
+        codes = torch.randint(256, (4, network.inputs), dtype=torch.uint8)
+        algorithm.minibatch = Minibatch(codes, None, None, network(codes))
+        first = network.body[0].weight.clone()
+        Redo(RedoOptions(threshold=0)).after_step(algorithm)
+    torch.testing.assert_close(network(codes), algorithm.minibatch.values)
+    assert all(layer.incoming[1].min() > -1 for layer in network.hidden_layers())
+    renewed = (network.body[0].weight != first).flatten(1).all(1)
+    assert renewed.tolist() == [True] * 3 + [False] * 29
+    assert algorithm.optimiser.state[network.body[0].bias]["exp_avg_sq"].tolist() == [0] * 3 + [1] * 29
+
+
+def test_shrink_and_perturb_comes_before_each_lesson_but_the_first():
+    for lesson, shrunk in ((0, 1), (1, 0.4)):
+        with seeded(0):
+            network = QNetwork(400, 32, torch.zeros(18), lesson=lesson)
+            before = network.weight.detach().clone()
+            Redo(RedoOptions(shrink=0.4, perturb=0.1)).before_lesson(network)
+        noise = network.weight.detach() - shrunk * before
+        assert float(noise.std() / before.std()) == pytest.approx(0.1 * lesson, abs=0.005)
+
+
+def test_redo_joins_a_method_with_columns_and_spares_the_frozen_one():
+    agent = new("progressive")
+    agent.restore(both_tasks("progressive").stored[0])
+    frozen = agent.memory["network"]
+    agent.strategies["redo"] = Redo(RedoOptions(period=5, threshold=0.9, shrink=0.4))
+    assert any(note.get("redo_recycled_units") for note in teach(agent, 1, 512))
+    assert all(torch.equal(agent.memory["network"][name], frozen[name]) for name in frozen)
+
+
+def test_what_cannot_be_combined_is_refused():
+    class Bare(Network):
+        def build(self):
+            self.head = torch.nn.Linear(self.inputs, 18)
+
+    with pytest.raises(DellError, match="Bare needs `hidden_layers`"):
+        new("progressive", network=Bare)
+    with pytest.raises(DellError, match="Bare needs `hidden_layers`"):
+        teach(new("redo", network=Bare), 0, 256)
+    with pytest.raises(DellError, match="'packnet' plays with weights of its own"):
+        new("progress-compress+packnet")
+
+
+def test_the_cnn_learns_from_pixels_under_ewc():
+    agent = new("ewc", network=Cnn, learning={"replay_ratio": 2, "minibatch": 16, "lr": 1.5e-3}, samples=4)
+    teach(agent, 0, 768)
+    assert success(agent, 0) > 0.95 and agent.strategies["ewc"].memory["importance"]["body.0.weight"].any()
 
 
 def test_strategies_combine_and_log_with_their_steps():

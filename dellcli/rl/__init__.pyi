@@ -14,6 +14,9 @@ from .inputs.views import View as View
 from .networks.coding import unpack as unpack
 from .networks.network import Network as Network
 from .networks.qnetwork import QNetwork as QNetwork
+from .networks.units import HiddenLayer as HiddenLayer
+from .networks.units import dormant as dormant
+from .networks.units import watching as watching
 from .options import AdapterOptions as AdapterOptions
 from .options import PpoLearnerOptions as PpoLearnerOptions
 from .options import PpoOptions as PpoOptions
@@ -33,9 +36,11 @@ from .qlearning.algorithm import q_loss as q_loss
 from .qlearning.algorithm import q_targets as q_targets
 from .qlearning.collector import Collector as Collector
 from .qlearning.learner import ReplayLearner as ReplayLearner
+from .qlearning.plasticity import Plasticity as Plasticity
 from .qlearning.replay import SEGMENT as SEGMENT
 from .qlearning.replay import Replay as Replay
 from .qlearning.replay import Segments as Segments
 from .qlearning.shared import SharedNetworkAgent as SharedNetworkAgent
 from .qlearning.trainer import Trainer as Trainer
+from .rollout import Play as Play
 from .rollout import Rollout as Rollout

@@ -13,6 +13,7 @@ from dellcli.rl.inputs.perception import Perception
 from dellcli.rl.inputs.views import View
 from dellcli.rl.networks import coding
 from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
+from dellcli.rl.networks.units import HiddenLayer
 from dellcli.rl.player.player import NETWORK, Values, check_network
 from dellcli.rl.policy import as_arrays
 
@@ -30,6 +31,8 @@ class Network(nn.Module):
     output_layers: ClassVar[tuple[str, ...]] = ("head",)  # their names, for strategies that treat them apart
     unpacking: ClassVar[tuple[str, ...]] = ("mean",)  # the tensors of a game that `unpack` reads, where it has them
     fast_pass: ClassVar[Any] = None  # makes `Values` from the arrays of a stored policy. It is not inherited
+    heavy: ClassVar[bool] = False  # if so, torch gets all the threads
+    lr_scale: ClassVar[float] = 1.0  # of the learner's learning rate
 
     centre: Tensor
     mask: Tensor
@@ -52,6 +55,10 @@ class Network(nn.Module):
     def action_values(self, codes: Any) -> Tensor:
         """float32 (N, heads, 18). The heads are trained alike, and their mean plays. One is enough."""
         raise NotImplementedError
+
+    def hidden_layers(self) -> list[HiddenLayer]:
+        """For methods that recycle units or join columns. The last one's units count as the features."""
+        return []
 
     def forward(self, codes: Any) -> Tensor:
         """(N, heads, 18). An action that the game does not use is far below the rest."""

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from dellcli.interfaces import Tensors
 from dellcli.rl.networks.network import Network
+from dellcli.rl.networks.units import HiddenLayer
 from dellcli.rl.player.mlp import HEADS, MlpPass, head_halves, output_factors
 
 
@@ -25,6 +26,7 @@ class QNetwork(Network):
         self.weight = nn.Parameter(torch.empty(self.inputs, self.hidden).uniform_(-1, 1) / self.inputs**0.5)
         self.bias = nn.Parameter(torch.zeros(self.hidden))
         self.norm = nn.LayerNorm(self.hidden)
+        self.activation = nn.ReLU()
         self.second = nn.Sequential(nn.Linear(self.hidden, self.hidden), nn.LayerNorm(self.hidden), nn.ReLU())
         self.factors = torch.from_numpy(output_factors(self.mask.numpy()))
         self.halves = torch.from_numpy(head_halves(self.hidden, len(self.factors)))
@@ -36,9 +38,17 @@ class QNetwork(Network):
         super().normalise_as(normalisation)
         self.factors = torch.from_numpy(output_factors(self.mask.numpy()))
 
+    def hidden_layers(self) -> list[HiddenLayer]:
+        """The heads read the sum of the two layers, so their weights belong to no one unit."""
+        first = [self.weight.T, self.bias, *self.norm.parameters()]
+        return [
+            HiddenLayer(self.activation, first, [self.second.get_parameter("0.weight")]),
+            HiddenLayer(self.second[2], list(self.second.parameters()), []),
+        ]
+
     def features(self, codes: Any) -> Tensor:
         """(N, hidden): what the heads read."""
-        first = self.norm(self.project(codes, self.weight) + self.bias).relu()
+        first = self.activation(self.norm(self.project(codes, self.weight) + self.bias))
         return first + self.second(first)
 
     def heads(self, features: Tensor) -> Tensor:

@@ -138,7 +138,7 @@ class QLearning:
         """It falls to a fifth over the second half. A warm network's also rises, or a small replay would undo it."""
         rising = self.share if self.warm else 1
         falling = 0.2 + 1.6 * (1 - self.share)
-        return self.options.lr * min(rising, falling, 1)
+        return self.options.lr * self.network.lr_scale * min(rising, falling, 1)
 
     def _discount(self) -> float:
         """The horizon, 1 / (1 - gamma), grows geometrically over the first half (Schwarzer et al., 2023)."""

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dell_builtin.networks.nature import FEATURES, nature_layers
 from dellcli.interfaces import Actor, Learner, LearnRequest, Tensors
-from dellcli.rl import STACK, Ppo, Rollout, action_mask, sampling_actor, stacking
+from dellcli.rl import Ppo, Rollout, action_mask, sampling_actor, stacking
 
 
 class NatureCnn(nn.Module):
@@ -12,11 +13,9 @@ class NatureCnn(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = nn.Sequential(
-            *(nn.Conv2d(STACK, 32, 8, 4), nn.ReLU(), nn.Conv2d(32, 64, 4, 2), nn.ReLU()),
-            *(nn.Conv2d(64, 64, 3), nn.ReLU(), nn.Flatten(), nn.Linear(3136, 512), nn.ReLU()),
-        )
-        self.policy, self.value = nn.Linear(512, 18), nn.Linear(512, 1)
+        self.body = nature_layers()
+        self.policy = nn.Linear(FEATURES, 18)
+        self.value = nn.Linear(FEATURES, 1)
         self.register_buffer("mask", torch.zeros(18))
 
     def forward(self, stacks: Tensor) -> tuple[Tensor, Tensor]:

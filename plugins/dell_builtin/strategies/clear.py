@@ -15,7 +15,7 @@ class Clear(Strategy):
 
     def before_lesson(self, network: Network) -> None:
         lessons = sum(name.endswith("/actions") for name in self.buffer)
-        self.reservoir = [_unpacked(self.buffer, f"{lesson}/") for lesson in range(lessons)]
+        self.reservoir = [_unpacked(self.buffer, f"{lesson}/", network.inputs) for lesson in range(lessons)]
         self.networks: list[tuple[Network, Network]] = []  # trained and averaged, as each old lesson read its game
 
     def extra_loss(self, algorithm: QLearning) -> Tensor | float:
@@ -72,7 +72,7 @@ def _packed(lesson: Tensors) -> Tensors:
     return lesson | {"codes": lesson["codes"][used], "used": torch.from_numpy(np.packbits(used.numpy(), axis=2))}
 
 
-def _unpacked(buffer: Tensors, prefix: str) -> Tensors:
+def _unpacked(buffer: Tensors, prefix: str, inputs: int) -> Tensors:
     lesson = {name.removeprefix(prefix): each for name, each in buffer.items() if name.startswith(prefix)}
-    used = torch.from_numpy(np.unpackbits(lesson.pop("used").numpy(), axis=2, count=len(lesson["centre"]))).bool()
+    used = torch.from_numpy(np.unpackbits(lesson.pop("used").numpy(), axis=2, count=inputs)).bool()
     return lesson | {"codes": torch.zeros(used.shape, dtype=torch.int8).masked_scatter_(used, lesson["codes"])}

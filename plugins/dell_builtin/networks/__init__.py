@@ -1,0 +1,1 @@
+"""Networks for the learner `replay`, beside its own."""
