@@ -17,10 +17,10 @@ from dellcli.agent.observations import latest_screen
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.screenshots import identify_pictures
 from dellcli.agent.weights import Weights, shipped_weights
-from dellcli.envs.console import Console, colourless_levels, is_colourless
+from dellcli.envs.console import Console, colourless_levels
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import watch
-from dellcli.envs.screen import to_frame, to_grey
+from dellcli.envs.screen import is_colourless, to_frame, to_grey
 from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import Identity, LearnRequest, Lesson
 

@@ -7,7 +7,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import fmean
 
-from dellcli.agent.deployed import DeployedAgent
+from dellcli.agent.loop import DeployedAgent
+from dellcli.agent.repertoire import StoredRepertoire
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.screenshots import identify_pictures, read_pictures
 from dellcli.agent.video import VideoWriter, draw_percept
@@ -64,7 +65,7 @@ def play_game(
 
 
 def _record(saved: SavedAgent, game: str, seed: int, writer: VideoWriter, explain: bool) -> float:
-    agent = DeployedAgent(saved, seed)
+    agent = DeployedAgent(StoredRepertoire(saved), seed, joystick=True)
     explainer = functools.cache(lambda task: None if task is None else saved.agent.explain(task))
     with closing(open_console(game, derive(seed, "video"))) as console:
         while not console.over:

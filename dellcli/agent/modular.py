@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dellcli.config import AgentOptions
-from dellcli.envs.play import Actor, spread
+from dellcli.envs.play import Actor
+from dellcli.envs.screen import spread
 from dellcli.interfaces import Explainer, Identity, Learned, Lesson, Parts, Tensors
 from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent
 from dellcli.runtime.seeds import derive

@@ -1,6 +1,7 @@
 """One stored policy as an actor, without torch or the emulator."""
 
 import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +19,29 @@ def load_player(folder: Path | str, game: str | int, *, seed: int = 0) -> Player
     """The policy for `game`, which is a label or a task's number. It does not recognise games."""
     folder = manifest.agent_folder(Path(folder))
     content, groups = manifest.read(folder, "agent", _arrays)
-    system = validate(AgentConfig, content["system"], folder)
-    learner = system.learner
+    make = player_maker(validate(AgentConfig, content["system"], folder))
+    for group, name, home, its_name, *_ in content.get("shared", []):
+        groups[group][name] = groups[home][its_name]
+    return make(groups[f"policy-{_task(content['tasks'], game)}"], seed)
+
+
+def player_maker(system: AgentConfig) -> Callable[[dict[str, np.ndarray], int], Player]:
+    """Makes players from a stored policy and a seed, through the `player` entries of the registry."""
+    learner, network = system.learner, system.network
     if not (system.agent.name == "modular" and learner and learner.name == "replay"):
         raise DellError(f"The method '{system.method}' plays through torch. Use `load_agent`.")
     if learner.options["view"] not in ("auto", "plain"):
         raise DellError(f"The view '{learner.options['view']}' plays through torch. Use `load_agent`.")
-    assert system.encoder and system.network
+    assert system.encoder and network
     stream = _without_torch(system.encoder)
-    fast_pass = _without_torch(system.network)
+    fast_pass = _without_torch(network)
 
-    for group, name, home, its_name, *_ in content.get("shared", []):
-        groups[group][name] = groups[home][its_name]
-    policy = groups[f"policy-{_task(content['tasks'], game)}"]
-    check_network(policy, system.network.name, fast_pass.version)
-    calibration = {name.removeprefix(CALIBRATION): policy[name] for name in policy if name.startswith(CALIBRATION)}
-    return Player(policy, stream(calibration), fast_pass(policy), learner.options["repeat"], seed)
+    def make(policy: dict[str, np.ndarray], seed: int) -> Player:
+        check_network(policy, network.name, fast_pass.version)
+        calibration = {name.removeprefix(CALIBRATION): policy[name] for name in policy if name.startswith(CALIBRATION)}
+        return Player(policy, stream(calibration), fast_pass(policy), learner.options["repeat"], seed)
+
+    return make
 
 
 def _arrays(data: bytes) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
 from dellcli.envs.rom import RULES, action_indices
 from dellcli.envs.score import ScoreCounter
+from dellcli.envs.screen import is_colourless
 from dellcli.envs.vector import GameEnv
 
 FPS = 15
@@ -90,7 +91,3 @@ def colourless_levels(game: str) -> np.ndarray:
             if step % 10 == 0 and is_colourless(screen):
                 np.add.at(counts, (screen[..., 0], console.env.ale.getScreenGrayscale()[::2, ::2]), 2)
     return counts.argmax(1).astype(np.uint8)
-
-
-def is_colourless(screen: np.ndarray) -> bool:
-    return bool((screen[..., 0] == screen[..., 2]).all() and (screen[..., 0] == screen[..., 1]).all())

@@ -15,7 +15,6 @@ Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 SCORING_ENVS = 16
 OPENING_STEPS = 200  # of random play, from which an agent identifies a game
-BLANK_CONTRAST = 8
 
 
 def random_actor(seed: int, actions: Sequence[int] = range(ACTIONS)) -> Actor:
@@ -95,10 +94,3 @@ def watch(
 def watch_opening(game: str, seed: int, full_screen: bool = False) -> np.ndarray:
     """uint8 (OPENING_STEPS, H, W)."""
     return watch(game, OPENING_STEPS, seed, full_screen=full_screen)[0]
-
-
-def spread(frames: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of the frames, evenly spaced. Blank ones show no game, so they go unless all are."""
-    shown = np.flatnonzero(np.ptp(frames[:, ::2, ::2].reshape(len(frames), -1), axis=1) > BLANK_CONTRAST)
-    pool = shown if len(shown) else np.arange(len(frames))
-    return frames[pool[np.linspace(0, len(pool) - 1, min(count, len(pool))).round().astype(int)]]

@@ -7,6 +7,7 @@ from PIL import Image
 
 SIZE = 84
 MAX_PIXELS = 40_000_000
+BLANK_CONTRAST = 8
 BRIGHTNESS = np.array([0.2989, 0.587, 0.114])
 
 
@@ -55,3 +56,14 @@ def _bands(length: int) -> tuple[np.ndarray, np.ndarray]:
     shares = area_shares(length)
     rows = np.argsort(shares == 0, axis=1, kind="stable")[:, : np.count_nonzero(shares, axis=1).max()]
     return rows, np.take_along_axis(shares, rows, 1)
+
+
+def spread(frames: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of the frames, evenly spaced. Blank ones show no game, so they go unless all are."""
+    shown = np.flatnonzero(np.ptp(frames[:, ::2, ::2].reshape(len(frames), -1), axis=1) > BLANK_CONTRAST)
+    pool = shown if len(shown) else np.arange(len(frames))
+    return frames[pool[np.linspace(0, len(pool) - 1, min(count, len(pool))).round().astype(int)]]
+
+
+def is_colourless(screen: np.ndarray) -> bool:
+    return bool((screen[..., 0] == screen[..., 2]).all() and (screen[..., 0] == screen[..., 1]).all())

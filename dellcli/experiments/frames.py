@@ -8,8 +8,8 @@ import numpy as np
 from dellcli.agent.saved import SavedAgent
 from dellcli.dataset.folder import write_array
 from dellcli.envs.installed import cache_name
-from dellcli.envs.play import OPENING_STEPS, spread, watch
-from dellcli.envs.screen import to_frames
+from dellcli.envs.play import OPENING_STEPS, watch
+from dellcli.envs.screen import spread, to_frames
 from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive

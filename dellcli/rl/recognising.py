@@ -7,8 +7,7 @@ import torch
 from gymnasium.vector import VectorEnv, VectorWrapper
 from torch import Tensor
 
-from dellcli.envs.play import spread
-from dellcli.envs.screen import to_frames
+from dellcli.envs.screen import spread, to_frames
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Identity, Lesson, Parts, Tensors
 from dellcli.runtime.seeds import derive

@@ -9,7 +9,8 @@ from torch import Tensor
 from dellcli.agent.weights import freeze
 from dellcli.config import ComponentConfig
 from dellcli.dataset.folder import Clip, Dataset
-from dellcli.envs.play import OPENING_STEPS, spread
+from dellcli.envs.play import OPENING_STEPS
+from dellcli.envs.screen import spread
 from dellcli.interfaces import Encoder, Mapper, MapperTraining, Tensors
 from dellcli.registry.components import build
 from dellcli.rl.recognising import QUERY_FRAMES
