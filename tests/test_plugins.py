@@ -130,7 +130,7 @@ def test_the_tutorial_runs_as_written(shell):
     assert "my-mapper" not in shell("dell plugins").stdout
 
 
-@pytest.mark.parametrize("kind", ["encoder", "selector", "learner", "network", "strategy", "environment"])
+@pytest.mark.parametrize("kind", ["encoder", "selector", "learner", "network", "strategy", "agent", "environment"])
 def test_a_new_plugin_keeps_its_contract(dell, kind):
     dell("plugins", "new", f"new-{kind}", "--kind", kind)
     module, name = f"dell_new_{kind}", f"New{kind.capitalize()}"
@@ -157,12 +157,17 @@ def test_the_example_runs_a_benchmark_on_minatar(shell):
     assert all(game["final_score"] > 1.5 * game["min_reward"] for game in found["games"][1:])
 
 
-def test_the_tutorial_leads_to_a_tuned_method_a_comparison_and_a_figure(shell):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
-    result = shell("".join(blocks))
-    assert "anchor passes" in result.stdout and re.search(r"anchor \(.*agent.strength=0.01", result.stdout)
-    assert re.search("“anchor.*” scores .* “ewc", result.stdout)
-    assert Path("figures/scores.pdf").read_bytes().startswith(b"%PDF")
+def test_the_tutorial_leads_to_a_tuned_method_a_comparison_figures_and_a_table(shell):
+    tutorial = (ROOT / "docs" / "tutorial.md").read_text()
+    for name, code in re.findall(r"`([\w.]+)`:\n\n```(?:python|toml)\n(.*?)```", tutorial, re.DOTALL):
+        Path(name).write_text(code)
+    result = shell("".join(re.findall(r"```sh\n(.*?)```", tutorial, re.DOTALL)))
+    assert "young passes" in result.stdout and re.search(r"young \(.*young.strength=0.1", result.stdout)
+    assert re.search("“Ours” scores .* “EWC”", result.stdout)
+    assert re.search(r"\\begin{tabular}.*Ours", Path("table.tex").read_text(), re.DOTALL)
+    assert "distance_from_birth" in Path("figures/diagnostics.csv").read_text()
+    for figure in re.findall(r"`(figures/\w+\.pdf)`", tutorial):
+        assert Path(figure).read_bytes().startswith(b"%PDF")
 
 
 def test_faulty_plugins_are_named_and_harm_no_other(dell, shell):
