@@ -22,6 +22,8 @@ from .options import PpoLearnerOptions as PpoLearnerOptions
 from .options import PpoOptions as PpoOptions
 from .options import ReplayOptions as ReplayOptions
 from .options import RolloutOptions as RolloutOptions
+from .player.joystick import DIRECTION_OF as DIRECTION_OF
+from .player.joystick import DIRECTIONS as DIRECTIONS
 from .player.kernels import kernel as kernel
 from .player.player import Player as Player
 from .policy import store_policy as store_policy
