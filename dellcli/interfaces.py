@@ -33,6 +33,8 @@ class Percept:
     foreground: np.ndarray  # bool (H, W)
     sprites: list[list[int]]  # the left, top, right and bottom of each
     player: tuple[float, float] | None  # its x and y, if it is in sight
+    headings: np.ndarray | None = None  # (9, 2): the x and y in which each direction of the stick sends the player
+    values: np.ndarray | None = None  # (9,): of the best action in each direction, or NaN where the game has none
 
 
 Explainer = Callable[[np.ndarray], Percept]
@@ -59,6 +61,7 @@ class Encoder(nn.Module):
     heavy: ClassVar[bool] = False  # if so, `--device auto` takes a GPU, and torch gets all the threads
     full_screen: ClassVar[bool] = False  # if so, `dellcli.rl` streams it screens at their own size. `embed` gets 84x84
     tracks_motion: ClassVar[bool] = False  # if so, its features need no view to show what moves
+    look_ahead_size: ClassVar[int] = 0  # the measures that `look_ahead_stream` gives for each direction of the stick
     weights_of: ClassVar[str | None] = None  # another encoder, whose pretrained weights fit this one
     embedding_size: int
     feature_shape: tuple[int, ...]  # (channels, height, width) if the features keep the screen's layout
@@ -96,9 +99,20 @@ class Encoder(nn.Module):
         """
         return {}
 
+    def recalibrate(self, frames: Tensor, actions: Tensor, calibration: Tensors) -> Tensors | None:
+        """Override this to check a calibration on the next frames of its lesson, which are still mostly random play.
+
+        Return `calibration` itself if it is sound, a better one, or None to be asked again on further frames.
+        """
+        return calibration
+
     def calibrated_stream(self, calibration: Tensors) -> Stream:
         """As `stream`, for the game that gave `calibration`."""
         return self.stream()
+
+    def look_ahead_stream(self, calibration: Tensors) -> Stream:
+        """The features, flat, and then for each of `rl.DIRECTIONS` some measures from 0 to 1 of where it leads."""
+        raise NotImplementedError
 
     def explain(self, calibration: Tensors) -> Explainer | None:
         """Override this to show what the features are made from."""

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from dellcli.envs.installed import game_actions
 from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import LearnRequest
-from dellcli.rl import QNetwork, Replay, action_mask
+from dellcli.rl import LookAheadNetwork, Player, QNetwork, Replay, action_mask
 from dellcli.rl.networks.coding import encode, fit_coding, unpack
 from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
-from dellcli.rl.player.mlp import MlpPass
+from dellcli.rl.player.lookahead import LookAheadPass
+from dellcli.rl.player.stalls import Stalls
 from dellcli.rl.policy import as_arrays
 from dellcli.rl.qlearning.algorithm import q_targets
-from dellcli.rl.qlearning.learner import clearly_gained
 from dellcli.rl.qlearning.replay import Segments
 from dellcli.runtime.compute import seeded
 
@@ -67,12 +67,23 @@ def test_the_replay_is_bounded_and_its_segments_never_cross_the_newest_state(cou
     assert (steps.min(), steps.max()) == (max(count - 10, 0), count - 1)
 
 
-def test_only_a_gain_beyond_noise_is_clear():
-    with seeded(0):
-        steady, rising = (
-            (torch.rand(2000, 8) < rate).float() for rate in (0.1, torch.linspace(0.1, 0.2, 2000)[:, None])
-        )
-    assert clearly_gained(rising) and not clearly_gained(steady) and not clearly_gained(torch.zeros(9, 2))
+def test_play_that_shows_nothing_new_is_stalled():
+    """One screen flickers round a gauge that creeps, and on the other a small ball flies."""
+    stalls, seen = Stalls(), []
+    for step in range(200):
+        frames = np.zeros((2, 210, 160), np.uint8)
+        frames[0, 50:60, 20 + step % 3 : 40] = frames[0, 200:205, : step // 25] = 200
+        frames[1, step : step + 2, 80] = 200
+        seen.append(stalls(frames, np.full(2, step == 199)))
+    assert np.array(seen)[100:199, 0].all() and not np.any(seen, 0)[1] and not seen[199].any()
+
+
+def test_a_stalled_player_explores_and_a_policy_of_the_release_does_not():
+    def share_of_other_actions(policy):
+        player = Player({"mask": np.zeros(18)} | policy, lambda frames, reset: frames, lambda *_: np.eye(18)[[0]], 1, 0)
+        return np.mean([player(np.zeros((1, 84, 84), np.uint8), np.zeros(1, bool))[0] != 0 for _ in range(600)])
+
+    assert share_of_other_actions({"hold": 1}) > 0.4 and share_of_other_actions({}) < 0.03
 
 
 @pytest.fixture(scope="module")
@@ -86,11 +97,27 @@ def learn(learner, game="AirRaid", **more):
         return learner.learn(LearnRequest(env=env, budget=800, seed=0, actions=game_actions(game), **more))
 
 
-def test_a_policy_is_under_half_a_megabyte_and_the_same_on_any_threads(learner):
+def test_a_policy_is_small_and_the_same_on_any_threads(learner):
     """AirRaid has the tallest screen, and so the largest calibration."""
     one, two = learn(learner), learn(learner, threads=2)
-    assert sum(tensor.nbytes for tensor in one.values()) < 500_000 and one["encoder.background"].shape == (250, 160)
+    assert sum(tensor.nbytes for tensor in one.values()) < 550_000 and one["encoder.background"].shape == (250, 160)
     torch.testing.assert_close(one, two, atol=0, rtol=0)
+
+
+def test_a_bad_calibration_is_fitted_again_during_the_lesson(learner, monkeypatch):
+    """The first fit is shown the wrong actions, so it finds no player."""
+    calibrate, notes = learner.encoder.calibrate, []
+    monkeypatch.setattr(learner.encoder, "calibrate", lambda frames, actions, _: calibrate(frames, 0 * actions, {}))
+    monkeypatch.setattr("dellcli.rl.qlearning.trainer.WARM_UP", 600)
+    with closing(GameEnv("Kaboom", 2, full_screen=True)) as env, seeded(0):
+        frames, _ = env.reset(seed=0)
+        trainer = learner.trainer(game_actions("Kaboom"), envs=2, progress=notes.append)
+        while trainer.steps < 1300:
+            assert not (trainer.warmed_up and trainer.steps < 1190 and trainer.fitted["encoder.levels"].any())
+            frames, rewards, terminated, truncated, info = env.step(trainer.act(frames))
+            trainer.observe(rewards, terminated, truncated, info["lives"])
+    assert notes == [{"steps": 1200, "recalibrated": 1}] and trainer.policy()["encoder.moves"][2, 1] > 0
+    assert trainer.replay.added < 400
 
 
 @pytest.mark.parametrize(("ours", "chance"), [(1, 2), (2, 1)])
@@ -102,18 +129,23 @@ def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, c
     assert set(actions) <= set(game_actions("Pong")) and (np.bincount(actions).max() < 150) == (ours < chance)
 
 
-@pytest.mark.parametrize("share", [0.1, 1.0])
-def test_the_compiled_pass_chooses_as_the_network_does(share):
+@pytest.mark.parametrize(("share", "measures"), [(0.1, 0), (1.0, 0), (0.1, 5)])
+def test_the_compiled_pass_chooses_as_the_network_does(share, measures):
     """Sparse inputs and dense ones are coded differently."""
     with seeded(0), torch.no_grad():
         inputs, last = torch.randn(300, 50) * (torch.rand(300, 50) < share), torch.randint(18, (300,))
-        fitted = fit_coding(inputs, last)
+        inputs = torch.cat([inputs, torch.rand(300, 9 * measures)], 1)
+        fitted = {"look_ahead": torch.tensor(measures + 3)} if measures else {}
+        fitted |= fit_coding(fitted, inputs, last)
         codes = encode(fitted, inputs, last)
-        network = QNetwork(codes.shape[1], 16, action_mask((0, 1, 3, 4, 11)))
+        network = LookAheadNetwork(
+            codes.shape[1], 16, action_mask((0, 1, 3, 4, 11)), None, 0, measures and measures + 3
+        )
+        network.standardise(codes)
         for parameter in network.parameters():
             parameter.add_(0.3 * torch.randn_like(parameter))
         policy = fitted | network.stored()
         network.load(policy)
         expected = network(unpack(fitted, codes)).sum(1).argmax(1)
     assert len(expected.unique()) > 2
-    assert MlpPass(as_arrays(policy))(inputs.numpy(), last.numpy()).argmax(1).tolist() == expected.tolist()
+    assert LookAheadPass(as_arrays(policy))(inputs.numpy(), last.numpy()).argmax(1).tolist() == expected.tolist()

@@ -5,12 +5,15 @@ import pytest
 import torch
 from conftest import untrained
 
-from dell_builtin.encoders.sprites.calibration import fit_calibration
+from dell_builtin.encoders.sprites.calibration import fit_calibration, to_arrays
 from dell_builtin.encoders.sprites.features import ACROSS, CROSSINGS, SOON, blank_memory, perceive
+from dell_builtin.encoders.sprites.lookahead import MEASURES, MEETS_SOON, PER_SPRITE, WALLS
+from dell_builtin.encoders.sprites.motion import fit_motion
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, LEVEL, RIGHT, TOP, find_parts, match, merge
+from dell_builtin.encoders.sprites.stream import SpriteStream
 from dellcli.envs.console import Console
 from dellcli.envs.installed import game_actions
-from dellcli.rl import STICK
+from dellcli.rl import DIRECTIONS, STICK
 
 NO_LEVELS = np.zeros(256, bool)
 
@@ -28,19 +31,24 @@ def corners(boxes):
 
 def test_sprites_are_small_and_not_in_the_background():
     lamp, ship, stripes = (5, 5, 4, 4, 90), (100, 30, 8, 10, 50), [(20 + 2 * n, 70, 1, 1, 200) for n in range(4)]
-    parts = find_parts(screen(lamp, ship, (108, 32, 2, 6, 70), *stripes), screen(lamp), NO_LEVELS)
+    parts = find_parts(screen(lamp, ship, (108, 32, 2, 6, 70), *stripes), screen(lamp), NO_LEVELS, True)
     assert corners(parts) == [[20, 27, 70, 71, 200], [100, 108, 30, 40, 50], [108, 110, 32, 38, 70]]
-    assert corners(merge(parts, 0, True)) == [[20, 27, 70, 71, 200], [100, 110, 30, 40, 50]]
+    assert corners(merge(parts, 0, True, True)) == [[20, 27, 70, 71, 200], [100, 110, 30, 40, 50]]
 
 
 def test_scenery_that_scrolls_or_changes_colour_is_no_sprite():
     frame = screen((0, 0, 210, 33, 120), (100, 60, 8, 10, 50), ground=77)
-    assert corners(find_parts(frame, screen((0, 0, 210, 30, 110)), NO_LEVELS)) == [[100, 108, 60, 70, 50]]
+    assert corners(find_parts(frame, screen((0, 0, 210, 30, 110)), NO_LEVELS, True)) == [[100, 108, 60, 70, 50]]
+
+
+def test_parts_that_touch_do_not_chain_into_one_huge_sprite():
+    parts = find_parts(screen(*((50, 10 * n, 4, 10, 50 + n) for n in range(15))), screen(), NO_LEVELS, True)
+    assert len(merge(parts.copy(), 0, True, False)) == 1 and len(merge(parts, 0, True, True)) == 4
 
 
 def test_a_fast_bullet_is_not_taken_for_the_ship_beside_it():
     before, now = (
-        find_parts(screen((50, 20, 8, 10, 50), (top, 33, 4, 1, 50)), screen(), NO_LEVELS) for top in (20, 52)
+        find_parts(screen((50, 20, 8, 10, 50), (top, 33, 4, 1, 50)), screen(), NO_LEVELS, True) for top in (20, 52)
     )
     assert match(now, before).tolist() == [1, 0]
 
@@ -87,6 +95,33 @@ def test_a_ball_is_shown_where_and_when_it_will_reach_the_players_row():
     crossings = place(played(obeys=True), *frames)[1][CROSSINGS:][: len(SOON) * len(ACROSS)]
     when, where = divmod(crossings.argmax(), len(ACROSS))
     assert (SOON[when], ACROSS[where], crossings.max()) == (5, 7, pytest.approx(1))
+
+
+@pytest.mark.parametrize(
+    ("wiring", "scrolls", "up", "right"),
+    [
+        ([[0, 0], [0, 3]], False, [0, 0], [0, 3]),
+        ([[0, 0], [-8, 0]], False, [0, 0], [-8, 0]),
+        ([[6, -3], [6, 3]], False, [-6, 3], [6, 3]),
+        ([[0, 0], [0, 5]], True, [0, 0], [0, 5]),
+    ],
+    ids=["cannon", "upright paddle", "diagonals", "scrolling"],
+)
+def test_the_move_of_each_direction_is_learned(wiring, scrolls, up, right):
+    """The game answers one step late."""
+    stick = DIRECTIONS[np.random.default_rng(0).integers(5, size=(64, 16)).repeat(4, 0)][..., ::-1]
+    moves = np.roll(stick, 1, 0) @ np.array(wiring)
+    motion = fit_motion(moves.cumsum(0) * (not scrolls), -moves * scrolls, stick)
+    assert motion.moves[1:3].tolist() == [up, right]
+
+
+def test_the_look_ahead_says_which_direction_meets_a_falling_bomb():
+    stream = SpriteStream(to_arrays(played(obeys=True)), looks_ahead=True)
+    for step in range(2):
+        frame = screen((180, 70, 4, 12, 99), (160 + 6 * step, 85, 3, 2, 30))
+        ahead = stream(frame[None], np.array([step == 0]))[0, -9 * MEASURES :].reshape(9, -1)
+    stay, _, right, left = ahead[:4, MEETS_SOON:WALLS:PER_SPRITE].max(1)
+    assert right == 1 and left < stay < 0.5 and 0 <= ahead.min() <= ahead.max() <= 1
 
 
 def test_the_locator_agrees_with_the_emulators_memory():

@@ -11,6 +11,7 @@ import safetensors.numpy
 from dellcli.config import AgentConfig, ComponentConfig
 from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.catalogue import catalogue
+from dellcli.rl.player.lookahead import LOOK_AHEAD
 from dellcli.rl.player.player import CALIBRATION, Player, check_network
 from dellcli.storage import manifest
 
@@ -39,7 +40,9 @@ def player_maker(system: AgentConfig) -> Callable[[dict[str, np.ndarray], int], 
     def make(policy: dict[str, np.ndarray], seed: int) -> Player:
         check_network(policy, network.name, fast_pass.version)
         calibration = {name.removeprefix(CALIBRATION): policy[name] for name in policy if name.startswith(CALIBRATION)}
-        return Player(policy, stream(calibration), fast_pass(policy), learner.options["repeat"], seed)
+        return Player(
+            policy, stream(calibration, LOOK_AHEAD in policy), fast_pass(policy), learner.options["repeat"], seed
+        )
 
     return make
 

@@ -16,6 +16,8 @@ from dellcli.storage import files
 
 FORMATS = {".mp4": ("libx264", "yuv420p"), ".gif": ("gif", "rgb8")}
 WIDTH, HEIGHT, CAPTION = 320, 420, 44
+BEST, WORST = np.array([[255, 230, 40], [150, 60, 220]])
+VALUE_RANGE = 0.25  # the shortfall, in average rewards, that is drawn as the worst
 
 
 class VideoWriter:
@@ -54,4 +56,17 @@ def draw_percept(frame: np.ndarray, percept: Percept | None) -> np.ndarray:
     if percept.player:
         centre = scale * percept.player
         draw.ellipse([*(centre - 14), *(centre + 14)], outline="#ff4030", width=2)
+    if percept.player and percept.headings is not None and percept.values is not None:
+        _draw_values(draw, scale * percept.player, percept.headings, percept.values)
     return np.asarray(picture)
+
+
+def _draw_values(draw: ImageDraw.ImageDraw, centre: np.ndarray, headings: np.ndarray, values: np.ndarray) -> None:
+    """A dot for each direction: the best is large and yellow, and worse ones are smaller and more purple."""
+    shortfalls = ((np.nanmax(values) - values) / VALUE_RANGE).clip(max=1)
+    for direction in np.argsort(-shortfalls):  # directions can share a heading, so the best is drawn last
+        if np.isfinite(shortfall := shortfalls[direction]):
+            place = centre + 26 * headings[direction] / max(np.hypot(*headings[direction]), 1)
+            radius = 6 if shortfall == 0 else 4 - 2 * shortfall
+            colour = np.rint(BEST + (WORST - BEST) * shortfall).astype(int)
+            draw.ellipse([*(place - radius), *(place + radius)], fill=tuple(colour))

@@ -12,6 +12,7 @@ from .inputs.perception import Perception as Perception
 from .inputs.views import ChangeView as ChangeView
 from .inputs.views import View as View
 from .networks.coding import unpack as unpack
+from .networks.lookahead import LookAheadNetwork as LookAheadNetwork
 from .networks.network import Network as Network
 from .networks.qnetwork import QNetwork as QNetwork
 from .networks.units import HiddenLayer as HiddenLayer

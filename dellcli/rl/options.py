@@ -46,16 +46,20 @@ class ReplayOptions(RolloutOptions):
     view: Literal["auto", "plain", "change", "ego"] = Field(
         "auto", description="how the policy reads the features; auto is plain if they show motion, and otherwise ego"
     )
+    repeat: int = Field(1, ge=1, le=8, description="steps for which a decision holds")
     death_penalty: float = Field(0.5, ge=0, description="taken from the reward when a life or the game is lost")
     hidden: int = Field(96, ge=16, le=2048, description="units in each of the two layers")
     lr: float = Field(1.5e-3, gt=0, description="AdamW's learning rate, which falls to a fifth in the second half")
-    weight_decay: float = Field(0.1, ge=0)
+    weight_decay: float = Field(0.5, ge=0)
+    damping: float = Field(2.0, ge=0, description="how much smaller the steps are for inputs that are seldom in use")
     minibatch: int = Field(256, ge=2)
-    replay_ratio: int = Field(16, ge=1, le=256, description="decisions replayed for each one played")
+    replay_ratio: int = Field(8, ge=1, le=256, description="decisions replayed for each one played")
     replay_mb: int = Field(2200, ge=1, description="the most that the replay may hold; older decisions make way")
-    first_gamma: float = Field(0.97, gt=0, lt=1, description="the discount at first; it reaches gamma halfway")
-    gamma: float = Field(0.985, gt=0, le=1)
-    trace_decay: float = Field(0.8, ge=0, le=1, description="the lambda of Q(lambda)")
+    first_gamma: float = Field(0.985, gt=0, lt=1, description="the discount at first; it reaches gamma halfway")
+    gamma: float = Field(0.9925, gt=0, le=1, description="the discount for each decision")
+    trace_decay: float = Field(0.9, ge=0, le=1, description="the lambda of Q(lambda)")
     action_gap: float = Field(0.6, ge=0, lt=1, description="the share of an action's disadvantage taken off its target")
     reward_power: float = Field(0.5, ge=0, le=1, description="rewards are raised to this; 0 keeps only their sign")
-    epsilon: float = Field(0.03, ge=0, le=1, description="the chance of starting a random action, once it has fallen")
+    epsilon: float = Field(
+        0.03, ge=0, le=1, description="the chance in two steps of starting a random action, in the end"
+    )

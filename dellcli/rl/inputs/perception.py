@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
 from dellcli.rl.inputs.views import View
+from dellcli.rl.player.lookahead import LOOK_AHEAD, TURNS
 from dellcli.rl.player.player import CALIBRATION
 from dellcli.rl.policy import load_policy
 from dellcli.rl.rollout import Play
@@ -18,6 +19,7 @@ class Perception:
     encoder: Encoder
     view: View
     embedding: bool = False  # whether to read the encoder's embedding in place of its features
+    looks_ahead: bool = False  # whether to add the encoder's look-ahead, if it has one and the view is the plain one
 
     @property
     def full_screen(self) -> bool:
@@ -29,8 +31,15 @@ class Perception:
 
         `earlier` is the policy that the lesson goes on from.
         """
-        own = {} if self.embedding else self.encoder.calibrate(play.frames, play.actions, _calibration(earlier or {}))
-        fitted = _rounded({CALIBRATION + name: tensor for name, tensor in own.items()})
+        own = {} if self.embedding else self.encoder.calibrate(play.frames, play.actions, calibration_of(earlier or {}))
+        return self.fit_calibrated(play, own)
+
+    @torch.no_grad()
+    def fit_calibrated(self, play: Play, calibration: Tensors) -> tuple[Tensors, Tensor]:
+        """As `fit`, with the encoder's calibration given."""
+        fitted = _rounded({CALIBRATION + name: tensor for name, tensor in calibration.items()})
+        if self.looks_ahead and self.encoder.look_ahead_size and type(self.view) is View:
+            fitted[LOOK_AHEAD] = torch.tensor(self.encoder.look_ahead_size + TURNS.shape[2], dtype=torch.int16)
         features = torch.stack(list(map(self._features(fitted), play.frames, play.reset)))
         fitted |= _rounded(self.view.fit(features, play.actions))
         prepared = (self.view.prepare(fitted, each) for each in features)
@@ -54,17 +63,18 @@ class Perception:
         return observe
 
     def explain(self, fitted: Tensors) -> Explainer | None:
-        return None if self.embedding else self.encoder.explain(_calibration(fitted))
+        return None if self.embedding else self.encoder.explain(calibration_of(fitted))
 
     def _features(self, fitted: Tensors) -> Stream:
         device = self.encoder.device
         if self.embedding:
             return lambda frames, reset: self.encoder.embed(frames.to(device))
-        stream = self.encoder.calibrated_stream(_calibration(fitted))
+        streaming = self.encoder.look_ahead_stream if LOOK_AHEAD in fitted else self.encoder.calibrated_stream
+        stream = streaming(calibration_of(fitted))
         return lambda frames, reset: stream(frames.to(device), reset.to(device))
 
 
-def _calibration(policy: Tensors) -> Tensors:
+def calibration_of(policy: Tensors) -> Tensors:
     own = {name.removeprefix(CALIBRATION): each for name, each in policy.items() if name.startswith(CALIBRATION)}
     return load_policy(own, "cpu")
 

@@ -1,4 +1,9 @@
-"""A network's inputs as *codes* of one byte each, which is how a replay keeps them and how the network reads them."""
+"""A network's inputs as *codes* of one byte each, which is how a replay keeps them and how the network reads them.
+
+The state comes first, with the last action. If the encoder looks ahead, a block for each direction follows.
+"""
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -6,38 +11,89 @@ from torch.nn import functional as F
 
 from dellcli.interfaces import Tensors
 from dellcli.rl.networks.sparse import SparseCodes
+from dellcli.rl.player.lookahead import FULL, LOOK_AHEAD, TURNS
 from dellcli.rl.player.mlp import LEVELS
 
 SPARSE = 0.25  # the largest share of inputs that may be in use for the sparse kernels to win
+DIRECTIONS = 9
 
-Codes = Tensor | SparseCodes
+
+@dataclass(frozen=True)
+class LookAheadCodes:
+    state: Tensor | SparseCodes
+    ahead: Tensor  # int8 (N, 9, codes)
+
+    def __getitem__(self, rows: Tensor) -> "LookAheadCodes":
+        return LookAheadCodes(self.state[rows], self.ahead.index_select(0, rows))
+
+    def __len__(self) -> int:
+        return len(self.ahead)
+
+    def float(self) -> Tensor:
+        return torch.cat([self.state.float(), self.ahead.flatten(1).float()], 1)
 
 
-def fit_coding(inputs: Tensor, actions: Tensor) -> Tensors:
+Codes = Tensor | SparseCodes | LookAheadCodes
+
+
+def look_ahead_codes(fitted: Tensors) -> int:
+    """For each direction."""
+    return int(fitted.get(LOOK_AHEAD, 0))
+
+
+def code_count(fitted: Tensors) -> int:
+    return len(fitted["scale"]) + DIRECTIONS * look_ahead_codes(fitted)
+
+
+def fit_coding(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
     """Dense inputs are centred here. Sparse ones keep their zeros, and the network centres them."""
-    sparse = inputs.count_nonzero() < SPARSE * inputs.numel()
-    joined = _joined(inputs, actions)
+    state, _ = _parted(fitted, inputs)
+    joined = _joined(state, actions)
     deviation = joined.std(0)
     coding = {"scale": deviation + 2 * deviation.mean() + 1e-3}  # what hardly varies is not blown up into noise
-    if not sparse:
+    if state.count_nonzero() >= SPARSE * state.numel():
         coding["mean"] = joined.mean(0)
     return {name: each.half().float() for name, each in coding.items()}
 
 
 def encode(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
     """float (N, inputs) and the (N,) actions that led to them -> int8 (N, codes)."""
-    joined = _joined(inputs, actions)
+    state, measures = _parted(fitted, inputs)
+    codes = _joined(state, actions)
     if "mean" in fitted:
-        joined -= fitted["mean"]
-    return joined.mul_(LEVELS / fitted["scale"]).round_().clamp_(-127, 127).to(torch.int8)
+        codes -= fitted["mean"]
+    codes *= LEVELS / fitted["scale"]
+    if measures.numel():
+        ahead = torch.cat([measures.unflatten(1, (DIRECTIONS, -1)), torch.from_numpy(TURNS)[actions]], 2)
+        codes = torch.cat([codes, FULL * ahead.flatten(1)], 1)
+    return codes.round_().clamp_(-127, 127).to(torch.int8)
 
 
 def unpack(fitted: Tensors, codes: Tensor) -> Codes:
     """int8 (N, codes) -> the form in which they are quickest to multiply."""
-    return codes.float() if "mean" in fitted else SparseCodes.of(codes)
+    per_direction = look_ahead_codes(fitted)
+    width = codes.shape[1] - DIRECTIONS * per_direction
+    state = codes[:, :width].float() if "mean" in fitted else SparseCodes.of(codes[:, :width].contiguous())
+    return LookAheadCodes(state, codes[:, width:].unflatten(1, (DIRECTIONS, -1))) if per_direction else state
+
+
+def split(codes: Codes, per_direction: int) -> tuple[Tensor | SparseCodes, Tensor]:
+    """The state and the look-ahead, (N, 9, codes), of codes that are unpacked or dense."""
+    if isinstance(codes, LookAheadCodes):
+        return codes.state, codes.ahead
+    if isinstance(codes, SparseCodes):
+        return codes, torch.empty(len(codes), DIRECTIONS, 0)
+    width = codes.shape[1] - DIRECTIONS * per_direction
+    return codes[:, :width], codes[:, width:].unflatten(1, (DIRECTIONS, per_direction))
+
+
+def _parted(fitted: Tensors, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    measures = max(look_ahead_codes(fitted) - TURNS.shape[2], 0)
+    state, ahead = inputs.cpu().tensor_split([inputs.shape[1] - DIRECTIONS * measures], 1)
+    return state, ahead
 
 
 def _joined(inputs: Tensor, actions: Tensor) -> Tensor:
     """The last action is an input, since sticky actions repeat it and some games want the button let go."""
     width = inputs.shape[1]
-    return F.pad(inputs.cpu(), (0, 18 + -(width + 18) % 8)).scatter_(1, width + actions[:, None], 1.0)
+    return F.pad(inputs, (0, 18 + -(width + 18) % 8)).scatter_(1, width + actions[:, None], 1.0)

@@ -14,6 +14,7 @@ from dellcli.rl.inputs.views import View
 from dellcli.rl.networks import coding
 from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
 from dellcli.rl.networks.units import HiddenLayer
+from dellcli.rl.player.lookahead import LOOK_AHEAD
 from dellcli.rl.player.player import NETWORK, Values, check_network
 from dellcli.rl.policy import as_arrays
 
@@ -24,12 +25,14 @@ class Network(nn.Module):
     """Codes -> action values. Implement `build` and `action_values`.
 
     `inputs` is the number of codes, `hidden` is the learner's option of that name, and `mask` is that of
-    `action_mask`. `lesson` counts the lessons that a shared network had before this one, so that it can grow.
+    `action_mask`. `lesson` counts the lessons that a shared network had before this one, so that it can grow. If its
+    perception looks ahead, the codes end with `look_ahead` for each direction, and `state_inputs` come before those.
     """
 
     version: ClassVar[int] = 1  # raise it when the weights that were stored would mean something else
     output_layers: ClassVar[tuple[str, ...]] = ("head",)  # their names, for strategies that treat them apart
-    unpacking: ClassVar[tuple[str, ...]] = ("mean",)  # the tensors of a game that `unpack` reads, where it has them
+    sparse_layers: ClassVar[tuple[str, ...]] = ()  # its own parameters that read inputs which are seldom in use
+    unpacking: ClassVar[tuple[str, ...]] = ("mean", LOOK_AHEAD)  # the tensors of a game that `unpack` may read
     fast_pass: ClassVar[Any] = None  # makes `Values` from the arrays of a stored policy. It is not inherited
     heavy: ClassVar[bool] = False  # if so, torch gets all the threads
     lr_scale: ClassVar[float] = 1.0  # of the learner's learning rate
@@ -37,12 +40,16 @@ class Network(nn.Module):
     centre: Tensor
     mask: Tensor
 
-    def __init__(self, inputs: int, hidden: int, mask: Tensor, options: Any = None, lesson: int = 0) -> None:
+    def __init__(
+        self, inputs: int, hidden: int, mask: Tensor, options: Any = None, lesson: int = 0, look_ahead: int = 0
+    ) -> None:
         super().__init__()
         self.inputs = inputs
         self.hidden = hidden
         self.options = options
         self.lesson = lesson
+        self.look_ahead = look_ahead
+        self.state_inputs = inputs - coding.DIRECTIONS * look_ahead
         self.gain = 1.0
         self.register_buffer("centre", torch.zeros(inputs), persistent=False)
         self.register_buffer("mask", mask, persistent=False)
@@ -69,10 +76,12 @@ class Network(nn.Module):
         return (codes.float() - self.centre) * self.gain
 
     def project(self, codes: Any, weight: Tensor) -> Tensor:
-        """`standardised(codes) @ weight`, several times faster where most inputs are zero."""
-        if isinstance(codes, SparseCodes):
-            return CentredProduct.apply(codes, self.centre, weight) * self.gain
-        return (codes - self.centre) @ weight * self.gain
+        """The standardised state times `weight`, (state_inputs, K). It is fast where most inputs are zero."""
+        state, _ = coding.split(codes, self.look_ahead)
+        centre = self.centre[: self.state_inputs]
+        if isinstance(state, SparseCodes):
+            return CentredProduct.apply(state, centre, weight) * self.gain
+        return (state - centre) @ weight * self.gain
 
     # What it reads, and how a replay keeps that. Several arrays can lie side by side in the codes.
 
@@ -83,11 +92,11 @@ class Network(nn.Module):
     @classmethod
     def fit_coding(cls, fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
         """What `encode` needs to know of a game, from its warm-up. `fitted` is what the perception fitted."""
-        return coding.fit_coding(inputs, actions)
+        return coding.fit_coding(fitted, inputs, actions)
 
     @classmethod
     def code_count(cls, fitted: Tensors) -> int:
-        return len(fitted["scale"])
+        return coding.code_count(fitted)
 
     @classmethod
     def encode(cls, fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
@@ -103,8 +112,9 @@ class Network(nn.Module):
 
     def standardise(self, codes: Tensor) -> None:
         """Before training: centre and scale the inputs as a sample of them, int8 (N, inputs), suggests."""
-        self.centre = codes.float().mean(0)
-        self.gain = NORM / max(float((codes - self.centre).norm(dim=1).mean()), NORM)
+        state, ahead = (each.float() for each in coding.split(codes, self.look_ahead))
+        self.centre = torch.cat([state.mean(0), ahead.mean((0, 1)).repeat(coding.DIRECTIONS)])
+        self.gain = NORM / max(float((state - state.mean(0)).norm(dim=1).mean()), NORM)
 
     def normalisation(self) -> Tensors:
         return {"centre": self.centre, "gain": torch.tensor(self.gain), "mask": self.mask}
@@ -141,7 +151,9 @@ class NetworkKind:
     options: Any = None
 
     def make(self, fitted: Tensors, hidden: int, mask: Tensor, lesson: int = 0) -> Network:
-        return self.cls(self.cls.code_count(fitted), hidden, mask.float(), self.options, lesson)
+        return self.cls(
+            self.cls.code_count(fitted), hidden, mask.float(), self.options, lesson, coding.look_ahead_codes(fitted)
+        )
 
     def tag(self) -> Tensors:
         return {NETWORK + self.name: torch.tensor(self.cls.version, dtype=torch.int16)}

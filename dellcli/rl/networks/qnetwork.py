@@ -20,10 +20,11 @@ class QNetwork(Network):
     """
 
     version = MlpPass.version
+    sparse_layers = ("weight",)
     fast_pass = MlpPass
 
     def build(self) -> None:
-        self.weight = nn.Parameter(torch.empty(self.inputs, self.hidden).uniform_(-1, 1) / self.inputs**0.5)
+        self.weight = nn.Parameter(torch.empty(self.state_inputs, self.hidden).uniform_(-1, 1) / self.state_inputs**0.5)
         self.bias = nn.Parameter(torch.zeros(self.hidden))
         self.norm = nn.LayerNorm(self.hidden)
         self.activation = nn.ReLU()
@@ -63,12 +64,12 @@ class QNetwork(Network):
         """The first layer is nearly all of the size, so it is kept as int8, with its centring folded in."""
         step = (self.weight.abs().amax(0) / 127 * self.gain).log2().half()  # a logarithm keeps float16's precision
         weight = (self.weight * self.gain / step.float().exp2()).round().clamp(-127, 127)
-        bias = self.bias - self.centre @ (weight * step.float().exp2())
+        bias = self.bias - self.centre[: self.state_inputs] @ (weight * step.float().exp2())
         first_layer = {"weight": weight.to(torch.int8), "step": step, "bias": bias}
         return dict(self.state_dict()) | first_layer | {"mask": self.mask}
 
     @torch.no_grad()
     def load(self, policy: Tensors) -> None:
         weight = policy["weight"] * policy["step"].float().exp2()
-        first_layer = {"weight": weight / self.gain, "bias": policy["bias"] + self.centre @ weight}
+        first_layer = {"weight": weight / self.gain, "bias": policy["bias"] + self.centre[: self.state_inputs] @ weight}
         self.load_state_dict({name: policy[name] for name in self.state_dict()} | first_layer)

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from dellcli.errors import DellError
+from dellcli.rl.player.exploration import Exploration
 from dellcli.rl.player.mlp import Arrays
+from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
 
 Inputs = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Frames, uint8 (N, H, W), and a bool (N,) mask of new episodes -> a network's inputs, float32 (N, inputs)."""
@@ -16,6 +18,7 @@ Values = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 CALIBRATION = "encoder."  # starts the names of the encoder's tensors in a policy
 NETWORK = "network/"  # with the network's name, it names the tensor that holds the network's version
+HOLD = "hold"  # the decisions for which each choice is kept. A policy that does not say so also ignores stalls
 PLAY_EPSILON = 0.005  # the share of random decisions, lest a policy that never fires wait for ever
 
 
@@ -39,6 +42,9 @@ class Player:
         self.repeat = repeat
         self.legal = np.flatnonzero(policy["mask"] == 0)
         self.at_random = "at_random" in policy
+        self.hold = int(policy.get(HOLD, 1))
+        self.stalls = Stalls() if HOLD in policy else None
+        self.explore: Exploration | None = None
         self.rng = np.random.default_rng(seed)
         self.steps = 0
         self.actions = np.zeros(1, np.int64)
@@ -55,7 +61,15 @@ class Player:
         return self.actions.copy()
 
     def _decide(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
-        actions = self.values(self.inputs(frames, reset), self.actions * ~reset).argmax(1)
-        for env in (self.rng.random(len(actions)) < PLAY_EPSILON).nonzero()[0]:
-            actions[env] = self.rng.choice(self.legal)
-        return actions
+        inputs = self.inputs(frames, reset)
+        actions = self.actions
+        if self.steps % (self.repeat * self.hold) == 0:
+            actions = self.values(inputs, actions * ~reset).argmax(1)
+            for env in (self.rng.random(len(actions)) < PLAY_EPSILON).nonzero()[0]:
+                actions[env] = self.rng.choice(self.legal)
+        return self._unstall(actions, self.stalls(frames, reset)) if self.stalls else actions
+
+    def _unstall(self, actions: np.ndarray, stalled: np.ndarray) -> np.ndarray:
+        if self.explore is None and stalled.any():
+            self.explore = Exploration(self.legal, len(actions), self.rng, self.repeat)
+        return self.explore(actions, STALL_EPSILON * stalled) if self.explore else actions

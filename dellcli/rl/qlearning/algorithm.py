@@ -17,6 +17,7 @@ from dellcli.rl.options import ReplayOptions
 from dellcli.rl.qlearning.replay import Replay, Segments
 
 AVERAGING = 0.02 / 256  # of the way from the averaged network to the trained one, for each decision replayed
+ADAM_EPSILON = 1e-5
 LARGEST_REWARD = 4.0  # in average rewards
 
 
@@ -89,7 +90,7 @@ class QLearning:
         self.warm = warm
         self.task = task
         self.optimiser = torch.optim.AdamW(
-            network.parameters(), options.lr, weight_decay=options.weight_decay, eps=1e-5, fused=True
+            _parameter_groups(network), options.lr, weight_decay=options.weight_decay, eps=ADAM_EPSILON, fused=True
         )
         self.generator = torch.Generator().manual_seed(seed)  # its own, since an update may run beside the play
         self.share = 0.0  # of the budget, that is spent
@@ -112,7 +113,10 @@ class QLearning:
     def update(self, segments: Segments, share: float) -> float:
         """One pass over the segments, when `share` of the budget is spent. Returns the mean loss."""
         self.share = share
-        self.optimiser.param_groups[0]["lr"] = self._learning_rate()
+        for group in self.optimiser.param_groups:
+            group["lr"] = self._learning_rate()
+            if group["sparse"]:
+                group["eps"] = ADAM_EPSILON + self.options.damping * self._usual_gradient(group)
         codes = self.network.unpack(self.fitted, segments.codes.flatten(0, 1))
         targets = self._targets(codes, segments)
         # A segment's last state only gives a target: no decision was made in it.
@@ -139,6 +143,13 @@ class QLearning:
         rising = self.share if self.warm else 1
         falling = 0.2 + 1.6 * (1 - self.share)
         return self.options.lr * self.network.lr_scale * min(rising, falling, 1)
+
+    def _usual_gradient(self, group: dict[str, Any]) -> float:
+        """Adam gives an input that is seldom in use as large a step as any, unless this is added to its divisor."""
+        state = self.optimiser.state.get(group["params"][0])
+        if not state:
+            return 0.0
+        return float(state["exp_avg_sq"].mean() / (1 - group["betas"][1] ** float(state["step"]))) ** 0.5
 
     def _discount(self) -> float:
         """The horizon, 1 / (1 - gamma), grows geometrically over the first half (Schwarzer et al., 2023)."""
@@ -175,6 +186,14 @@ class QLearning:
             averaged.lerp_(trained, rate)
         for kept, current in zip(self.averaged.buffers(), self.network.buffers(), strict=True):
             kept.copy_(current)
+
+
+def _parameter_groups(network: Network) -> list[dict[str, Any]]:
+    """A group for each sparse layer, of the network or of any within it, and one for the rest."""
+    networks = (each for each in network.modules() if isinstance(each, Network))
+    sparse = [each.get_parameter(name) for each in networks for name in each.sparse_layers]
+    rest = [each for each in network.parameters() if not any(each is other for other in sparse)]
+    return [{"params": rest, "sparse": False}, *({"params": [each], "sparse": True} for each in sparse)]
 
 
 def q_loss(heads: Tensor, actions: Tensor, targets: Tensor) -> Tensor:

@@ -2,13 +2,13 @@
 
 from dellcli.interfaces import LearnRequest
 from dellcli.rl.inputs.perception import Perception
+from dellcli.rl.networks.lookahead import LookAheadNetwork
 from dellcli.rl.networks.network import NetworkKind
-from dellcli.rl.networks.qnetwork import QNetwork
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.trainer import Trainer
 
-MLP = NetworkKind("mlp", QNetwork)
+DEFAULT_NETWORK = NetworkKind("look-ahead", LookAheadNetwork)
 
 
 class Collector:
@@ -19,7 +19,7 @@ class Collector:
         request: LearnRequest,
         options: ReplayOptions,
         perception: Perception,
-        kind: NetworkKind = MLP,
+        kind: NetworkKind = DEFAULT_NETWORK,
         lesson: int = 0,
     ) -> None:
         self.env = request.env

@@ -11,34 +11,34 @@ from torch import Tensor
 
 from dellcli.envs.play import random_actor
 from dellcli.errors import DellError
-from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Tensors
+from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Percept, Tensors
 from dellcli.rl.inputs.egocentric import EgocentricView
 from dellcli.rl.inputs.views import ChangeView, View
 from dellcli.rl.networks.network import NetworkKind
 from dellcli.rl.options import ReplayOptions
+from dellcli.rl.player.joystick import DIRECTION_OF, DIRECTIONS
 from dellcli.rl.player.player import Player
 from dellcli.rl.policy import as_arrays, load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
-from dellcli.rl.qlearning.collector import MLP, Collector
+from dellcli.rl.qlearning.collector import DEFAULT_NETWORK, Collector
 from dellcli.rl.qlearning.trainer import Trainer, fit_to_game
 from dellcli.rl.rollout import blank_play
 
 VIEWS = {"plain": View(), "change": ChangeView(), "ego": EgocentricView()}
-CLEAR_GAIN = 4.0  # in standard errors
 PROBED_BUDGET = 10_000  # after a shorter lesson, the probes would cost as much as the lesson did
 
 
 class ReplayLearner(Learner):
     """Subclass this to set `view` to one of your own. The network stays on the processor."""
 
-    default_network = MLP.name
+    default_network = DEFAULT_NETWORK.name
     view: View | None = None
 
     def __init__(self, options: ReplayOptions, encoder: Encoder | None, device: str = "cpu") -> None:
         if encoder is None:
             raise DellError("This learner needs an encoder. Name one with --encoder.")
         super().__init__(options, encoder, device)
-        self.use_network(MLP.name, MLP.cls, None)
+        self.use_network(DEFAULT_NETWORK.name, DEFAULT_NETWORK.cls, None)
 
     def use_network(self, name: str, cls: Any, options: Any) -> None:
         assert self.encoder is not None
@@ -63,9 +63,8 @@ class ReplayLearner(Learner):
             collector.network.load(start)
         collector.train(QLearning(collector.network, self.options, collector.fitted, request.seed, warm=warm))
         policy = collector.trainer.policy()
-        points = collector.replay.points[:, : collector.replay.added].T
         # A revised policy is compared with the one that it would replace, which is the agent's business.
-        if request.probe and not request.initial and request.budget >= PROBED_BUDGET and not clearly_gained(points):
+        if request.probe and not request.initial and request.budget >= PROBED_BUDGET:
             ours = request.probe(self.actor(policy, 0))
             chance = request.probe(random_actor(0, request.actions))
             request.progress({"probe": ours, "random_probe": chance})
@@ -84,7 +83,22 @@ class ReplayLearner(Learner):
         return store_policy(fitted | network.stored() | self.network.tag())
 
     def explain(self, policy: Tensors) -> Explainer | None:
-        return self.perception.explain(policy)
+        """The encoder's percept, with the value of each direction as this policy would play."""
+        perceive = self.perception.explain(policy)
+        if perceive is None:
+            return None
+        inputs = ArrayStream(self.perception.stream(load_policy(policy, self.device)))
+        values_of = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
+        last = np.zeros(1, np.int64)
+
+        def explain(frame: np.ndarray) -> Percept:
+            (values,) = values_of(inputs(frame[None], np.zeros(1, bool)), last)
+            last[0] = values.argmax()
+            best = np.full(len(DIRECTIONS), np.nan)
+            np.fmax.at(best, DIRECTION_OF, np.where(policy["mask"] == 0, values, np.nan))
+            return dataclasses.replace(perceive(frame), values=best)
+
+        return explain
 
 
 @dataclass(frozen=True)
@@ -96,10 +110,3 @@ class ArrayStream:
     @torch.inference_mode()
     def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         return self.stream(torch.from_numpy(frames), torch.from_numpy(reset)).cpu().numpy()
-
-
-def clearly_gained(points: Tensor) -> bool:
-    """From (T, N) raw rewards: whether the last quarter paid clearly better than the mostly random first tenth."""
-    early, late = points[: len(points) // 10 + 1].flatten(), points[-len(points) // 4 :].flatten()
-    error = (early.var(correction=0) / len(early) + late.var(correction=0) / len(late)).sqrt()
-    return bool(late.mean() - early.mean() > CLEAR_GAIN * error)

@@ -88,7 +88,10 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         return learned
 
     def actor(self, task: int, seed: int) -> Actor:
-        return self.learner.actor(self.memory[f"game-{task}"] | self.network_for(task).stored(), seed)
+        return self.learner.actor(self._policy(task), seed)
+
+    def _policy(self, task: int) -> Tensors:
+        return self.memory[f"game-{task}"] | self.network_for(task).stored()
 
     @torch.no_grad()
     def network_for(self, task: int) -> Network:
@@ -107,7 +110,7 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         return network
 
     def explain(self, task: int) -> Explainer | None:
-        return self.learner.explain(self.memory[f"game-{task}"])
+        return self.learner.explain(self._policy(task))
 
     def policy_groups(self, task: int) -> list[str]:
         groups = [f"game-{task}", *self.play_groups(task)]

@@ -10,19 +10,22 @@ from torch import Tensor
 from dellcli.errors import DellError
 from dellcli.interfaces import Json, Tensors, ignore
 from dellcli.rl.actions import action_mask
-from dellcli.rl.inputs.perception import Perception
+from dellcli.rl.inputs.perception import Perception, calibration_of
 from dellcli.rl.networks.network import Network, NetworkKind
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.exploration import Exploration
+from dellcli.rl.player.player import HOLD
+from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
 from dellcli.rl.policy import store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
 from dellcli.rl.rollout import CHANGE_ACTION, Outcome, Play, stack_play, wander, warm_up_length
 
-WARM_UP = 2048  # decisions, summed over the environments
+WARM_UP = 4096  # steps, summed over the environments
 FEWEST_WARM_UP = 3  # in each: the first update needs two states, each with its motion
-ROUND = 128  # decisions between updates, summed over the environments
+CHECKS = 3  # at most, of the calibration. Each takes as many decisions as the warm-up did
+ROUND = 256  # steps between updates, summed over the environments
 SCHEDULE = 100_000  # the steps over which the schedules run where there is no budget. After that they stay level
 FIRST_EPSILON = 0.5
 EXPLORING_SHARE = 0.2  # of the budget, over which exploration falls
@@ -33,7 +36,12 @@ def fit_to_game(
     perception: Perception, network: type[Network], play: Play, earlier: Tensors | None
 ) -> tuple[Tensors, Tensor]:
     """What to store beside the network, and the codes of all frames but the first, (T - 1, N, codes)."""
-    fitted, inputs = perception.fit(play, earlier)
+    return _with_coding(network, play, *perception.fit(play, earlier), earlier)
+
+
+def _with_coding(
+    network: type[Network], play: Play, fitted: Tensors, inputs: Tensor, earlier: Tensors | None
+) -> tuple[Tensors, Tensor]:
     flat = inputs.flatten(0, 1)
     actions = play.actions[1:].flatten()
     coding = network.fit_coding(fitted, flat, actions)
@@ -44,7 +52,7 @@ def fit_to_game(
     ):
         # The inputs mean what they did, so the earlier network must get them on the same scale.
         coding = {name: earlier[name].float() for name in {*coding, "mean"} if name in earlier}
-    fitted |= coding
+    fitted |= coding | {HOLD: torch.tensor(1, dtype=torch.int16)}
     return fitted, network.encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
 
 
@@ -91,10 +99,12 @@ class Trainer:
         self.decisions = 0  # in each environment
         self.warmed_up = False
         self._schedule = (SCHEDULE if budget is None else budget) // (envs * options.repeat)
-        self._warm_up_length = warm_up_length(WARM_UP // envs, self._schedule, FEWEST_WARM_UP)
-        self._warm_up: list[Play] = []
+        self._warm_up_length = warm_up_length(WARM_UP // (envs * options.repeat), self._schedule, FEWEST_WARM_UP)
+        self._window: list[Play] = []  # what the game is next fitted to, or its fit checked on
+        self._fits_left = 1
         self._rng = np.random.default_rng(seed)
-        self._explore = Exploration(actions, envs, self._rng)
+        self._explore = Exploration(actions, envs, self._rng, options.repeat)
+        self._stalls = Stalls()
         self._rounds: Rounds | None = None
         self._actions = torch.zeros(envs, dtype=torch.long)
         self._lives = np.zeros(envs, int)
@@ -150,10 +160,13 @@ class Trainer:
         self.decisions += 1
         if self.warmed_up:
             self._remember(decision)
-        else:
-            self._warm_up.append(decision._replace(frames=decision.frames.clone()))
-            if self.decisions == self._warm_up_length:
-                self._fit(stack_play(self._warm_up))
+        if self._fits_left:
+            self._window.append(decision._replace(frames=decision.frames.clone()))
+        if len(self._window) == self._warm_up_length:
+            play = stack_play(self._window)
+            self._window = []
+            self._fits_left -= 1
+            (self._check_fit if self.warmed_up else self._fit)(play)
 
     def start(self, algorithm: QLearning) -> None:
         """After the warm-up, and before the next `act`."""
@@ -190,32 +203,59 @@ class Trainer:
         self.fitted, codes = fit_to_game(self.perception, self.kind.cls, play, self.initial)
         room = max(self.options.replay_mb * 10**6 // codes[0].numel(), 2)
         self.replay = Replay(self.envs, codes.shape[2], room if self.budget is None else min(self._schedule, room))
+        self.network = self.kind.make(self.fitted, self.options.hidden, action_mask(self.legal), self.lesson)
+        self._begin_replay(play, codes)
+        self._chance = float(play.points.mean())
+        self.warmed_up = True
+        if calibration_of(self.fitted):
+            self._fits_left = min(CHECKS, max(int(EXPLORING_SHARE * self._schedule) // self._warm_up_length - 1, 0))
+
+    def _check_fit(self, play: Play) -> None:
+        """A better calibration gives the inputs another meaning, so the replay starts again from these frames."""
+        old = calibration_of(self.fitted)
+        new = self.perception.encoder.recalibrate(play.frames, play.actions, old)
+        if new is old:
+            self._fits_left = 0
+        elif new is not None:
+            algorithm = self.algorithm
+            fitted, codes = _with_coding(self.kind.cls, play, *self.perception.fit_calibrated(play, new), None)
+            self.fitted.clear()  # in place, since the algorithm holds it too
+            self.fitted |= fitted
+            self._begin_replay(play, codes)
+            for network in (algorithm.averaged, self._started().acting):
+                network.normalise_as(self.network.normalisation())
+            self.progress({"steps": self.steps, "recalibrated": 1})
+
+    def _begin_replay(self, play: Play, codes: Tensor) -> None:
+        self.replay.added = 0
         for step in zip(codes, play.actions[1:], play.points[1:], play.terminated[1:], play.truncated[1:], strict=True):
             self.replay.add(*step)
-        self.network = self.kind.make(self.fitted, self.options.hidden, action_mask(self.legal), self.lesson)
         self.network.standardise(codes.flatten(0, 1))
         self._inputs = self.perception.stream(self.fitted)
         self._inputs(play.frames[-1], play.reset[-1])
         self._codes = codes[-1]
-        self._chance = float(play.points.mean())
-        self._warm_up = []
-        self.warmed_up = True
+        self._stalled = np.zeros(self.envs, bool)
 
     def _remember(self, decision: Play) -> None:
         inputs = self._inputs(decision.frames, decision.reset)
         self._codes = self.network.encode(self.fitted, inputs, decision.actions * ~decision.reset)
         self.replay.add(self._codes, decision.actions, decision.points, decision.terminated, decision.truncated)
+        self._stalled = self._stalls(decision.frames.numpy(), decision.reset.numpy())
         self._points += float(decision.points.mean())
 
     def _decide(self) -> Tensor:
         if not self.warmed_up:
+            if self.decisions % self._explore.beat:
+                return self._actions
             return wander(torch.tensor(self.legal), self._actions, CHANGE_ACTION if self.decisions else 1)
         rounds = self._started()
-        length = max(ROUND // self.envs, 1)
+        length = max(ROUND // (self.envs * self.options.repeat), 1)
         if (self.decisions - self._warm_up_length) % length == 0:
             self._begin_round(rounds, length)
-        greedy = rounds.acting(self.network.unpack(self.fitted, self._codes)).sum(1).argmax(1)
-        return torch.from_numpy(self._explore(greedy.numpy(), self._epsilon))
+        greedy = self._actions
+        if self.decisions % int(self.fitted[HOLD]) == 0:
+            greedy = rounds.acting(self.network.unpack(self.fitted, self._codes)).sum(1).argmax(1)
+        return torch.from_numpy(self._explore(greedy.numpy(), np.maximum(self._epsilon, STALL_EPSILON * self._stalled)))
 
     def _begin_round(self, rounds: Rounds, length: int) -> None:
         rounds.wait()
@@ -223,7 +263,7 @@ class Trainer:
             self._reports = due
             self.report()
         self._epsilon = self._exploration_rate(rounds.algorithm.warm)
-        rounds.algorithm.log(epsilon=self._epsilon)
+        rounds.algorithm.log(epsilon=self._epsilon, stalled=self._stalled.mean())
         count = max(self.options.replay_ratio * length * self.envs // SEGMENT, 1)
         rounds.begin(self.replay.sample(count, SEGMENT, self._rng), self.share)
 

@@ -6,10 +6,13 @@ import numpy as np
 
 from dell_builtin.encoders.sprites.features import CLASSES, Calibration
 from dell_builtin.encoders.sprites.locator import Locator, no_locator
-from dell_builtin.encoders.sprites.search import fit_locator
+from dell_builtin.encoders.sprites.motion import no_motion, obedience
+from dell_builtin.encoders.sprites.search import find_player, track
 from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, merge
+from dellcli import DellError
 from dellcli.rl import kernel
 
+VERSION = 2  # of the features
 BACKGROUND_FRAMES = 300
 
 
@@ -29,28 +32,42 @@ def _commonest(frames: np.ndarray) -> np.ndarray:
 
 
 def blank_calibration(shape: tuple[int, int]) -> Calibration:
-    return Calibration(np.zeros(shape, np.uint8), (np.arange(256) % CLASSES).astype(np.uint8), no_locator(shape))
+    classes = (np.arange(256) % CLASSES).astype(np.uint8)
+    return Calibration(np.zeros(shape, np.uint8), classes, no_locator(shape), *no_motion(), VERSION)
 
 
 def fit_calibration(frames: np.ndarray, stick: np.ndarray) -> Calibration:
-    """From uint8 (T, N, H, W) frames and the (T, N, 2) stick directions that led to them."""
+    """From uint8 (T, N, H, W) frames and the (T, N, 2) stick directions, right and down, that led to them."""
     flat = frames.reshape(-1, *frames.shape[2:])
     background = _commonest(np.ascontiguousarray(flat[:: len(flat) // BACKGROUND_FRAMES + 1]))
     unknown = np.zeros(256, bool)
-    parts = [[find_parts(frame, background, unknown) for frame in env] for env in frames.swapaxes(0, 1)]
+    parts = [[find_parts(frame, background, unknown, True) for frame in env] for env in frames.swapaxes(0, 1)]
     often = np.zeros(256, int)
     for each in (each for env in parts for each in env):
-        often[merge(each.copy(), 0, True)[:, LEVEL]] += 1
+        often[merge(each.copy(), 0, True, True)[:, LEVEL]] += 1
     # The levels that sprites have most often get a class each, and the rest share those classes.
     classes = (np.argsort(np.argsort(-often, kind="stable")) % CLASSES).astype(np.uint8)
-    return Calibration(background, classes, fit_locator(parts, stick, background.shape))
+    locator, motion = find_player(parts, stick[..., ::-1], background.shape)
+    return Calibration(background, classes, locator, *motion, VERSION)
+
+
+def obedience_of(calibration: Calibration, frames: np.ndarray, stick: np.ndarray) -> float:
+    """By how many standard errors what it takes for the player follows the stick. Shapes are as for the fit."""
+    background, levels = calibration.background, calibration.locator.levels
+    parts = [[find_parts(frame, background, levels, True) for frame in env] for env in frames.swapaxes(0, 1)]
+    return obedience(track(calibration.locator, parts), stick[..., ::-1])
 
 
 def to_arrays(calibration: Calibration) -> dict[str, np.ndarray]:
-    return {"background": calibration.background, "classes": calibration.classes} | calibration.locator._asdict()
+    own = calibration._asdict()
+    return own.pop("locator")._asdict() | own | {"version": np.array(calibration.version, np.int16)}
 
 
 def from_arrays(stored: Mapping[str, np.ndarray]) -> Calibration:
-    """A policy keeps floats as float16."""
+    """A policy keeps floats as float16. One of version 1 names no version, and has no motion."""
     arrays = {name: np.array(each, np.float32 if each.dtype.kind == "f" else None) for name, each in stored.items()}
-    return Calibration(arrays.pop("background"), arrays.pop("classes"), Locator(**arrays))
+    version = int(arrays.pop("version", 1))
+    if version > VERSION:
+        raise DellError(f"The policy reads version {version} of the sprite features. Upgrade DeLL to play it.")
+    locator = Locator(*map(arrays.pop, Locator._fields))
+    return Calibration(locator=locator, version=version, **no_motion()._asdict() | arrays)

@@ -6,8 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dell_builtin.encoders.sprites.calibration import blank_calibration, fit_calibration, to_arrays
-from dell_builtin.encoders.sprites.features import MISSING, SIZE
+from dell_builtin.encoders.sprites.calibration import (
+    blank_calibration,
+    fit_calibration,
+    from_arrays,
+    obedience_of,
+    to_arrays,
+)
+from dell_builtin.encoders.sprites.features import MISSING, SIZE, Calibration
+from dell_builtin.encoders.sprites.lookahead import MEASURES
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, RIGHT, TOP
 from dell_builtin.encoders.sprites.stream import DOUBLED, SpriteStream, resized
 from dell_builtin.encoders.vae import ResnetVae
@@ -15,6 +22,8 @@ from dellcli.interfaces import Explainer, Percept, Stream, Tensors
 from dellcli.rl import STICK
 
 SAME_GAME = 0.9  # the share of two backgrounds that must agree
+SOUND = 8.0  # the obedience, in standard errors, from which a fit is not questioned
+CLEARLY_BETTER = 2.0  # likewise. A new fit has the advantage of being judged on its own frames
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,15 @@ def _arrays(calibration: Tensors) -> dict[str, np.ndarray]:
     return {name: each.cpu().numpy() for name, each in calibration.items()}
 
 
+def _tensors(calibration: Calibration) -> Tensors:
+    return {name: torch.from_numpy(each) for name, each in to_arrays(calibration).items()}
+
+
 class SpriteEncoder(ResnetVae):
     """Only the embedding is pretrained. The features are engineered, and are calibrated to each game."""
 
     feature_shape = (SIZE,)
+    look_ahead_size = MEASURES
     full_screen = True
     tracks_motion = True
     weights_of = "resnet-vae"
@@ -46,10 +60,22 @@ class SpriteEncoder(ResnetVae):
     def calibrate(self, frames: Tensor, actions: Tensor, earlier: Tensors) -> Tensors:
         shape = DOUBLED if frames.shape[3] % 8 else frames.shape[2:]
         calibration = fit_calibration(resized(frames.numpy(), shape), STICK[actions].numpy())
-        fitted = {name: torch.from_numpy(each) for name, each in to_arrays(calibration).items()}
+        fitted = _tensors(calibration)
         old, new = earlier.get("background"), fitted["background"]
         same = old is not None and old.shape == new.shape and old.any() and old.eq(new).float().mean() > SAME_GAME
         return earlier if same else fitted
+
+    def recalibrate(self, frames: Tensor, actions: Tensor, calibration: Tensors) -> Tensors | None:
+        old = from_arrays(_arrays(calibration))
+        screens = resized(frames.numpy(), old.background.shape)
+        stick = STICK[actions].numpy()
+        if (obedience := obedience_of(old, screens, stick)) > SOUND:
+            return calibration
+        new = fit_calibration(screens, stick)
+        return _tensors(new) if obedience_of(new, screens, stick) > obedience + CLEARLY_BETTER else None
+
+    def look_ahead_stream(self, calibration: Tensors) -> Stream:
+        return TensorStream(SpriteStream(_arrays(calibration), looks_ahead=True))
 
     def calibrated_stream(self, calibration: Tensors) -> Stream:
         return TensorStream(SpriteStream(_arrays(calibration)))
@@ -64,6 +90,7 @@ class SpriteEncoder(ResnetVae):
                 foreground=stream.screens[0] != stream.calibration.background,
                 sprites=memory.sprites[0, : memory.counts[0]][:, [LEFT, TOP, RIGHT, BOTTOM]].tolist(),
                 player=(float(memory.player[0, 1]), float(memory.player[0, 0])) if seen else None,
+                headings=stream.calibration.headings[:, ::-1],
             )
 
         return explain

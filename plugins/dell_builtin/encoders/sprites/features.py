@@ -52,6 +52,9 @@ class Calibration(NamedTuple):
     background: np.ndarray  # uint8 (H, W)
     classes: np.ndarray  # uint8 (256,): of each grey level
     locator: Locator
+    moves: np.ndarray  # as in `Motion`, as is the next
+    headings: np.ndarray
+    version: int  # of the features. In version 1 a sprite can be of any size, and nothing looks ahead
 
 
 class Memory(NamedTuple):
@@ -60,10 +63,35 @@ class Memory(NamedTuple):
     sprites: np.ndarray  # (N, MAX_PARTS, FIELDS)
     counts: np.ndarray  # (N,)
     player: np.ndarray  # (N, 2): its row and column
+    body: np.ndarray  # (N, 2): its height and width, or 0 while it is out of sight
+    velocities: np.ndarray  # (N, MAX_PARTS, 2): of each sprite, in pixels a decision
 
 
 def blank_memory(envs: int) -> Memory:
-    return Memory(np.zeros((envs, MAX_PARTS, FIELDS), np.int32), np.zeros(envs, int), np.zeros((envs, 2), np.float32))
+    return Memory(
+        sprites=np.zeros((envs, MAX_PARTS, FIELDS), np.int32),
+        counts=np.zeros(envs, int),
+        player=np.zeros((envs, 2), np.float32),
+        body=np.zeros((envs, 2), np.float32),
+        velocities=np.zeros((envs, MAX_PARTS, 2), np.float32),
+    )
+
+
+@kernel
+def size_class(sprites: np.ndarray, n: int) -> int:
+    thin = sprites[n, RIGHT] - sprites[n, LEFT] <= 2 or sprites[n, AREA] <= 12
+    return 0 if thin else 1 if sprites[n, AREA] <= 56 else 2
+
+
+@kernel
+def floor_level(frame: np.ndarray, player: np.ndarray) -> int:
+    """The level on which the player stands."""
+    y, x = int(player[0]), int(player[1])
+    counts = np.zeros(256, np.int32)
+    for row in range(max(y - 9, 0), min(y + 7, frame.shape[0])):
+        for column in range(max(x - 7, 0), min(x + 8, frame.shape[1])):
+            counts[frame[row, column]] += 1
+    return int(counts.argmax())
 
 
 @kernel
@@ -91,22 +119,28 @@ def _speed(pixels: float) -> float:
 
 @kernel
 def _add_sprites(
-    out: np.ndarray, game: Calibration, sprites: np.ndarray, before: np.ndarray, player: np.ndarray
+    out: np.ndarray,
+    game: Calibration,
+    sprites: np.ndarray,
+    before: np.ndarray,
+    player: np.ndarray,
+    velocities: np.ndarray,
 ) -> None:
+    """It also fills in `velocities`."""
     height, width = game.background.shape
     origins = match(sprites, before)
     for n in range(len(sprites)):
         y, x = centre(sprites, n)
         dy, dx = y - player[0], x - player[1]
         row, column, kind = _between(DOWN, dy), _between(ACROSS, dx), game.classes[sprites[n, LEVEL]]
-        thin = sprites[n, RIGHT] - sprites[n, LEFT] <= 2 or sprites[n, AREA] <= 12
-        size = 0 if thin else 1 if sprites[n, AREA] <= 56 else 2
+        velocities[n, 0] = velocities[n, 1] = 0
         _spread(out, SPRITES + kind, CHANNELS, row, column, 1.0)
-        _spread(out, SPRITES + CLASSES + size, CHANNELS, row, column, 1.0)
+        _spread(out, SPRITES + CLASSES + size_class(sprites, n), CHANNELS, row, column, 1.0)
         out[OVERVIEW + (int(y * MAP / height) * MAP + int(x * MAP / width)) * CLASSES + kind] += 0.7
         if origins[n] >= 0:
             was_y, was_x = centre(before, origins[n])
             vy, vx = y - was_y, x - was_x
+            velocities[n, 0], velocities[n, 1] = vy, vx
             _spread(out, SPRITES + CLASSES + SIZE_CLASSES + (vy > 0), CHANNELS, row, column, _speed(vy))
             _spread(out, SPRITES + CLASSES + SIZE_CLASSES + 2 + (vx > 0), CHANNELS, row, column, _speed(vx))
             # When and where it will cross the player's row, and the player's column.
@@ -151,11 +185,9 @@ def _add_changes(out: np.ndarray, frame: np.ndarray, background: np.ndarray, pla
 def _add_solid(out: np.ndarray, frame: np.ndarray, player: np.ndarray) -> None:
     """Walls, banks and pellets nearby: all that is not of the level on which the player stands."""
     height, width = frame.shape
-    y, x, counts = int(player[0]), int(player[1]), np.zeros(256, np.int32)
-    for row in range(max(y - 9, 0), min(y + 7, height)):
-        for column in range(max(x - 7, 0), min(x + 8, width)):
-            counts[frame[row, column]] += 1
-    floor, top, left = counts.argmax(), y - NEAR * NEAR_HEIGHT // 2, x - NEAR * NEAR_WIDTH // 2
+    floor = floor_level(frame, player)
+    top = int(player[0]) - NEAR * NEAR_HEIGHT // 2
+    left = int(player[1]) - NEAR * NEAR_WIDTH // 2
     for row in range(max(top, 0), min(top + NEAR * NEAR_HEIGHT, height)):
         for cell in range(NEAR):
             solid, start = 0, left + cell * NEAR_WIDTH
@@ -180,22 +212,26 @@ def _add_player(out: np.ndarray, shape: tuple, player: np.ndarray, last: np.ndar
 def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: Memory) -> np.ndarray:
     """uint8 (N, H, W) -> float32 (N, SIZE). `memory` moves on to these frames."""
     features = np.zeros((len(frames), SIZE), np.float32)
+    bounded = game.version > 1
     for env in range(len(frames)):
         frame, out, player = frames[env], features[env], memory.player[env]
         if reset[env]:
             player[:], memory.counts[env] = game.locator.home, 0
-        parts, last = find_parts(frame, game.background, game.locator.levels), player.copy()
+        parts, last = find_parts(frame, game.background, game.locator.levels, bounded), player.copy()
         found = locate(game.locator, parts, last)
         if found >= 0:
             player[0], player[1] = centre(parts, found)
-            out[SHAPE] = (parts[found, RIGHT] - parts[found, LEFT]) / 4
-            out[SHAPE + 1] = (parts[found, BOTTOM] - parts[found, TOP]) / 6
+            height, width = parts[found, BOTTOM] - parts[found, TOP], parts[found, RIGHT] - parts[found, LEFT]
+            memory.body[env, 0], memory.body[env, 1] = height, width
+            out[SHAPE] = width / 4
+            out[SHAPE + 1] = height / 6
             out[SHAPE + 2] = np.sqrt(parts[found, AREA]) / 3
             parts[found, STILL] = parts[found, AREA]
         else:
+            memory.body[env] = 0
             out[MISSING] = 2
-        sprites = merge(parts[parts[:, STILL] < parts[:, AREA]], 0, True)
-        _add_sprites(out, game, sprites, memory.sprites[env, : memory.counts[env]], player)
+        sprites = merge(parts[parts[:, STILL] < parts[:, AREA]], 0, True, bounded)
+        _add_sprites(out, game, sprites, memory.sprites[env, : memory.counts[env]], player, memory.velocities[env])
         for n in range(CHANGES):
             out[n] = min(out[n], 0.5 + 0.5 * out[n])  # a crowd counts for less than its number
         _add_changes(out, frame, game.background, player)

@@ -15,6 +15,7 @@ FIELDS = 7
 MAX_WIDTH, MAX_HEIGHT = 48, 52  # in pixels: anything larger is scenery
 MAX_PARTS = 160
 STRIPE_GAP = 2  # stripes and limbs of one level are one part if no more pixels than this lie between them
+TALL = 0.7  # the width that a row of pixels counts for, since pixels are wider than they are high
 MAX_TRAVEL = 48  # in pixels, between two looks
 
 
@@ -71,8 +72,18 @@ def _is_small(boxes: np.ndarray, n: int) -> bool:
 
 
 @kernel
-def merge(boxes: np.ndarray, gap: int, across_levels: bool) -> np.ndarray:
-    """Join boxes that lie within `gap` pixels, in place. A joined box has the level of its largest member."""
+def _stay_small(boxes: np.ndarray, one: int, other: int) -> bool:
+    width = max(boxes[one, RIGHT], boxes[other, RIGHT]) - min(boxes[one, LEFT], boxes[other, LEFT])
+    height = max(boxes[one, BOTTOM], boxes[other, BOTTOM]) - min(boxes[one, TOP], boxes[other, TOP])
+    return width <= MAX_WIDTH and height <= MAX_HEIGHT
+
+
+@kernel
+def merge(boxes: np.ndarray, gap: int, across_levels: bool, bounded: bool) -> np.ndarray:
+    """Join boxes that lie within `gap` pixels, in place. A joined box has the level of its largest member.
+
+    Unless they are `bounded`, parts that touch can chain into one box as large as the maze.
+    """
     count, largest = len(boxes), boxes[:, AREA].copy()
     for _ in range(2):  # a later box may bridge two earlier ones
         kept = 0
@@ -81,7 +92,12 @@ def merge(boxes: np.ndarray, gap: int, across_levels: bool) -> np.ndarray:
             while into >= 0:
                 top, bottom = max(boxes[n, TOP], boxes[into, TOP]), min(boxes[n, BOTTOM], boxes[into, BOTTOM])
                 left, right = max(boxes[n, LEFT], boxes[into, LEFT]), min(boxes[n, RIGHT], boxes[into, RIGHT])
-                if max(top - bottom, left - right) <= gap and (across_levels or boxes[n, LEVEL] == boxes[into, LEVEL]):
+                near = max(top - bottom, left - right) <= gap
+                if (
+                    near
+                    and (across_levels or boxes[n, LEVEL] == boxes[into, LEVEL])
+                    and (not bounded or _stay_small(boxes, n, into))
+                ):
                     break
                 into -= 1
             if into < 0:
@@ -98,7 +114,7 @@ def merge(boxes: np.ndarray, gap: int, across_levels: bool) -> np.ndarray:
 
 
 @kernel
-def find_parts(frame: np.ndarray, background: np.ndarray, player_levels: np.ndarray) -> np.ndarray:
+def find_parts(frame: np.ndarray, background: np.ndarray, player_levels: np.ndarray, bounded: bool) -> np.ndarray:
     """uint8 (H, W), with W a multiple of 8 -> boxes. Parts of `player_levels`, bool (256,), count even if still."""
     runs, parents = np.empty((frame.size, FIELDS), np.int32), np.empty(frame.size, np.int32)
     count = _connect_runs(frame, runs, parents)
@@ -117,7 +133,7 @@ def find_parts(frame: np.ndarray, background: np.ndarray, player_levels: np.ndar
             for field in range(FIELDS):
                 runs[found, field] = runs[n, field]
             found += 1
-    return merge(runs[: min(found, 4 * MAX_PARTS)], STRIPE_GAP, False)[:MAX_PARTS].copy()
+    return merge(runs[: min(found, 4 * MAX_PARTS)], STRIPE_GAP, False, bounded)[:MAX_PARTS].copy()
 
 
 @kernel
@@ -141,7 +157,7 @@ def match(now: np.ndarray, before: np.ndarray) -> np.ndarray:
             taller = now[n, BOTTOM] - now[n, TOP] - before[old, BOTTOM] + before[old, TOP]
             wider = now[n, RIGHT] - now[n, LEFT] - before[old, RIGHT] + before[old, LEFT]
             unlike = abs(taller) + 3 * abs(wider) + 16 * (now[n, LEVEL] != before[old, LEVEL])
-            costs[n, old] = 0.7 * abs(y - was_y) + abs(x - was_x) + unlike
+            costs[n, old] = TALL * abs(y - was_y) + abs(x - was_x) + unlike
     origins, taken = np.full(len(now), -1), np.zeros(len(before), np.bool_)
     for limit in (3, 10, 22, MAX_TRAVEL):
         for n in range(len(now)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from dell_builtin.encoders.sprites.calibration import from_arrays
 from dell_builtin.encoders.sprites.features import blank_memory, perceive
+from dell_builtin.encoders.sprites.lookahead import blank_trails, look_ahead
 from dellcli import to_frame
 
 SMALL = (84, 84)
@@ -16,18 +17,25 @@ BLEND = 8  # a small frame's pixel is foreground if it is further than this from
 class SpriteStream:
     """For one vector of environments."""
 
-    def __init__(self, calibration: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, calibration: Mapping[str, np.ndarray], looks_ahead: bool = False) -> None:
         self.calibration = from_arrays(calibration)
+        self.looks_ahead = looks_ahead
         self.memory = blank_memory(0)
         self.shrunken = to_frame(self.calibration.background).astype(np.int16)
 
     def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
-        """uint8 (N, H, W) and a bool (N,) mask of new episodes -> float32 (N, SIZE)."""
+        """uint8 (N, H, W) and a bool (N,) mask of new episodes -> float32 (N, SIZE), and then any look-ahead."""
         if len(self.memory.counts) != len(frames):
             self.memory = blank_memory(len(frames))
+            self.trails = blank_trails(len(frames), self.calibration.background.shape)
             reset = np.ones(len(frames), bool)
         self.screens = self._at_calibrated_size(frames)
-        return perceive(self.calibration, self.screens, np.array(reset), self.memory)
+        reset = np.array(reset)  # the kernels are compiled for one that can be written
+        features = perceive(self.calibration, self.screens, reset, self.memory)
+        if not self.looks_ahead:
+            return features
+        ahead = look_ahead(self.calibration, self.screens, reset, self.memory, self.trails)
+        return np.concatenate([features, ahead.reshape(len(frames), -1)], 1)
 
     def _at_calibrated_size(self, frames: np.ndarray) -> np.ndarray:
         background = self.calibration.background

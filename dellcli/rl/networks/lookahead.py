@@ -1,0 +1,71 @@
+"""The network `look-ahead`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dellcli.interfaces import Encoder, Tensors
+from dellcli.rl.inputs.perception import Perception
+from dellcli.rl.inputs.views import View
+from dellcli.rl.networks.coding import split
+from dellcli.rl.networks.qnetwork import QNetwork
+from dellcli.rl.player.joystick import BUTTON_OF, DIRECTION_OF
+from dellcli.rl.player.lookahead import CONTEXT_SCALE, INPUT_SCALE, TERM_SCALE, LookAheadPass
+from dellcli.rl.player.mlp import HEADS, head_halves
+
+TERM_OF = torch.from_numpy(2 * DIRECTION_OF + BUTTON_OF)  # for each action
+
+
+class LookAheadNetwork(QNetwork):
+    """`mlp`, and a term of each action's value from what the encoder says that its direction leads to.
+
+    One small layer serves all nine directions, so one death teaches what is dangerous in each. With an encoder that
+    does not look ahead, this is `mlp`.
+    """
+
+    version = LookAheadPass.version
+    output_layers = ("head", "look_head", "look_straight")
+    fast_pass = LookAheadPass
+
+    @classmethod
+    def perception(cls, encoder: Encoder, view: View) -> Perception:
+        return Perception(encoder, view, looks_ahead=True)
+
+    def build(self) -> None:
+        super().build()
+        if self.look_ahead:
+            units = self.hidden // 2
+            self.look = nn.Linear(self.look_ahead, units)
+            self.context = nn.Linear(self.hidden, units, bias=False)
+            self.look_head = nn.Linear(units, HEADS * 2, bias=False)  # without the button, and with it
+            self.look_straight = nn.Linear(self.look_ahead, 2, bias=False)
+            self.look_halves = torch.from_numpy(head_halves(units, 2))
+            nn.init.zeros_(self.look_head.weight)
+            nn.init.zeros_(self.look_straight.weight)
+
+    def action_values(self, codes: Any) -> Tensor:
+        features = self.features(codes)
+        return self.heads(features) + self.direction_terms(codes, features)
+
+    def direction_terms(self, codes: Any, features: Tensor) -> Tensor | float:
+        """(N, HEADS, 18)."""
+        if not self.look_ahead:
+            return 0.0
+        ahead = (split(codes, self.look_ahead)[1].float() - self._look_centre()).mul_(INPUT_SCALE)
+        units = (self.look(ahead) + CONTEXT_SCALE * self.context(features)[:, None]).relu()
+        terms = F.linear(units, self.look_head.weight * self.look_halves).unflatten(2, (HEADS, 2))
+        terms = terms + self.look_straight(ahead)[:, :, None]
+        return TERM_SCALE * terms.transpose(1, 2).flatten(2).index_select(2, TERM_OF)
+
+    def _look_centre(self) -> Tensor:
+        return self.centre[self.state_inputs :][: self.look_ahead]
+
+    def stored(self) -> Tensors:
+        return super().stored() | ({"look_centre": self._look_centre()} if self.look_ahead else {})
+
+    def load(self, policy: Tensors) -> None:
+        super().load(policy)
+        if self.look_ahead:
+            self.centre = torch.cat([self.centre[: self.state_inputs], policy["look_centre"].float().repeat(9)])
