@@ -10,11 +10,12 @@ from blocks import BUDGET, Blocks, both_tasks, new, success, teach
 from conftest import ROOT
 
 from dell_builtin.networks.cnn import Cnn
+from dell_builtin.networks.columns import columns_of
 from dell_builtin.strategies.options import RedoOptions
 from dell_builtin.strategies.redo import Redo
 from dellcli import DellError
 from dellcli.registry.catalogue import catalogue
-from dellcli.rl import Minibatch, Network, Plasticity, QLearning, QNetwork, ReplayOptions, Strategy
+from dellcli.rl import LookAheadNetwork, Minibatch, Network, Plasticity, QLearning, QNetwork, ReplayOptions, Strategy
 from dellcli.runtime.compute import seeded
 
 
@@ -156,6 +157,22 @@ def test_redo_joins_a_method_with_columns_and_spares_the_frozen_one():
     agent.strategies["redo"] = Redo(RedoOptions(period=5, threshold=0.9, shrink=0.4))
     assert any(note.get("redo_recycled_units") for note in teach(agent, 1, 512))
     assert all(torch.equal(agent.memory["network"][name], frozen[name]) for name in frozen)
+
+
+def test_columns_and_recycling_reach_the_layer_that_looks_ahead():
+    with seeded(0):
+        network = columns_of(LookAheadNetwork, 0.1)(16 + 9 * 5, 32, torch.zeros(18), lesson=1, look_ahead=5)
+        old, newest = network.columns
+        algorithm = QLearning(network, ReplayOptions(), {}, 0)
+        algorithm.minibatch = Minibatch(8 * torch.randn(64, network.inputs), None, None, None)
+        with torch.no_grad():
+            newest.look.bias.fill_(-100)
+            Redo(RedoOptions()).after_step(algorithm)
+            assert newest.look.bias.min() > -1
+            newest.look_head.weight.normal_()
+            before = network(algorithm.minibatch.codes)
+            old.look.weight.neg_()
+            assert not torch.allclose(network(algorithm.minibatch.codes), before)
 
 
 def test_what_cannot_be_combined_is_refused():

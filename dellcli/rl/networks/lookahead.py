@@ -11,6 +11,7 @@ from dellcli.rl.inputs.perception import Perception
 from dellcli.rl.inputs.views import View
 from dellcli.rl.networks.coding import split
 from dellcli.rl.networks.qnetwork import QNetwork
+from dellcli.rl.networks.units import HiddenLayer
 from dellcli.rl.player.joystick import BUTTON_OF, DIRECTION_OF
 from dellcli.rl.player.lookahead import CONTEXT_SCALE, INPUT_SCALE, TERM_SCALE, LookAheadPass
 from dellcli.rl.player.mlp import HEADS, head_halves
@@ -39,11 +40,18 @@ class LookAheadNetwork(QNetwork):
             units = self.hidden // 2
             self.look = nn.Linear(self.look_ahead, units)
             self.context = nn.Linear(self.hidden, units, bias=False)
+            self.look_activation = nn.ReLU()
             self.look_head = nn.Linear(units, HEADS * 2, bias=False)  # without the button, and with it
             self.look_straight = nn.Linear(self.look_ahead, 2, bias=False)
             self.look_halves = torch.from_numpy(head_halves(units, 2))
             nn.init.zeros_(self.look_head.weight)
             nn.init.zeros_(self.look_straight.weight)
+
+    def hidden_layers(self) -> list[HiddenLayer]:
+        if not self.look_ahead:
+            return super().hidden_layers()
+        incoming = [*self.look.parameters(), self.context.weight]
+        return [HiddenLayer(self.look_activation, incoming, [self.look_head.weight]), *super().hidden_layers()]
 
     def action_values(self, codes: Any) -> Tensor:
         features = self.features(codes)
@@ -54,7 +62,7 @@ class LookAheadNetwork(QNetwork):
         if not self.look_ahead:
             return 0.0
         ahead = (split(codes, self.look_ahead)[1].float() - self._look_centre()).mul_(INPUT_SCALE)
-        units = (self.look(ahead) + CONTEXT_SCALE * self.context(features)[:, None]).relu()
+        units = self.look_activation(self.look(ahead) + CONTEXT_SCALE * self.context(features)[:, None])
         terms = F.linear(units, self.look_head.weight * self.look_halves).unflatten(2, (HEADS, 2))
         terms = terms + self.look_straight(ahead)[:, :, None]
         return TERM_SCALE * terms.transpose(1, 2).flatten(2).index_select(2, TERM_OF)

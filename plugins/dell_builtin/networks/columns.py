@@ -27,6 +27,7 @@ class Lateral(nn.Module):
 class Columns(Network):
     """One column for each lesson. Only the newest learns and gives values. All read the inputs of the present game."""
 
+    sparse_layers = ()  # each column names its own
     column: ClassVar[type[Network]]
     lateral_scale: ClassVar[float]
     most_columns: ClassVar[int | None]
@@ -39,7 +40,7 @@ class Columns(Network):
         self.laterals = nn.ModuleList()
         for earlier in range(self.lesson + 1)[: self.most_columns]:
             self.requires_grad_(False)
-            self.columns.append(self.column(self.inputs, self.hidden, self.mask, self.options))
+            self.columns.append(self.column(self.inputs, self.hidden, self.mask, self.options, 0, self.look_ahead))
             layers = self.hidden_layers() if earlier else []
             self.laterals.append(nn.ModuleList(Lateral(each.units, earlier, self.lateral_scale) for each in layers))
 

@@ -65,4 +65,6 @@ def _fates(network: Network, units: dict[int, Tensor]) -> list[Tensor]:
 
 
 def _untrained(network: Network) -> Network:
-    return type(network)(network.inputs, network.hidden, network.mask, network.options, network.lesson)
+    return type(network)(
+        network.inputs, network.hidden, network.mask, network.options, network.lesson, network.look_ahead
+    )
