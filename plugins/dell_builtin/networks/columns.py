@@ -1,6 +1,5 @@
 """Copies of any network side by side, each of which also reads the frozen ones before it (Rusu et al., 2016)."""
 
-import functools
 from typing import Any, ClassVar
 
 import torch
@@ -72,7 +71,6 @@ class Columns(Network):
     load = Network.load
 
 
-@functools.cache
 def columns_of(column: type[Network], lateral_scale: float, most_columns: int | None = None) -> type[Columns]:
     """It inherits from `column` what that reads, and how a replay keeps it."""
     if column.hidden_layers is Network.hidden_layers:
