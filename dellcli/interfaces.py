@@ -106,6 +106,10 @@ class Encoder(nn.Module):
         """
         return calibration
 
+    def tempo(self, calibration: Tensors) -> int:
+        """Override this to say for how many steps a choice is best kept in this game."""
+        return 1
+
     def calibrated_stream(self, calibration: Tensors) -> Stream:
         """As `stream`, for the game that gave `calibration`."""
         return self.stream()

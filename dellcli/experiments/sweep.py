@@ -4,6 +4,7 @@ import hashlib
 import logging
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 
 from dellcli.benchmark.config import RunConfig, check_folder, draft_run, ready
 from dellcli.config import KINDS, BenchFlags, SweepFlags
-from dellcli.errors import DellError, suggest
+from dellcli.errors import DellError, suggest, validate
 from dellcli.experiments.cluster import on_cluster, portable, require_ray
 from dellcli.experiments.processes import Runner, in_processes
 from dellcli.runtime import cores, memory
@@ -108,13 +109,21 @@ def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner) -> SweepReport:
     }
     due = {folder: run.flags for folder, run in runs.items() if not run.finished}
     with files.locked(flags.out):
+        _record(flags.out, status.values())
         outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, runs))
         for count, (folder, error) in enumerate(outcomes, 1):
             status[folder] = RunStatus(folder=folder, status="failed" if error else "done", error=error)
             log.info("%d/%d %s: %s", count, len(due), folder.name, error or "done")
-        report = SweepReport(runs=list(status.values()))
-        files.write_document(flags.out / "sweep.json", "sweep", report.model_dump(mode="json"))
-        return report
+            _record(flags.out, status.values())
+        return SweepReport(runs=list(status.values()))
+
+
+def _record(out: Path, runs: Iterable[RunStatus]) -> None:
+    """Beside those of earlier sweeps into this folder, so that a comparison can name every run that is missing."""
+    path = out / "sweep.json"
+    earlier = validate(SweepReport, files.read_document(path, "sweep"), path).runs if path.exists() else []
+    latest = {run.folder.name: run for run in (*earlier, *runs)}
+    files.write_document(path, "sweep", SweepReport(runs=list(latest.values())).model_dump(mode="json"))
 
 
 def _finished(run: RunConfig, folder: Path) -> bool:

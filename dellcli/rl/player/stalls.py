@@ -16,11 +16,12 @@ class Stalls:
 
     def __init__(self) -> None:
         self.decisions = 0
+        self.lowest = np.zeros(0, np.uint8)
 
     def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         """uint8 (N, H, W) and a bool (N,) mask of new episodes -> which are stalled, bool (N,)."""
         pixels = np.ascontiguousarray(frames[:, ::2]).reshape(len(frames), -1)  # hardly anything is one row high
-        if not self.decisions or self.lowest.shape[1:] != pixels.shape:
+        if self.lowest.shape[1:] != pixels.shape:
             self.lowest = np.stack([pixels, pixels])  # over this span and the last, then over this one alone
             self.highest = self.lowest.copy()
             self.news = np.ones(len(frames))

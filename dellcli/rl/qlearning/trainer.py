@@ -52,7 +52,7 @@ def _with_coding(
     ):
         # The inputs mean what they did, so the earlier network must get them on the same scale.
         coding = {name: earlier[name].float() for name in {*coding, "mean"} if name in earlier}
-    fitted |= coding | {HOLD: torch.tensor(1, dtype=torch.int16)}
+    fitted |= coding
     return fitted, network.encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
 
 
@@ -186,7 +186,12 @@ class Trainer:
     def report(self) -> None:
         """Pass on what the algorithm and its strategies have logged."""
         if logged := self.algorithm.take_log():
-            self.progress({"steps": self.steps, "share": round(self.share, 3)} | logged)
+            self.progress(
+                {
+                    "steps": self.steps,
+                }
+                | logged
+            )
 
     def _is_complete(self) -> bool:
         return self._outcome is not None and self._outcome.steps == self.options.repeat
@@ -227,6 +232,9 @@ class Trainer:
             self.progress({"steps": self.steps, "recalibrated": 1})
 
     def _begin_replay(self, play: Play, codes: Tensor) -> None:
+        tempo = self.perception.encoder.tempo(calibration_of(self.fitted)) if calibration_of(self.fitted) else 1
+        self._hold = max(tempo // self.options.repeat, 1)
+        self.fitted[HOLD] = torch.tensor(self._hold, dtype=torch.int16)
         self.replay.added = 0
         for step in zip(codes, play.actions[1:], play.points[1:], play.terminated[1:], play.truncated[1:], strict=True):
             self.replay.add(*step)
@@ -253,7 +261,7 @@ class Trainer:
         if (self.decisions - self._warm_up_length) % length == 0:
             self._begin_round(rounds, length)
         greedy = self._actions
-        if self.decisions % int(self.fitted[HOLD]) == 0:
+        if self.decisions % self._hold == 0:
             greedy = rounds.acting(self.network.unpack(self.fitted, self._codes)).sum(1).argmax(1)
         return torch.from_numpy(self._explore(greedy.numpy(), np.maximum(self._epsilon, STALL_EPSILON * self._stalled)))
 

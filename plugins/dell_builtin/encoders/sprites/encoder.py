@@ -22,6 +22,7 @@ from dellcli.interfaces import Explainer, Percept, Stream, Tensors
 from dellcli.rl import STICK
 
 SAME_GAME = 0.9  # the share of two backgrounds that must agree
+SLOW = 2.0  # pixels in a decision
 SOUND = 8.0  # the obedience, in standard errors, from which a fit is not questioned
 CLEARLY_BETTER = 2.0  # likewise. A new fit has the advantage of being judged on its own frames
 
@@ -73,6 +74,11 @@ class SpriteEncoder(ResnetVae):
             return calibration
         new = fit_calibration(screens, stick)
         return _tensors(new) if obedience_of(new, screens, stick) > obedience + CLEARLY_BETTER else None
+
+    def tempo(self, calibration: Tensors) -> int:
+        """One step of a slow player changes too little for a value to show it. Speeds up and down are often jumps."""
+        down, across = np.abs(from_arrays(_arrays(calibration)).moves).max(0)
+        return 2 if 0 < (across or down) <= SLOW else 1
 
     def look_ahead_stream(self, calibration: Tensors) -> Stream:
         return TensorStream(SpriteStream(_arrays(calibration), looks_ahead=True))
