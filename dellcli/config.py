@@ -109,6 +109,11 @@ class BenchFlags(AgentFlags):
     references: Path | None = None
 
 
+class StreamFlags(BenchFlags):
+    visit_steps: int | None = Field(None, ge=1, le=10**8)
+    delay: int = Field(0, ge=0, le=600)  # frames
+
+
 class SweepFlags(Options):
     """What a sweep adds to the flags that its runs share."""
 

@@ -19,6 +19,7 @@ from dellcli.envs.environment import Game as Game
 from dellcli.envs.play import Actor
 from dellcli.envs.screen import to_frame as to_frame
 from dellcli.envs.vector import NextStepReset as NextStepReset
+from dellcli.errors import DellError
 from dellcli.storage.files import Json
 from dellcli.storage.store import Tensors
 
@@ -297,6 +298,39 @@ class Learned:
     outcome: Literal["new", "replaced", "kept"]
 
 
+@dataclass(frozen=True, kw_only=True)
+class StepwiseRequest:
+    """A lesson in one environment that somebody else steps. Later versions may add fields."""
+
+    budget: int  # steps, `spent` included. The game may change before they are over
+    seed: int
+    actions: tuple[int, ...]
+    task: int | None = None  # whose unfinished lesson goes on. None opens a new task
+    spent: int = 0  # the steps that this task's lesson has had
+    alike: int | None = None  # a task that looks like this new one
+    threads: int = 1
+
+
+class StepwiseLesson:
+    """`act` and `observe` are called in turn. There are no probes, and the agent that opened it has no other use."""
+
+    @property
+    def ready(self) -> bool:
+        """Whether it has seen enough for `taught`."""
+        raise NotImplementedError
+
+    def act(self, frame: np.ndarray, reset: bool) -> int:
+        """uint8 (H, W), and whether it breaks with the frame before, as at the opening of an episode."""
+        raise NotImplementedError
+
+    def observe(self, reward: float, terminated: bool, truncated: bool, lives: int) -> None:
+        raise NotImplementedError
+
+    def taught(self, frames: np.ndarray) -> tuple["Agent", Learned]:
+        """The agent as it would be if the lesson ended now, which it need not. `frames`, 84x84, show the game."""
+        raise NotImplementedError
+
+
 class Agent(UsesEnvs):
     """A whole lifelong system: all that the benchmark talks to. It is never told a game's name."""
 
@@ -320,6 +354,10 @@ class Agent(UsesEnvs):
 
     def learn(self, lesson: Lesson) -> Learned:
         raise NotImplementedError
+
+    def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
+        """Override this to learn in a user's loop and in `dell bench --stream`."""
+        raise DellError(f"{type(self).__name__} cannot learn step by step: it has no `open_lesson`.")
 
     def explain(self, task: int) -> Explainer | None:
         return None

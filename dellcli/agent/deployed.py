@@ -1,14 +1,52 @@
-"""Opening an agent for a loop of one's own."""
+"""Opening an agent for a loop of one's own. torch is imported only for an agent that needs it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
 
+from dellcli.agent.exported import ExportedRepertoire, is_export
 from dellcli.agent.loop import DeployedAgent
-from dellcli.agent.repertoire import StoredRepertoire
-from dellcli.agent.saved import SavedAgent
-from dellcli.runtime import compute
+from dellcli.errors import DellError
+from dellcli.registry.catalogue import catalogue
+from dellcli.runtime import cores
+from dellcli.storage.manifest import agent_folder
+
+if TYPE_CHECKING:
+    from dellcli.agent.learning import LearningAgent
 
 
-def load_agent(folder: Path | str, *, seed: int = 0, device: str = "cpu") -> DeployedAgent:
-    """From an agent's folder, or that of a benchmark run."""
-    saved = SavedAgent.load(Path(folder), compute.choose_device(device, heavy=False))
-    return DeployedAgent(StoredRepertoire(saved), seed)
+@overload
+def load_agent(
+    folder: Path | str, *, seed: int = 0, device: str = "cpu", learn: Literal[False] = False
+) -> DeployedAgent: ...
+
+
+@overload
+def load_agent(
+    folder: Path | str, *, seed: int = 0, device: str = "cpu", learn: Literal[True], learn_steps: int | None = None
+) -> "LearningAgent": ...
+
+
+def load_agent(
+    folder: Path | str, *, seed: int = 0, device: str = "cpu", learn: bool = False, learn_steps: int | None = None
+) -> Any:
+    """From an agent's folder, a benchmark run's or an export's. With `learn`, it gives each new game `learn_steps`."""
+    folder = agent_folder(Path(folder))
+    if learn_steps is not None and not learn:
+        raise DellError("`learn_steps` is for an agent that learns. Add `learn=True`.")
+    if is_export(folder):
+        if learn:
+            raise DellError(f"{folder} is an export, which only plays. Load the agent that it was made from.")
+        return DeployedAgent(ExportedRepertoire(folder), seed)
+
+    from dellcli.agent.learning import LearningAgent
+    from dellcli.agent.repertoire import StoredRepertoire
+    from dellcli.agent.saved import SavedAgent
+    from dellcli.runtime import compute
+
+    saved = SavedAgent.load(folder, compute.choose_device(device, heavy=False))
+    if not learn:
+        return DeployedAgent(StoredRepertoire(saved), seed)
+    if saved.manifest.log:
+        raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
+    budget = catalogue().preset("default").learn_steps if learn_steps is None else learn_steps
+    return LearningAgent(saved, folder, learn_steps=budget, seed=seed, threads=cores.choose_threads(None))

@@ -13,7 +13,9 @@ from torch.nn import functional as F
 from dellcli.config import AgentOptions
 from dellcli.envs.play import Actor
 from dellcli.envs.screen import spread
-from dellcli.interfaces import Explainer, Identity, Learned, Lesson, Parts, Tensors
+from dellcli.interfaces import Explainer, Identity, Learned, Lesson, Parts, StepwiseLesson, StepwiseRequest, Tensors
+from dellcli.rl.qlearning.algorithm import QLearning
+from dellcli.rl.qlearning.stepwise import TrainerLesson
 from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent
 from dellcli.runtime.seeds import derive
 
@@ -72,11 +74,19 @@ class ModularAgent(RecognisingAgent):
                 return Learned(old, "kept")
             self.policies[old] = policy
             return Learned(old, "replaced")
-        if request.hints or "hints" in self.buffer:
-            earlier = self.buffer.get("hints", torch.zeros(len(self.policies), HINT_SIZE))
-            self.buffer["hints"] = torch.cat([earlier.half(), hint_vector(request.hints)[None].half()])
-        self.policies.append(policy)
+        self.add_policy(policy, request.hints)
         return Learned(self.add_task(lesson, sampler, self.options.shots), "new")
+
+    def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
+        source = request.alike if request.task is None else request.task
+        start = None if source is None or "at_random" in self.policies[source] else self.policies[source]
+        return ModularLesson(self, request, start)
+
+    def add_policy(self, policy: Tensors, hints: Mapping[str, str]) -> None:
+        if hints or "hints" in self.buffer:
+            earlier = self.buffer.get("hints", torch.zeros(len(self.policies), HINT_SIZE))
+            self.buffer["hints"] = torch.cat([earlier.half(), hint_vector(hints)[None].half()])
+        self.policies.append(policy)
 
     @torch.no_grad()
     def _alike(self, lesson: Lesson, known: Mapping[int, Tensors]) -> int | None:
@@ -111,3 +121,22 @@ class ModularAgent(RecognisingAgent):
         count = sum(group.startswith("policy-") for group in tensors)
         self.policies = [tensors[f"policy-{task}"] for task in range(count)]
         self.restore_buffer(tensors.get("buffer", {}))
+
+
+class ModularLesson(TrainerLesson[ModularAgent]):
+    agent_class = ModularAgent
+
+    def begin(self) -> QLearning:
+        trainer = self.trainer
+        if trainer.initial:
+            trainer.kind.check(trainer.initial)
+            trainer.network.load(trainer.initial)
+        return QLearning(trainer.network, trainer.options, trainer.fitted, trainer.seed, warm=bool(trainer.initial))
+
+    def taught(self, frames: np.ndarray) -> tuple[ModularAgent, Learned]:
+        agent = self.copy_of(self.agent)
+        if self.request.task is not None:
+            agent.policies[self.request.task] = self.trainer.policy()
+            return agent, Learned(self.request.task, "replaced")
+        agent.add_policy(self.trainer.policy(), {})
+        return agent, Learned(agent.add_support(frames, agent.options.shots, self.request.seed), "new")

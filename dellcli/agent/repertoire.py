@@ -1,6 +1,7 @@
 """A stored agent, as a loop of one's own asks things of it."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from dellcli.envs.rom import facts
 MOST_FOREGROUND = 0.5  # with more, only grey levels tell the sprites apart, and shrinking has blended those
 
 
-@dataclasses.dataclass
 class StoredRepertoire:
-    saved: SavedAgent
+    def __init__(self, saved: SavedAgent) -> None:
+        self.saved = saved
+        self._explainer = functools.cache(lambda task: saved.agent.explain(task))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """The tensors alone. The components are built from them again."""
-        return {"saved": dataclasses.replace(self.saved)}
+        return type(self), (dataclasses.replace(self.saved),)
 
     @property
     def full_screen(self) -> bool:
@@ -46,5 +48,5 @@ class StoredRepertoire:
         return colourless_levels(game) if game else None
 
     def sees_in(self, frame: np.ndarray, task: int) -> bool:
-        explain = self.saved.agent.explain(task)
+        explain = self._explainer(task)
         return explain is None or bool(explain(frame).foreground.mean() <= MOST_FOREGROUND)

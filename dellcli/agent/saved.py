@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from dellcli.agent.conduct import Conduct
 from dellcli.agent.snapshot import Groups, Link, snapshot, with_repeats, without_repeats
 from dellcli.agent.weights import Exposure, freeze, state_hash
 from dellcli.config import AgentConfig
@@ -25,9 +26,16 @@ class Label(BaseModel):
     """For people. The agent never sees it."""
 
     game: str
-    score: float
+    score: float | None  # None if no episode ended in a lesson that was never scored
     episodes: int
     learn_steps: int
+    while_learning: bool = False  # whether those episodes were the lesson's last, and not the stored policy's
+
+
+class History(BaseModel):
+    family: int  # the first of the tasks that look like this one
+    spent: int | None = None  # the steps that its lesson has had, while that is unfinished
+    conduct: Conduct | None = None
 
 
 class Sizes(BaseModel, allow_inf_nan=False):
@@ -41,6 +49,7 @@ class AgentManifest(BaseModel):
     seed: int
     lessons: int = 0
     tasks: dict[int, Label] = {}
+    histories: dict[int, History] = {}  # of the tasks that it has learned or played as it went
     shared: list[Link] = []
     # A benchmark run keeps its log here, so that the agent and the log advance in one write.
     log: Json = {}
@@ -139,7 +148,7 @@ class SavedAgent:
 
     def untrained_copy(self) -> "SavedAgent":
         """The same agent before it had learned anything."""
-        manifest = self.manifest.model_copy(update={"lessons": 0, "tasks": {}, "log": {}})
+        manifest = self.manifest.model_copy(update={"lessons": 0, "tasks": {}, "histories": {}, "log": {}})
         return SavedAgent(manifest, self.frozen, self.device)
 
     def policy_hash(self, task: int) -> str:
@@ -160,6 +169,8 @@ class SavedAgent:
         if learned.outcome == "kept":
             return None
         self.manifest.tasks[learned.task] = label
+        if history := self.manifest.histories.get(learned.task):  # it was another policy's
+            self.manifest.histories[learned.task] = History(family=history.family)
         return before if before != label.game else None
 
     def sizes(self) -> Sizes:

@@ -58,9 +58,12 @@ class RunConfig:
         )
 
     @property
+    def label(self) -> str:
+        return "".join(c if c.isalnum() else "-" for c in self.training.agent.method)
+
+    @property
     def folder(self) -> Path:
-        label = "".join(c if c.isalnum() else "-" for c in self.training.agent.method)
-        return self.out or workfolder.default_folder(label, self.config)
+        return self.out or workfolder.default_folder(self.label, self.config)
 
     @property
     def scoring_steps(self) -> int:

@@ -36,6 +36,7 @@ EMULATED_GAME = "SpaceInvaders"  # stands for the games of the default dataset
 # Processor time, in steps of the bare emulator.
 LEARNING_STEP, SCORING_STEP = 1.6, 1.2
 HEAVY_STEP = 6.0  # with a large network learning on the processor
+ALONE_LEARNING, ALONE_PLAYING = 6.0, 2.5  # in a stream, where no other environment shares a step's overhead
 LOADING = 550  # to build an environment and seed it
 START = 12_000  # imports, and drawing the page
 
@@ -55,6 +56,16 @@ def estimate_seconds(
     shared += _fitting_seconds(training)
     alone = step * (START + (sessions + len(games)) * (LOADING + 2 * OPENING_STEPS))
     return alone + shared * (1 - PARALLEL + PARALLEL / training.threads)
+
+
+def estimate_stream_seconds(
+    training: TrainingConfig, games: list[str], *, steps: int, learned: int, minima: bool
+) -> float:
+    """`learned` of the steps are in lessons. One environment gains little from further cores."""
+    step = step_seconds(games[0])
+    seconds = step * (START + learned * ALONE_LEARNING + (steps - learned) * ALONE_PLAYING)
+    seconds += _encoding_seconds(training, steps, len(games) * LEARNING_FRAMES)
+    return seconds + _fitting_seconds(training) + (_minima_seconds(games, step) if minima else 0)
 
 
 def _lesson_seconds(training: TrainingConfig, step: float) -> float:

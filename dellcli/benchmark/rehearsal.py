@@ -11,6 +11,7 @@ from dellcli.envs.environment import ACTIONS
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import cache_name, find_game, game_actions
 from dellcli.envs.vector import GameEnv
+from dellcli.interfaces import Agent
 from dellcli.registry.components import build
 from dellcli.runtime import compute
 from dellcli.storage import store
@@ -22,7 +23,7 @@ _passed: set[str] = set()  # a sweep has many runs of one agent, and of one game
 def rehearse(training: TrainingConfig, games: list[str]) -> None:
     if (agent := json.dumps(training.describe_agent())) not in _passed:
         with compute.seeded(0), compute.torch_threads(1):
-            _build_agent(training)
+            unfitted_agent(training)
         _passed.add(agent)
     for game in games:
         if not isinstance(find_game(game), AtariGame) and cache_name(game) not in _passed:
@@ -30,7 +31,7 @@ def rehearse(training: TrainingConfig, games: list[str]) -> None:
             _passed.add(cache_name(game))
 
 
-def _build_agent(training: TrainingConfig) -> None:
+def unfitted_agent(training: TrainingConfig) -> Agent:
     """As `new_agent` does, but a mapper that has no weights is left unfitted."""
     agent = training.agent
     frozen = {}
@@ -39,7 +40,7 @@ def _build_agent(training: TrainingConfig) -> None:
         frozen["encoder"] = training.weights.groups["encoder"] if training.weights else store.stored_state(encoder)
         if agent.mapper:
             frozen["mapper"] = training.mapper_state or store.stored_state(build(agent.mapper, encoder.embedding_size))
-    assemble(agent, frozen, 0, "cpu")
+    return assemble(agent, frozen, 0, "cpu")
 
 
 def _try_actions(game: str) -> None:

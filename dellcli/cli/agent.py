@@ -31,6 +31,22 @@ def agent() -> None:
 
 @agent.command()
 @folder
+@flags.together(flags.method, flags.components, flags.seed, flags.as_json)
+def new(folder: Path, as_json: bool, **arguments: Any) -> None:
+    """Create an agent that has learned nothing, for a loop of your own to teach.
+
+    \b
+    Example:
+      dell agent new my-agent
+    """
+    from dellcli.training.agent_learn import create_agent
+
+    created = create_agent(folder, flags.typed(AgentFlags, arguments))
+    show(created, as_json, closing=f"Created {folder}. Open it with dellcli.load_agent(folder, learn=True).")
+
+
+@agent.command()
+@folder
 @click.argument("game")
 @flags.together(
     flags.method,
@@ -122,9 +138,25 @@ def info(folder: Path, as_json: bool) -> None:
     from dellcli.agent.inspect import describe_agent
 
     result = describe_agent(folder)
-    header, rows = (
-        ["Task", "Game", "Score", "Episodes", "Steps in its last lesson"],
-        [list(task.values()) for task in result["tasks"]],
-    )
+    header = ["Task", "Game", "Score", "Episodes", "Steps in its last lesson"]
+    rows = [[task[key] for key in ("task", "game", "score", "episodes", "learn_steps")] for task in result["tasks"]]
     sizes = f"Model {result['model_mb']:.2f} MB, buffer {result['buffer_kb']:.1f} KB."
     show(result, as_json, [Table(f"An agent of the method {result['system']['method']}", header, rows)], sizes)
+
+
+@agent.command()
+@folder
+@click.option("--out", type=flags.PATH, required=True, help="The folder to write: an empty one, or an earlier export.")
+@flags.together(flags.registry, flags.as_json)
+def export(folder: Path, out: Path, as_json: bool) -> None:
+    """Write an agent that recognises games and plays them without torch, timm or the emulator.
+
+    \b
+    Example:
+      dell agent export my-agent --out small-agent
+    """
+    from dellcli.agent.export import export_agent
+
+    result = export_agent(folder, out)
+    closing = f"Wrote {out}, {result['megabytes']:.1f} MB. Its model card, {result['card']}, says how to run it."
+    show(result, as_json, closing=closing)

@@ -7,7 +7,8 @@ import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
-from dellcli.config import BenchFlags, SweepFlags, Switch
+from dellcli.config import BenchFlags, StreamFlags, SweepFlags, Switch
+from dellcli.errors import DellError
 from dellcli.reporting.table import Table, counted
 from dellcli.storage import files
 
@@ -68,17 +69,34 @@ protocol = flags.together(
 )
 @flags.together(protocol, flags.seed, flags.method, flags.components, flags.budget, flags.machine, flags.out)
 @click.option(
+    "--stream",
+    is_flag=True,
+    help=flags.by_default("Play one environment whose game changes unannounced, and count points as it learns.", "off"),
+)
+@click.option(
+    "--visit-steps", type=flags.COUNT, help=flags.by_default("Steps between changes, in a stream.", "--learn-steps")
+)
+@click.option("--delay", type=click.IntRange(0, 600), default=0, help="Frames by which actions are late, in a stream.")
+@click.option(
     "--dry-run", is_flag=True, help=flags.by_default("Print the schedule and an estimate of the time.", "off")
 )
 @flags.as_json
-def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
+def bench(stream: bool, dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Score an agent on DeLL(alpha, beta). Repeat a command to resume it.
 
     \b
     Examples:
       dell bench --alpha 5 --beta 10
       dell bench --spec cora --method ewc --matrix
+      dell bench --stream --spec physical --delay 6
     """
+    if stream:
+        from dellcli.cli.stream import bench_stream
+
+        return bench_stream(flags.typed(StreamFlags, arguments), dry_run, as_json)
+    if any([arguments.pop("visit_steps"), arguments.pop("delay")]):
+        raise DellError("--visit-steps and --delay are for a stream. Add --stream.")
+
     from dellcli.api import PAGE, plan_bench, run_with_page
     from dellcli.benchmark.config import check_folder
     from dellcli.storage import workfolder

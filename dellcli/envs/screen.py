@@ -58,10 +58,15 @@ def _bands(length: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, np.take_along_axis(shares, rows, 1)
 
 
+def shown(frames: np.ndarray) -> np.ndarray:
+    """bool (N,): those that are not blank."""
+    return np.ptp(frames[:, ::2, ::2].reshape(len(frames), -1), axis=1) > BLANK_CONTRAST
+
+
 def spread(frames: np.ndarray, count: int) -> np.ndarray:
     """At most `count` of the frames, evenly spaced. Blank ones show no game, so they go unless all are."""
-    shown = np.flatnonzero(np.ptp(frames[:, ::2, ::2].reshape(len(frames), -1), axis=1) > BLANK_CONTRAST)
-    pool = shown if len(shown) else np.arange(len(frames))
+    lit = np.flatnonzero(shown(frames))
+    pool = lit if len(lit) else np.arange(len(frames))
     return frames[pool[np.linspace(0, len(pool) - 1, min(count, len(pool))).round().astype(int)]]
 
 

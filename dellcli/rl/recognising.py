@@ -83,9 +83,12 @@ class RecognisingAgent(Agent):
         return verdict.known and verdict.task == lesson.revise
 
     def add_task(self, lesson: Lesson, sampler: FrameSampler, shots: int) -> int:
+        return self.add_support(np.concatenate([lesson.opening, _seen(lesson, sampler)]), shots, lesson.request.seed)
+
+    def add_support(self, frames: np.ndarray, shots: int, seed: int) -> int:
+        """The number of a new task, which these 84x84 frames show."""
         assert self.parts.selector is not None
-        selector = self.parts.selector(shots, derive(lesson.request.seed, "selector"))
-        frames = np.concatenate([lesson.opening, _seen(lesson, sampler)])
+        selector = self.parts.selector(shots, derive(seed, "selector"))
         for batch in self.embed(spread(frames, len(frames))).split(64):
             selector.observe(batch)
         support = torch.stack([*self.buffer.get("support", ()), selector.select().half()])

@@ -28,6 +28,20 @@ def teach_named(saved: SavedAgent, game: str, config: TrainingConfig, seed: int)
         return Teacher(config, game, advance=advance).give_lesson(saved, opening, known, seed, derive(seed, "score"))
 
 
+def create_agent(folder: Path, flags: AgentFlags) -> Json:
+    """An agent that has learned nothing, for a loop of one's own to teach."""
+    config = configure_training(flags)
+    with_contents = DellError(f"{folder} is not empty. Choose another folder.")
+    if files.contents(folder):
+        raise with_contents
+    saved = new_agent(config, flags.seed)
+    with files.locked(folder):
+        if files.contents(folder):  # another process came first
+            raise with_contents
+        saved.save(folder)
+    return files.document("new-agent", {"system": config.agent.model_dump()} | saved.sizes().model_dump())
+
+
 def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
     """Create the agent in `folder`, or teach the one there."""
     game, folder = find_game(game).name, agent_folder(folder)

@@ -3,16 +3,19 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
 import torch
 
 from dellcli.errors import DellError
-from dellcli.interfaces import Actor, Explainer, Learned, Lesson, Parts, Tensors
+from dellcli.interfaces import Actor, Explainer, Learned, Lesson, Parts, StepwiseLesson, StepwiseRequest, Tensors
 from dellcli.rl.networks.network import Network
 from dellcli.rl.policy import load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning, Strategy
 from dellcli.rl.qlearning.collector import Collector
 from dellcli.rl.qlearning.learner import ReplayLearner
 from dellcli.rl.qlearning.replay import Replay
+from dellcli.rl.qlearning.stepwise import TrainerLesson
+from dellcli.rl.qlearning.trainer import Trainer
 from dellcli.rl.recognising import RecognisingAgent
 
 DEFAULT_PARTS = {"encoder": "sprites", "mapper": "cec-span", "selector": "herding", "learner": "replay"}
@@ -53,15 +56,37 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
 
     def learn(self, lesson: Lesson) -> Learned:
         sampler = self.sampler(lesson)
-        games = [game for group, game in self.memory.items() if group.removeprefix("game-").isdecimal()]
-        for game in games:
-            self.learner.network.check(game)
-        number = max((int(game.get("lesson", 0)) + 1 for game in games), default=0)
         request = dataclasses.replace(lesson.request, env=sampler, initial=self.memory.get(f"game-{lesson.revise}"))
-        collector = Collector(request, self.learner.options, self.learner.perception, self.learner.network, number)
-        network = collector.network
-        strategies = [self, *self.strategies.values()]
+        learner = self.learner
+        collector = Collector(request, learner.options, learner.perception, learner.network, self._lessons())
+        algorithm = self._algorithm(collector.trainer, lesson.revise)
+        collector.train(algorithm)
 
+        if lesson.revise is not None and self.confirms(lesson, sampler):
+            learned = Learned(lesson.revise, "replaced")
+        else:
+            assert self.mapper is not None
+            learned = Learned(self.add_task(lesson, sampler, self.mapper.shots), "new")
+        self._store(algorithm, collector.trainer, learned.task)
+        collector.trainer.report()
+        return learned
+
+    def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
+        return SharedLesson(self, request, self.memory.get(f"game-{request.task}"), self._lessons())
+
+    def _games(self) -> list[Tensors]:
+        return [game for group, game in self.memory.items() if group.removeprefix("game-").isdecimal()]
+
+    def _lessons(self) -> int:
+        """How many the network has had."""
+        for game in self._games():
+            self.learner.network.check(game)
+        return max((int(game.get("lesson", 0)) + 1 for game in self._games()), default=0)
+
+    def _algorithm(self, trainer: Trainer, revise: int | None) -> QLearning:
+        """For a trainer that has warmed up."""
+        network = trainer.network
+        strategies = [self, *self.strategies.values()]
         layers = _layers(network)
         for strategy in strategies:
             strategy.before_lesson(network)
@@ -70,22 +95,14 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
                 "`before_lesson` changed the network's layers, so the network that plays would not be the one that "
                 "learned. Subclass dellcli.rl.Network, grow it in `build` by `self.lesson`, and name it with --network."
             )
+        expected = len(self._games()) if revise is None else revise
+        return QLearning(network, self.learner.options, trainer.fitted, trainer.seed, strategies, task=expected)
 
-        expected = len(games) if lesson.revise is None else lesson.revise
-        algorithm = QLearning(network, self.learner.options, collector.fitted, request.seed, strategies, task=expected)
-        collector.train(algorithm)
-
-        if lesson.revise is not None and self.confirms(lesson, sampler):
-            learned = Learned(lesson.revise, "replaced")
-        else:
-            assert self.mapper is not None
-            learned = Learned(self.add_task(lesson, sampler, self.mapper.shots), "new")
-        form = self.learner.network.tag() | {"lesson": torch.tensor(number, dtype=torch.int16)}
-        self.memory[f"game-{learned.task}"] = store_policy(collector.fitted | network.normalisation() | form)
-        for strategy in strategies:
-            strategy.after_lesson(algorithm, collector.replay, learned.task)
-        collector.trainer.report()
-        return learned
+    def _store(self, algorithm: QLearning, trainer: Trainer, task: int) -> None:
+        form = self.learner.network.tag() | {"lesson": torch.tensor(trainer.lesson, dtype=torch.int16)}
+        self.memory[f"game-{task}"] = store_policy(trainer.fitted | algorithm.network.normalisation() | form)
+        for strategy in (self, *self.strategies.values()):
+            strategy.after_lesson(algorithm, trainer.replay, task)
 
     def actor(self, task: int, seed: int) -> Actor:
         return self.learner.actor(self._policy(task), seed)
@@ -139,6 +156,25 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
 
     def _weights_are_kept(self) -> bool:
         return any(strategy.keeps_weights for strategy in self.strategies.values())
+
+
+class SharedLesson(TrainerLesson[SharedNetworkAgent]):
+    agent_class = SharedNetworkAgent
+
+    def begin(self) -> QLearning:
+        return self.agent._algorithm(self.trainer, self.request.task)
+
+    def taught(self, frames: np.ndarray) -> tuple[SharedNetworkAgent, Learned]:
+        """The strategies end the lesson on copies, since they may prune the network or add to what they hold."""
+        running = self.trainer.algorithm
+        agent, algorithm = self.copy_of((self.agent, running), getattr(running, "minibatch", None))
+        assert agent.mapper is not None
+        if self.request.task is None:
+            learned = Learned(agent.add_support(frames, agent.mapper.shots, self.request.seed), "new")
+        else:
+            learned = Learned(self.request.task, "replaced")
+        agent._store(algorithm, self.trainer, learned.task)
+        return agent, learned
 
 
 def _layers(network: Network) -> tuple[str, dict[str, torch.Size]]:

@@ -16,7 +16,7 @@ from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.exploration import Exploration
 from dellcli.rl.player.player import HOLD
 from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
-from dellcli.rl.policy import store_policy
+from dellcli.rl.policy import load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
@@ -56,6 +56,17 @@ def _with_coding(
     return fitted, network.encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
 
 
+def read_as_before(
+    perception: Perception, network: type[Network], play: Play, earlier: Tensors | None
+) -> tuple[Tensors, Tensor]:
+    """As `fit_to_game`, for the very game that `earlier` was fitted to."""
+    assert earlier is not None
+    fitted = load_policy(earlier, "cpu")
+    inputs = list(map(perception.stream(fitted), play.frames, play.reset))[1:]
+    codes = network.encode(fitted, torch.cat(inputs), play.actions[1:].flatten())
+    return fitted, codes.unflatten(0, (len(inputs), -1))
+
+
 class Trainer:
     """Call `act` with N frames, step the environments, and call `observe` with what followed.
 
@@ -82,8 +93,12 @@ class Trainer:
         lesson: int = 0,
         progress: Callable[[Json], None] = ignore,
         threads: int = 1,
+        spent: int = 0,
     ) -> None:
-        """`initial` is a policy whose calibration is kept if it fits this game. `lesson` is the network's."""
+        """`initial` is a policy whose calibration is kept if it fits this game. `lesson` is the network's.
+
+        With `spent`, the steps that `initial` has had, it goes on from that point of the schedules and fits nothing.
+        """
         self.options = options
         self.perception = perception
         self.kind = kind
@@ -95,11 +110,13 @@ class Trainer:
         self.lesson = lesson
         self.progress = progress
         self.threads = threads
+        self.spent = spent
 
         self.decisions = 0  # in each environment
         self.warmed_up = False
         self._schedule = (SCHEDULE if budget is None else budget) // (envs * options.repeat)
-        self._warm_up_length = warm_up_length(WARM_UP // (envs * options.repeat), self._schedule, FEWEST_WARM_UP)
+        self._due = self._schedule - spent // (envs * options.repeat)
+        self._warm_up_length = warm_up_length(WARM_UP // (envs * options.repeat), self._due, FEWEST_WARM_UP)
         self._window: list[Play] = []  # what the game is next fitted to, or its fit checked on
         self._fits_left = 1
         self._rng = np.random.default_rng(seed)
@@ -119,19 +136,19 @@ class Trainer:
 
     @property
     def share(self) -> float:
-        return 1 - max(self._schedule - self.decisions, 0) / self._schedule
+        return 1 - max(self._due - self.decisions, 0) / self._schedule
 
     @property
     def done(self) -> bool:
         """Whether the budget is spent."""
-        return self.budget is not None and self.decisions + self._is_complete() >= self._schedule
+        return self.budget is not None and self.decisions + self._is_complete() >= self._due
 
     @torch.no_grad()
-    def act(self, frames: np.ndarray) -> np.ndarray:
-        """uint8 (N, H, W) -> joystick actions, (N,)."""
+    def act(self, frames: np.ndarray, taken: np.ndarray | None = None) -> np.ndarray:
+        """uint8 (N, H, W) -> joystick actions, (N,). In the warm-up, `taken` may stand in for its random ones."""
         self.see(frames)
         if self._outcome is None:
-            self._actions = self._decide()
+            self._actions = self._decide() if taken is None or self.warmed_up else torch.tensor(taken)
             self._outcome = Outcome(self._lives)
         return self._actions.numpy().copy()
 
@@ -205,14 +222,15 @@ class Trainer:
         return self._rounds
 
     def _fit(self, play: Play) -> None:
-        self.fitted, codes = fit_to_game(self.perception, self.kind.cls, play, self.initial)
+        fit = read_as_before if self.spent else fit_to_game
+        self.fitted, codes = fit(self.perception, self.kind.cls, play, self.initial)
         room = max(self.options.replay_mb * 10**6 // codes[0].numel(), 2)
         self.replay = Replay(self.envs, codes.shape[2], room if self.budget is None else min(self._schedule, room))
         self.network = self.kind.make(self.fitted, self.options.hidden, action_mask(self.legal), self.lesson)
         self._begin_replay(play, codes)
         self._chance = float(play.points.mean())
         self.warmed_up = True
-        if calibration_of(self.fitted):
+        if calibration_of(self.fitted) and not self.spent:
             self._fits_left = min(CHECKS, max(int(EXPLORING_SHARE * self._schedule) // self._warm_up_length - 1, 0))
 
     def _check_fit(self, play: Play) -> None:
@@ -270,7 +288,7 @@ class Trainer:
         if (due := self.decisions * REPORTS // self._schedule) > self._reports:
             self._reports = due
             self.report()
-        self._epsilon = self._exploration_rate(rounds.algorithm.warm)
+        self._epsilon = self._exploration_rate(rounds.algorithm.warm and not self.spent)
         rounds.algorithm.log(epsilon=self._epsilon, stalled=self._stalled.mean())
         count = max(self.options.replay_ratio * length * self.envs // SEGMENT, 1)
         rounds.begin(self.replay.sample(count, SEGMENT, self._rng), self.share)

@@ -1,0 +1,80 @@
+"""Telling games that look alike apart, by what they pay one policy and by where their screens move."""
+
+from collections import deque
+
+import numpy as np
+from pydantic import BaseModel
+
+from dellcli.agent.scenes import EDGE
+
+STRETCH = 256  # steps
+BANDS = 14  # of the screen, from top to bottom
+FEWEST, MOST = 32, 64  # stretches in a record
+JUDGED = 16  # the latest stretches, which are compared with it
+CLEAR_SHORTFALL = 4.0  # in standard errors
+# How far motion must lie outside the recorded range. benchmarks/changes.py shows why, on the pretraining games.
+MARGIN = 0.02
+
+
+class Conduct(BaseModel, allow_inf_nan=False):
+    """How a game went for its own policy, by the stretch."""
+
+    stretches: int
+    pay: float
+    pay_deviation: float
+    least_motion: list[float]  # in each band: the root of the share of its pixels that change between two looks
+    most_motion: list[float]
+
+
+class Observer:
+    """Keeps the latest stretches of play."""
+
+    def __init__(self) -> None:
+        self.pay: deque[float] = deque(maxlen=MOST)
+        self.motion: deque[np.ndarray] = deque(maxlen=MOST)
+        self._rewards: list[float] = []
+        self._changes: list[np.ndarray] = []
+        self._before: np.ndarray | None = None
+
+    def look(self, frame: np.ndarray) -> None:
+        if self._before is not None:
+            self._changes.append((np.abs(frame - self._before) > EDGE).reshape(BANDS, -1).mean(1))
+        self._before = frame.astype(np.int16)
+
+    def step(self, reward: float) -> None:
+        self._rewards.append(reward)
+        if len(self._rewards) == STRETCH:
+            self.pay.append(sum(self._rewards))
+            self.motion.append(np.sqrt(np.mean(self._changes, 0)))
+            self._rewards = []
+            self._changes = []
+
+    def record(self) -> Conduct | None:
+        """None until it has seen enough."""
+        if len(self.pay) < FEWEST:
+            return None
+        return Conduct(
+            stretches=len(self.pay),
+            pay=float(np.mean(self.pay)),
+            pay_deviation=float(np.std(self.pay, ddof=1)),
+            least_motion=np.min(self.motion, 0).round(4).tolist(),
+            most_motion=np.max(self.motion, 0).round(4).tolist(),
+        )
+
+    def pays_less(self, usual: Conduct) -> bool:
+        """By half at least, and by more than chance would explain."""
+        if len(self.pay) < JUDGED:
+            return False
+        shortfall = usual.pay - float(np.mean(list(self.pay)[-JUDGED:]))
+        error = usual.pay_deviation * (1 / JUDGED + 1 / usual.stretches) ** 0.5
+        return shortfall > max(CLEAR_SHORTFALL * error, abs(usual.pay) / 2)
+
+    def strays(self, usual: Conduct) -> float:
+        """How far three quarters of the latest stretches lie outside the recorded range, in the worst band."""
+        if len(self.motion) < JUDGED:
+            return 0.0
+        low, high = np.quantile(list(self.motion)[-JUDGED:], [0.25, 0.75], axis=0)
+        return float(np.maximum(low - usual.most_motion, usual.least_motion - high).max())
+
+    def moves_otherwise(self, usual: Conduct) -> bool:
+        return self.strays(usual) > MARGIN

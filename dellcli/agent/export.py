@@ -1,0 +1,134 @@
+"""`dell agent export`: an agent for a small device."""
+
+import importlib.util
+import io
+import warnings
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from packaging.requirements import Requirement
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from dellcli.agent.card import model_card
+from dellcli.agent.exported import KIND, ExportManifest, Recogniser, is_export
+from dellcli.agent.loop import PAL_HEIGHT, WINDOW
+from dellcli.agent.player import player_maker
+from dellcli.agent.repertoire import StoredRepertoire
+from dellcli.agent.saved import SavedAgent
+from dellcli.envs.console import colourless_levels
+from dellcli.envs.screen import SIZE
+from dellcli.errors import DellError
+from dellcli.interfaces import Encoder, Mapper
+from dellcli.rl.recognising import QUERY_FRAMES
+from dellcli.storage import files, store
+from dellcli.storage.files import Json
+
+CARD = "README.md"
+REQUIREMENTS = "requirements.txt"
+# Those of DeLL's own requirements that an exported agent imports.
+NEEDED = (
+    "filelock", "lazy-loader", "numba", "numpy", "pillow", "platformdirs", "pluggy", "psutil", "pydantic",
+    "safetensors", "tomli",
+)  # fmt: skip
+OPSET = 17
+TOLERANCE = 1e-3
+
+
+def export_agent(folder: Path, out: Path) -> Json:
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        raise DellError("Exporting needs ONNX: pip install onnx onnxruntime.")
+    if not is_export(out) and any(not path.match(store.STORED) for path in files.contents(out)):
+        raise DellError(f"{out} is not empty and holds no export. Choose another --out.")
+    saved = SavedAgent.load(folder)
+    player_maker(saved.manifest.system)  # which refuses a method that plays through torch
+    encoder, mapper = saved.agent.parts.encoder, saved.agent.parts.mapper
+    if not saved.manifest.tasks:
+        raise DellError(f"The agent in {folder} has learned nothing yet.")
+    if encoder is None or mapper is None:
+        raise DellError(f"The agent in {folder} has no mapper, so it cannot tell games apart. Use `load_player`.")
+    if type(mapper).judge is not Mapper.judge or type(mapper).identify is not Mapper.identify:
+        raise DellError("The mapper has a `judge` or an `identify` of its own, which cannot be exported.")
+
+    settings = ExportManifest.model_validate(
+        saved.manifest.model_dump(include={"system", "tasks"})
+        | {"full_screen": saved.agent.full_screen, "query_frames": QUERY_FRAMES}
+        | {"threshold": float(mapper.threshold), "margin": float(mapper.margin)}
+    )
+    graph = _graph(Recognition(encoder, mapper, len(settings.tasks)), settings)
+    screens = StoredRepertoire(saved).games_by_screen()
+    levels = {str(shape): colourless_levels(game) for shape, game in screens.items() if shape[0] >= PAL_HEIGHT}
+    groups = {f"policy-{task}": saved.groups[f"policy-{task}"] for task in settings.tasks}
+    groups["recogniser"] = {"graph": torch.frombuffer(bytearray(graph), dtype=torch.uint8)}
+    groups["colourless"] = {shape: torch.from_numpy(table) for shape, table in levels.items()}
+    megabytes = sum(map(store.size_in_bytes, groups.values())) / 1e6
+    with files.locked(out):
+        store.save(out, KIND, settings.model_dump(), groups, saved.encoder_hash())
+        files.write_bytes(out / REQUIREMENTS, _requirements().encode())
+        files.write_bytes(out / CARD, model_card(saved.manifest, megabytes).encode())
+    tasks = [{"task": task} | label.model_dump() for task, label in settings.tasks.items()]
+    return files.document(
+        "exported", {"out": str(out), "card": str(out / CARD), "megabytes": megabytes, "tasks": tasks}
+    )
+
+
+class Recognition(nn.Module):
+    def __init__(self, encoder: Encoder, mapper: Mapper, tasks: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.mapper = mapper
+        self.tasks = tasks
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """uint8 (T, 84, 84) -> scores and familiarities, (T, tasks) each."""
+        embeddings = self.encoder.embed(frames)
+        familiarity = [self.mapper.familiarity(embeddings, task) for task in range(self.tasks)]
+        return self.mapper.scores(embeddings), torch.stack(familiarity, 1)
+
+
+class _SolvedBeforehand(TorchFunctionMode):
+    """ONNX cannot solve equations. A mapper's matrix comes from its buffer, so its inverse is a constant."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.linalg.solve:
+            matrix, right = args
+            return torch.tensor(np.linalg.inv(matrix.tolist()), dtype=right.dtype) @ right
+        return func(*args, **kwargs or {})
+
+
+@torch.no_grad()
+def _graph(recognition: Recognition, settings: ExportManifest) -> bytes:
+    """It is tried on other frames than it was traced on, and on another number of them."""
+    blocks = torch.randint(256, (WINDOW + 3, 7, 7), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+    frames = blocks.repeat_interleave(SIZE // 7, 1).repeat_interleave(SIZE // 7, 2)
+    traced, tried = frames[:WINDOW], frames[WINDOW:]
+    written: Any = io.BytesIO()
+    try:
+        with warnings.catch_warnings(action="ignore"), _SolvedBeforehand():
+            torch.onnx.export(
+                recognition.eval(),
+                (traced,),
+                written,
+                input_names=["frames"],
+                dynamic_axes={"frames": [0]},
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        recogniser = Recogniser(written.getvalue(), settings)
+        outputs = recogniser.session.run(None, {"frames": tried.numpy()})
+    except Exception as error:  # the exporter and the runtime have many kinds of their own
+        raise DellError(f"The encoder or the mapper cannot be written as ONNX: {str(error)[:300]}") from None
+    identity = recognition.mapper.identify(recognition.encoder.embed(tried))
+    task, _, confidence = recogniser.identify(tried.numpy())
+    pairs = [*zip(outputs, recognition(tried), strict=True), (confidence, identity.confidence), (task, identity.task)]
+    if not all(np.allclose(ours, np.asarray(theirs), TOLERANCE, TOLERANCE) for ours, theirs in pairs):
+        raise DellError("As ONNX, the encoder and the mapper give other answers than in torch, so nothing was written.")
+    return written.getvalue()
+
+
+def _requirements() -> str:
+    own = [each for each in metadata.requires("dellcli") or () if Requirement(each).name in NEEDED]
+    return "\n".join([*own, "onnxruntime>=1.20", ""])

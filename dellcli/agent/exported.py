@@ -1,0 +1,97 @@
+"""What `dell agent export` wrote, played with ONNX Runtime, NumPy and Numba."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from dellcli.agent.player import player_maker
+from dellcli.config import AgentConfig
+from dellcli.envs.screen import spread
+from dellcli.errors import DellError, validate
+from dellcli.rl.player.player import Player
+from dellcli.storage import manifest
+
+KIND = "export"
+CANDIDATES = 3  # the tasks with most votes, of which the most familiar is named
+
+
+class ExportedTask(BaseModel):
+    game: str
+    score: float | None
+    episodes: int
+    learn_steps: int
+
+
+class ExportManifest(BaseModel):
+    """Its groups are `policy-N`, `recogniser` with the bytes of an ONNX `graph`, and `colourless`."""
+
+    system: AgentConfig
+    tasks: dict[int, ExportedTask]
+    full_screen: bool
+    query_frames: int
+    threshold: float
+    margin: float
+
+
+def is_export(folder: Path) -> bool:
+    path = folder / manifest.MANIFEST
+    return path.is_file() and f'"format": "dell-{KIND}"'.encode() in path.read_bytes()
+
+
+class Recogniser:
+    """The encoder and the mapper as one graph, from 84x84 frames to each task's score and familiarity in each."""
+
+    def __init__(self, graph: bytes, settings: ExportManifest) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise DellError("An exported agent needs ONNX Runtime: pip install onnxruntime.") from None
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self.settings = settings
+
+    def identify(self, frames: np.ndarray) -> tuple[int, bool, float]:
+        """As `Mapper.identify`. The export checks that the two agree."""
+        scores, familiarity = self.session.run(None, {"frames": spread(frames, self.settings.query_frames)})
+        votes = np.bincount(scores.argmax(1))
+        candidates = np.argsort(-votes, kind="stable")[: min(CANDIDATES, np.count_nonzero(votes))]
+        familiar = np.quantile(familiarity[:, candidates], 0.75, axis=0)
+        confidence = (1 + math.tanh((familiar.max() - self.settings.threshold) / self.settings.margin / 2)) / 2
+        return int(candidates[familiar.argmax()]), confidence >= 0.5, confidence
+
+
+class ExportedRepertoire:
+    def __init__(self, folder: Path) -> None:
+        content, groups = manifest.read(folder, KIND, safetensors.numpy.load)
+        self.__setstate__((validate(ExportManifest, content, folder), groups))
+
+    def __getstate__(self) -> Any:
+        return self.settings, self.groups
+
+    def __setstate__(self, state: tuple[ExportManifest, dict[str, dict[str, np.ndarray]]]) -> None:
+        self.settings, self.groups = state
+        self.full_screen = self.settings.full_screen
+        self._recogniser = Recogniser(self.groups["recogniser"]["graph"].tobytes(), self.settings)
+        self._make_player = player_maker(self.settings.system)
+
+    def identify(self, frames: np.ndarray) -> tuple[int | None, bool, float]:
+        return self._recogniser.identify(frames)
+
+    def actor(self, task: int, seed: int) -> Player:
+        return self._make_player(self.groups[f"policy-{task}"], seed)
+
+    def game_of(self, task: int | None) -> str | None:
+        return None if task is None else self.settings.tasks[task].game
+
+    def colourless_levels(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        return self.groups["colourless"].get(str(shape))
+
+    def sees_in(self, frame: np.ndarray, task: int) -> bool:
+        """It has no means to check, so it needs whole screens."""
+        return False

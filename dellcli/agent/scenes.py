@@ -1,0 +1,45 @@
+"""Noticing that the screen has been cut to something else, from where its edges lie.
+
+A new level often changes a game's colours, and seldom moves its frame, its ground and its score.
+"""
+
+import numpy as np
+
+from dellcli.envs.screen import SIZE
+
+EDGE = 12  # grey levels between neighbouring pixels
+# A screen less like its game's than this is strange. benchmarks/changes.py shows why, on the pretraining games.
+ALIKE = 0.6
+REDUNDANT = 0.9  # a layout as like a stored one as this is not stored
+CAPACITY = 256
+BYTES = 2 * (SIZE // 2) ** 2 // 8
+
+
+def layout(frame: np.ndarray) -> np.ndarray:
+    """uint8 (84, 84) -> a bit for each square of four pixels and each direction, set where there is an edge."""
+    levels = frame.astype(np.int16)
+    edges = np.zeros((2, SIZE, SIZE), bool)
+    edges[0, :-1] = np.abs(np.diff(levels, axis=0)) > EDGE
+    edges[1, :, :-1] = np.abs(np.diff(levels, axis=1)) > EDGE
+    edges = edges[:, ::2] | edges[:, 1::2]
+    return np.packbits(edges[..., ::2] | edges[..., 1::2])
+
+
+class Scenes:
+    """The latest distinct layouts of one game."""
+
+    def __init__(self) -> None:
+        self.layouts = np.zeros((0, BYTES), np.uint8)
+
+    def likeness(self, seen: np.ndarray) -> float:
+        """The cosine with the nearest layout, from 0 to 1."""
+        sizes = _count(self.layouts) * _count(seen)
+        return float((_count(self.layouts & seen) / np.sqrt(sizes.clip(min=1))).max(initial=0))
+
+    def add(self, seen: np.ndarray) -> None:
+        if self.likeness(seen) < REDUNDANT:
+            self.layouts = np.vstack([self.layouts[1 - CAPACITY :], seen])
+
+
+def _count(bits: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(bits).sum(-1, np.int32)

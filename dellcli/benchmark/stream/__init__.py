@@ -1,0 +1,1 @@
+"""The stream benchmark: one environment, games that change unannounced, and points counted while it learns."""

@@ -1,0 +1,51 @@
+"""One copy of any installed game, as a plain gymnasium environment whose actions may come late."""
+
+from collections import deque
+from typing import Any
+
+import gymnasium
+from ale_py import AtariEnv
+
+from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
+from dellcli.envs.games import AtariGame
+from dellcli.envs.installed import find_game
+from dellcli.envs.rom import RULES
+from dellcli.envs.vector import GameEnv
+from dellcli.envs.wrapping import Joystick
+
+
+def single_env(game: str, delay: int = 0) -> gymnasium.Env:
+    """`delay` is in frames. A plugin's game has only steps, each of which counts as four."""
+    found = find_game(game)
+    if not isinstance(found, AtariGame):
+        return PluginGame(game, delay // FRAME_SKIP)
+    env = AtariEnv(
+        found.rom,
+        found.mode,
+        found.difficulty or None,
+        repeat_action_probability=RULES["dell"].sticky_actions,
+        max_num_frames_per_episode=MAX_FRAMES,
+    )
+    return Joystick(env, delay)
+
+
+class PluginGame(gymnasium.Env):
+    def __init__(self, game: str, late_steps: int) -> None:
+        self._copies = GameEnv(game, 1, full_screen=True)
+        self._late_steps = late_steps
+        self.observation_space = self._copies.single_observation_space
+        self.action_space = self._copies.single_action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        self._waiting = deque([0] * self._late_steps)
+        frames, info = self._copies.reset(seed=seed)
+        return frames[0], {"lives": int(info["lives"][0])}
+
+    def step(self, action: Any) -> Any:
+        self._waiting.append(action)
+        frames, rewards, terminated, truncated, info = self._copies.step([self._waiting.popleft()])
+        frame = info.get("final_obs", frames)[0]
+        return frame, float(rewards[0]), bool(terminated[0]), bool(truncated[0]), {"lives": int(info["lives"][0])}
+
+    def close(self) -> None:
+        self._copies.close()

@@ -1,0 +1,182 @@
+"""Learning as it goes, in small games of the tests' own, which change without a word."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import untrained
+
+import dellcli
+from dellcli import DellError
+from dellcli.agent import conduct, learning
+from dellcli.agent.saved import SavedAgent
+from dellcli.agent.scenes import CAPACITY, Scenes, layout
+from dellcli.agent.visit import MOST_FRAMES, Look, Visit
+
+RIGHT, LEFT = 3, 4
+INFO = {"action_mask": np.isin(np.arange(18), [0, RIGHT, LEFT])}
+
+
+class Catch:
+    """A paddle under a falling ball. `scenery` draws the wall behind them, and `way` turns the stick round."""
+
+    def __init__(self, scenery, way=1, height=96):
+        self.rng, self.way = np.random.default_rng(0), way
+        blocks = np.random.default_rng(scenery).choice([0, 40 + 25 * scenery], (5 + scenery, 7 + 2 * scenery))
+        self.wall = np.zeros((height, 96), np.uint8)
+        self.wall[:44] = blocks[np.arange(44) * len(blocks) // 44][:, np.arange(96) * blocks.shape[1] // 96]
+        self.paddle, self.ball, self.steps = 4, 4, 0
+
+    def screen(self):
+        screen = self.wall.copy()
+        screen[46 + 3 * (self.steps % 12) :][:3, 22 + 6 * self.ball :][:, :3] = 250
+        screen[86:90, 20 + 6 * self.paddle :][:, :7] = 200
+        return screen
+
+    def play(self, agent, steps):
+        """The share of the balls that are caught in the second half, and the actions."""
+        caught, actions = [], []
+        for _ in range(steps):
+            actions.append(agent(self.screen()))
+            self.paddle = min(max(self.paddle + self.way * ((actions[-1] == RIGHT) - (actions[-1] == LEFT)), 0), 8)
+            self.steps += 1
+            if landed := self.steps % 12 == 0:
+                caught.append(abs(self.ball - self.paddle) <= 1)
+                self.ball = self.rng.integers(9)
+            agent.observe(float(landed and caught[-1]), self.steps % 120 == 0, False, INFO)
+        return np.mean(caught[len(caught) // 2 :]), actions
+
+
+def blank(folder, **flags):
+    untrained(**flags).save(Path(folder))
+    return folder
+
+
+def turns(agent):
+    return [(change.task, change.reason) for change in agent.changes]
+
+
+def policy(folder, task):
+    return next(Path(folder).glob(f"policy-{task}-*")).read_bytes()
+
+
+@pytest.fixture(scope="module")
+def catcher(tmp_path_factory):
+    """It has learned one game in two sittings. Change only copies."""
+    folder = blank(tmp_path_factory.mktemp("catcher"))
+    for steps in (3000, 3200):
+        agent = dellcli.load_agent(folder, learn=True, learn_steps=6000)
+        Catch(1).play(agent, steps)
+        assert turns(agent) == [(0, "screen")] and agent.learning == (steps == 3000)
+        agent.save()
+    return folder
+
+
+def test_it_learns_a_new_game_and_returns_to_a_known_one_whose_policy_is_untouched(catcher):
+    folder = shutil.copytree(catcher, "agent")
+    agent = dellcli.load_agent(folder, learn=True, learn_steps=1000)
+    assert Catch(1).play(agent, 600)[0] > 0.7  # random play catches three balls in ten
+    Catch(4, height=120).play(agent, 600)
+    assert agent.learning
+    assert Catch(1).play(agent, 600)[0] > 0.7 and not agent.learning
+    assert turns(agent) == [(0, "screen"), (1, "screen"), (0, "screen")]
+    assert all(change.step % 600 <= 50 for change in agent.changes)
+    agent.save()
+    assert policy(folder, 0) == policy(catcher, 0)
+    histories = SavedAgent.load(Path(folder)).manifest.histories
+    assert histories[0].spent is None and 550 < histories[1].spent < 650
+
+
+def test_a_scene_that_comes_back_is_no_new_game_unless_an_episode_opens_on_it(catcher):
+    agent, game, level = dellcli.load_agent(catcher, learn=True), Catch(1), Catch(4).wall
+    home = game.wall
+    game.play(agent, 300)
+    for wall in (level, home, level, home):
+        game.wall, game.steps = wall, 121  # no episode ends
+        game.play(agent, 100)
+    assert turns(agent) == [(0, "screen"), (1, "screen"), (0, "came back")]
+    agent.reset()
+    Catch(4).play(agent, 60)
+    assert agent.task == 1 and agent.learning
+
+
+def test_a_variant_that_pays_less_gets_a_task_of_its_own(catcher, monkeypatch):
+    for module in (conduct, learning):
+        monkeypatch.setattr(module, "STRETCH", 36)
+    agent = dellcli.load_agent(shutil.copytree(catcher, "agent"), learn=True, learn_steps=1000)
+    Catch(1).play(agent, 2000)
+    assert turns(agent) == [(0, "screen")]
+    Catch(1, way=-1).play(agent, 1000)
+    assert turns(agent)[1:] == [(1, "pays less")]
+    agent.save()
+    assert policy("agent", 0) == policy(catcher, 0) != policy("agent", 1)
+
+
+def test_motion_in_another_part_of_the_screen_is_told_from_the_usual():
+    def watch(rows, stretches):
+        observer, rng = conduct.Observer(), np.random.default_rng(rows.stop + stretches)
+        for step in range(stretches * conduct.STRETCH):
+            if step % 32 == 0:
+                frame = np.zeros((84, 84), np.uint8)
+                frame[rows, rng.integers(80) :][:, :4] = 200
+                observer.look(frame)
+            observer.step(0.0)
+        return observer
+
+    usual = watch(slice(10, 20), 32).record()
+    assert not watch(slice(10, 20), 16).moves_otherwise(usual) and watch(slice(10, 40), 16).moves_otherwise(usual)
+    assert not watch(slice(10, 20), 16).pays_less(usual)
+
+
+@pytest.mark.parametrize("method", ["sprite", "packnet"])
+def test_saving_in_a_lesson_changes_nothing_that_follows(method):
+    played = []
+    for saves in (False, True):
+        folder = blank(f"agent-{saves}", method=method)
+        agent, game = dellcli.load_agent(folder, learn=True, learn_steps=500), Catch(1)
+        game.play(agent, 300)
+        if saves:
+            agent.save()
+            assert SavedAgent.load(Path(folder)).manifest.tasks[0].learn_steps < 300
+        actions = game.play(agent, 100)[1] + Catch(4).play(agent, 250)[1] + game.play(agent, 200)[1]
+        assert [task for task, _ in turns(agent)] == [0, 1, 0]
+        agent.save()
+        played.append((actions, sorted(path.name for path in Path(folder).glob("*.safetensors"))))
+    assert played[0] == played[1]
+
+
+def test_what_a_visit_holds_is_bounded():
+    visit, scenes, rng = Visit(task=0, family=0, new=True), Scenes(), np.random.default_rng(0)
+    for step in range(4 * MOST_FRAMES):
+        visit.admit(Look(np.array(step), layout(np.zeros((84, 84), np.uint8) + np.eye(84, dtype=np.uint8) * 99), True))
+    for _ in range(CAPACITY + 9):
+        scenes.add(layout((rng.random((84, 84)) < 0.02).astype(np.uint8) * 99))
+    assert len(scenes.layouts) == CAPACITY and MOST_FRAMES / 2 <= len(visit.frames) < MOST_FRAMES
+    assert len(set(np.diff(visit.frames))) == 1 and visit.frames[-1] > 3.9 * MOST_FRAMES
+
+
+def test_mistakes_are_named_and_lose_nothing(dell, catcher):
+    dell("agent", "new", "new")
+    assert "not empty" in dell.refuses("agent", "new", "new")
+    one, other = (dellcli.load_agent("new", learn=True, learn_steps=256) for _ in range(2))
+    for mistake, message in [
+        (lambda: one.observe(0, False, False), "before each `observe`"),
+        (lambda: one(np.zeros((84, 84), np.uint8)), "84x84"),
+        (lambda: [one(Catch(1).screen()) for _ in range(2)], "after each step"),
+        (lambda: one.observe(float("nan"), False, False), "finite"),
+        (lambda: one.batch([]), "one environment"),
+        (lambda: pickle.dumps(one), "Call `save`"),
+        (lambda: one.save(catcher), "not empty"),
+        (lambda: dellcli.load_agent("new", learn_steps=9), "learn=True"),
+        (lambda: dellcli.load_agent(blank("ppo", method="cec"), learn=True), "learner `replay`"),
+    ]:
+        with pytest.raises(DellError, match=message):
+            mistake()
+    Catch(1).play(other, 150)
+    other.save()
+    with pytest.raises(DellError, match="Another program"):
+        one.save()
+    one.save("elsewhere")
+    assert [len(dell.json("agent", "info", each)["tasks"]) for each in ("new", "elsewhere")] == [1, 0]
