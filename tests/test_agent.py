@@ -85,8 +85,9 @@ def test_play_recognises_the_game_and_records_it(dell, agent, video, explain):
     assert (boxes.sum() > 500) == bool(explain)
 
 
-def test_a_deployed_agent_acts_on_gymnasiums_screens_as_on_the_benchmarks(agent, caplog):
-    env = gymnasium.make("ale_py:ALE/Assault-v5", full_action_space=True)
+def test_a_deployed_agent_acts_on_gymnasiums_screens_as_on_the_benchmarks(caplog):
+    agent = ROOT / "tests" / "formats" / "v2" / "sprite"  # a tiny lesson's policy may hold one action for ever
+    env = gymnasium.make("ale_py:ALE/Breakout-v5", full_action_space=True)
     colour, grey, small = (dellcli.load_agent(agent) for _ in range(3))
     observation, _ = env.reset(seed=0)
     taken = []
@@ -96,9 +97,9 @@ def test_a_deployed_agent_acts_on_gymnasiums_screens_as_on_the_benchmarks(agent,
         taken.append((action, small(to_frame(screen))))
         observation = env.step(action)[0]
     assert all(
-        len(set(actions)) > 1 and set(actions) <= set(game_actions("Assault")) for actions in zip(*taken, strict=True)
+        len(set(actions)) > 1 and set(actions) <= set(game_actions("Breakout")) for actions in zip(*taken, strict=True)
     )
-    assert colour.game == small.game == "Assault" and caplog.text.count("plays better") == 1
+    assert colour.game == small.game == "Breakout" and caplog.text.count("plays better") == 1
 
 
 def test_a_screen_that_has_lost_its_colour_is_read_as_the_emulator_would_show_it():

@@ -18,7 +18,7 @@ from dellcli.envs.score import ScoreCounter
 from dellcli.errors import DellError
 
 # These check calls or shape observations, so nothing is lost without them.
-REPLACED = (
+REPLACED: tuple[type, ...] = (
     wrappers.OrderEnforcing,
     wrappers.PassiveEnvChecker,
     wrappers.AtariPreprocessing,
@@ -90,7 +90,7 @@ def wrap(env: Any) -> Any:
     while isinstance(env, gymnasium.Wrapper):
         if isinstance(env, wrappers.TimeLimit):
             wrapped = wrappers.TimeLimit(wrapped, env._max_episode_steps)
-        elif not isinstance(env, (Joystick, *REPLACED)):
+        elif not isinstance(env, Joystick) and not isinstance(env, REPLACED):
             raise _bypassed(env)
         env = env.env
     return wrapped
