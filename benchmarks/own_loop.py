@@ -7,6 +7,7 @@ import gymnasium
 from common import mean_and_error, save
 
 from dellcli import load_agent
+from dellcli.agent.loop import DeployedAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.play import play
 from dellcli.envs.screen import to_frame
@@ -16,17 +17,18 @@ from dellcli.storage.files import Json
 EPISODES = 16
 
 
-def make(game: str, form: str) -> gymnasium.Env:
-    name = f"ale_py:ALE/{game}-v5"
+def make(agent: DeployedAgent, game: str, form: str) -> gymnasium.Env:
+    env = gymnasium.make(f"ale_py:ALE/{game}-v5", full_action_space=form == "plain colour")
     if form == "plain colour":
-        return gymnasium.make(name, full_action_space=True)
-    env = gymnasium.make(name, full_action_space=True, frameskip=1, obs_type="grayscale")
-    env = gymnasium.wrappers.MaxAndSkipObservation(env, 4)
-    return env if form == "pooled grey" else gymnasium.wrappers.TransformObservation(env, to_frame, None)
+        return env
+    env = agent.wrap(env)
+    return env if form == "wrapped" else gymnasium.wrappers.TransformObservation(env, to_frame, None)
 
 
 def score(folder: str, game: str, form: str) -> Json:
-    env, agent, scores = make(game, form), load_agent(folder), []
+    agent = load_agent(folder)
+    env = make(agent, game, form)
+    scores = []
     for episode in range(EPISODES):
         observation, total, over = env.reset(seed=None if episode else 1)[0], 0.0, False
         agent.reset()
@@ -45,7 +47,7 @@ def main() -> None:
             (task,) = (task for task, label in saved.manifest.tasks.items() if label.game == game)
             agent = saved.restore()
             scores = play(game, agent.actor(task, 1), EPISODES, 1, full_screen=agent.full_screen)
-            forms = {form: score(folder, game, form) for form in ("pooled grey", "plain colour", "84x84")}
+            forms = {form: score(folder, game, form) for form in ("wrapped", "plain colour", "84x84")}
             rows[game] = {"benchmark": mean_and_error(scores)} | forms
     save("own-loop", {"episodes": EPISODES, "games": rows})
 

@@ -1,0 +1,77 @@
+"""What the thresholds for noticing a change of game rest on: random play in the pretraining games, and no others."""
+
+from contextlib import closing
+from itertools import permutations
+
+import numpy as np
+from common import save
+
+from dellcli.agent import conduct
+from dellcli.agent.learning import STRANGE, WINDOW
+from dellcli.agent.loop import LOOK_EVERY
+from dellcli.agent.scenes import ALIKE, Scenes, layout
+from dellcli.envs.games import pretraining_games
+from dellcli.envs.installed import game_actions, locate
+from dellcli.envs.play import random_actor, watch
+from dellcli.envs.screen import shown
+from dellcli.envs.vector import GameEnv
+from dellcli.storage.files import Json
+
+STEPS = 1600
+WITH_VARIANTS = ("Crossbow", "Frogger", "Galaxian", "MarioBros", "MrDo", "Pacman", "SpaceWar", "Turmoil")
+
+
+def deciding(likenesses: list[float]) -> float:
+    """The window is strange if the threshold is above this."""
+    return sorted(likenesses)[STRANGE - 1]
+
+
+def cuts() -> Json:
+    """Each game against its own past, and each game's opening against each other game."""
+    scenes, openings, own = {}, {}, {}
+    for game in pretraining_games():
+        frames = watch(game, STEPS, 0)[0][::LOOK_EVERY]
+        layouts = [layout(frame) for frame in frames[shown(frames)]]
+        scenes[game], openings[game], likenesses = Scenes(), layouts[:WINDOW], []
+        for old, new in zip(layouts, layouts[WINDOW:], strict=False):
+            scenes[game].add(old)
+            likenesses.append(scenes[game].likeness(new))
+        own[game] = min(deciding(likenesses[start:][:WINDOW]) for start in range(len(likenesses) - WINDOW))
+    other = np.array([deciding([*map(scenes[old].likeness, openings[new])]) for old, new in permutations(scenes, 2)])
+    rows = {
+        level: {
+            "pairs_told_apart": float((other < level).mean()),
+            "games_in_doubt": sum(each < level for each in own.values()),
+        }
+        for level in (0.5, ALIKE, 0.7)
+    }
+    return {"games": len(own), "steps": STEPS, "by_threshold": rows}
+
+
+def observed(game: str, stretches: int, seed: int) -> conduct.Observer:
+    observer, actor = conduct.Observer(), random_actor(seed, game_actions(game))
+    with closing(GameEnv(game, 1)) as env:
+        frames, _ = env.reset(seed=seed)
+        for step in range(stretches * conduct.STRETCH):
+            if step % LOOK_EVERY == 0:
+                observer.look(frames[0])
+            frames, rewards, *_ = env.step(actor(frames, np.zeros(1, bool)))
+            observer.step(float(rewards[0]))
+    return observer
+
+
+def look_alikes() -> Json:
+    """How far motion strays from a game's record: in more of the same game, and in its last variant."""
+    rows = {}
+    for game in WITH_VARIANTS:
+        _, environment, found = locate(game)
+        usual = observed(game, conduct.FEWEST, 0).record()
+        assert usual is not None
+        for name in (game, environment.variants(found)[-1].name):
+            observer = observed(name, conduct.JUDGED, 1)
+            rows[name] = {"strays": observer.strays(usual), "pays_less": observer.pays_less(usual)}
+    return {"margin": conduct.MARGIN, "games": rows}
+
+
+if __name__ == "__main__":
+    save("changes", {"cuts": cuts(), "look_alikes": look_alikes()})
