@@ -13,7 +13,7 @@ from dellcli.agent.export import export_agent
 from dellcli.envs.play import watch
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from small_venv import small_python  # noqa: E402
+from small_venv import small_python
 
 STEPS = 1000  # in each of the agent's games, and in one that it does not know
 UNKNOWN = "Boxing"

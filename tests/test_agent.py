@@ -215,9 +215,13 @@ def test_a_batch_may_hold_different_games(agent):
 
 def test_the_manuals_loops_run_as_written(agent):
     agent.rename("my-agent")
-    for snippet in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "agents.md").read_text(), re.DOTALL):
-        exec(snippet.replace("range(1000)", "range(60)"), names := {})
-        assert {each.game for each in names["agent"].copies or [names["agent"]]} == {"SpaceInvaders"}
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("agents.md", "deployment.md"))
+    for snippet in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(re.sub(r"range\(1[0_]+\)", "range(60)", snippet), names := {})
+        if "agent" in names:
+            assert {each.game for each in names["agent"].copies or [names["agent"]]} == {"SpaceInvaders"}
+        else:
+            assert names["actions"][0] in game_actions("SpaceInvaders")
 
 
 @pytest.mark.parametrize(

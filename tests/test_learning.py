@@ -16,7 +16,7 @@ from dellcli.agent.scenes import CAPACITY, Scenes, layout
 from dellcli.agent.visit import MOST_FRAMES, Look, Visit
 
 RIGHT, LEFT = 3, 4
-INFO = {"action_mask": np.isin(np.arange(18), [0, RIGHT, LEFT])}
+INFO = {"action_mask": np.isin(np.arange(18), [0, RIGHT, LEFT]), "game": "Catch"}
 
 
 class Catch:
@@ -80,7 +80,7 @@ def test_it_learns_a_new_game_and_returns_to_a_known_one_whose_policy_is_untouch
     assert Catch(1).play(agent, 600)[0] > 0.7  # random play catches three balls in ten
     Catch(4, height=120).play(agent, 600)
     assert agent.learning
-    assert Catch(1).play(agent, 600)[0] > 0.7 and not agent.learning
+    assert Catch(1).play(agent, 600)[0] > 0.7 and (agent.learning, agent.game) == (False, "Catch")
     assert turns(agent) == [(0, "screen"), (1, "screen"), (0, "screen")]
     assert all(change.step % 600 <= 50 for change in agent.changes)
     agent.save()

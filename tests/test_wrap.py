@@ -30,7 +30,8 @@ def make(name, **settings):
 def test_a_wrapped_environment_plays_as_the_benchmarks_does(game, made, monkeypatch):
     monkeypatch.setitem(dellcli.envs.rom.RULES, "dell", dellcli.envs.rom.Rules(0.0, 0))
     with closing(wrap(made())) as env, closing(GameEnv(game, 1, full_screen=True)) as ours:
-        env.reset(seed=0), ours.reset(seed=0)
+        ours.reset(seed=0)
+        assert env.reset(seed=0)[1]["game"] == game
         for action in np.arange(108) // 6:
             screen, reward, _, _, info = env.step(action)
             screens, rewards, _, _, infos = ours.step([action])

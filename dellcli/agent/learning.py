@@ -85,7 +85,7 @@ class LearningAgent(Deployed):
         return bool(self._visit and self._visit.lesson)
 
     def observe(self, reward: Any, terminated: Any, truncated: Any, info: Mapping[str, Any] | None = None) -> None:
-        """What the last action led to. The reward is raw. `info` may hold `lives` and an `action_mask` of 18."""
+        """What the last action led to. The reward is raw. `info` may hold `lives`, `action_mask` and `game`."""
         if not self._owed_outcome:
             raise DellError("Call the agent with an observation before each `observe`.")
         if np.ndim(reward) or np.asarray(reward).dtype.kind not in "biuf" or not math.isfinite(reward):
@@ -100,6 +100,8 @@ class LearningAgent(Deployed):
         if self._score is not None:
             self._score += float(reward)
         if visit := self._visit:
+            if not visit.steps and "game" in info:
+                visit.name = str(info["game"])
             visit.steps += 1
             visit.observer.step(float(reward))
             if visit.lesson:
@@ -326,7 +328,7 @@ class LearningAgent(Deployed):
         finished = spent >= FINISHED * self._budget
         manifest.lessons += visit.new
         manifest.tasks[learned.task] = Label(
-            game=self._saved.game_of(learned.task) or f"game-{learned.task}",
+            game=self._saved.game_of(learned.task) or visit.name or f"game-{learned.task}",
             score=fmean(visit.scores) if visit.scores else None,
             episodes=len(visit.scores),
             learn_steps=spent,

@@ -33,6 +33,7 @@ class Visit:
     task: int
     family: int
     new: bool  # whether the task is not stored yet
+    name: str | None = None  # for its label, if the environment gave one
     lesson: StepwiseLesson | None = None
     actor: Actor | None = None
     spent: int = 0  # the steps that the lesson had before this visit

@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES
+from dellcli.envs.games import known_game, variant_name
 from dellcli.envs.rom import action_indices
 from dellcli.envs.score import ScoreCounter
 from dellcli.errors import DellError
@@ -31,7 +32,7 @@ REPLACED: tuple[type, ...] = (
 class Joystick(gymnasium.Wrapper):
     """A step is four frames, and shows the whole grey screen. An action is one of the joystick's 18.
 
-    It reaches the game `delay` frames late. `info["action_mask"]` marks those that the game uses.
+    It reaches the game `delay` frames late. `info` has the `action_mask` of those that the `game` uses.
     """
 
     def __init__(self, env: AtariEnv, delay: int = 0) -> None:
@@ -43,6 +44,8 @@ class Joystick(gymnasium.Wrapper):
         legal = self.ale.getLegalActionSet()
         self._actions = [legal[index] for index in action_indices(len(legal))]
         self._used = np.isin(np.arange(ACTIONS), [action.value for action in self.ale.getMinimalActionSet()])
+        game = known_game(env._game)
+        self._game = variant_name(game.name if game else env._game, env._game_mode or None, env._game_difficulty)
         self._restart()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
@@ -77,6 +80,7 @@ class Joystick(gymnasium.Wrapper):
             "episode_frame_number": self.ale.getEpisodeFrameNumber(),
             "frame_number": self.ale.getFrameNumber(),
             "action_mask": self._used.astype(np.int8),
+            "game": self._game,
         }
 
 
