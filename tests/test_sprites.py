@@ -5,7 +5,7 @@ import pytest
 import torch
 from conftest import untrained
 
-from dell_builtin.encoders.sprites.calibration import fit_calibration, to_arrays
+from dell_builtin.encoders.sprites.calibration import classes_of, fit_calibration, to_arrays
 from dell_builtin.encoders.sprites.features import ACROSS, CROSSINGS, SOON, blank_memory, perceive
 from dell_builtin.encoders.sprites.lookahead import MEASURES, MEETS_SOON, PER_SPRITE, WALLS
 from dell_builtin.encoders.sprites.motion import fit_motion
@@ -44,6 +44,11 @@ def test_scenery_that_scrolls_or_changes_colour_is_no_sprite():
 def test_parts_that_touch_do_not_chain_into_one_huge_sprite():
     parts = find_parts(screen(*((50, 10 * n, 4, 10, 50 + n) for n in range(15))), screen(), NO_LEVELS, True)
     assert len(merge(parts.copy(), 0, True, False)) == 1 and len(merge(parts, 0, True, True)) == 4
+
+
+def test_a_level_that_the_warm_up_never_saw_shares_no_class_with_a_common_one():
+    classes = classes_of(np.bincount([146, 146, 172], minlength=256))
+    assert classes[[146, 172]].tolist() == [0, 1] and set(np.delete(classes, [146, 172])) == set(range(2, 9))
 
 
 def test_a_fast_bullet_is_not_taken_for_the_ship_beside_it():

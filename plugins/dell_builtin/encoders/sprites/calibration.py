@@ -14,6 +14,7 @@ from dellcli.rl import kernel
 
 VERSION = 2  # of the features
 BACKGROUND_FRAMES = 300
+OWN_CLASSES = 5
 
 
 @kernel
@@ -45,10 +46,19 @@ def fit_calibration(frames: np.ndarray, stick: np.ndarray) -> Calibration:
     often = np.zeros(256, int)
     for each in (each for env in parts for each in env):
         often[merge(each.copy(), 0, True, True)[:, LEVEL]] += 1
-    # The levels that sprites have most often get a class each, and the rest share those classes.
-    classes = (np.argsort(np.argsort(-often, kind="stable")) % CLASSES).astype(np.uint8)
     locator, motion = find_player(parts, stick[..., ::-1], background.shape)
-    return Calibration(background, classes, locator, *motion, VERSION)
+    return Calibration(background, classes_of(often), locator, *motion, VERSION)
+
+
+def classes_of(counts: np.ndarray) -> np.ndarray:
+    """uint8 (256,), from how often sprites had each level.
+
+    The commonest levels keep a class to themselves. Otherwise a prize that first appears after the warm-up could fall
+    into the class of the commonest enemy, and be shunned for good.
+    """
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    own = min(np.count_nonzero(counts), OWN_CLASSES)
+    return np.where(ranks < own, ranks, own + (ranks - own) % (CLASSES - own)).astype(np.uint8)
 
 
 def obedience_of(calibration: Calibration, frames: np.ndarray, stick: np.ndarray) -> float:
