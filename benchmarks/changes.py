@@ -9,7 +9,7 @@ from common import save
 from dellcli.agent import conduct
 from dellcli.agent.learning import STRANGE, WINDOW
 from dellcli.agent.loop import LOOK_EVERY
-from dellcli.agent.scenes import ALIKE, Scenes, layout
+from dellcli.agent.scenes import Fixtures, Scenes, layout
 from dellcli.envs.games import pretraining_games
 from dellcli.envs.installed import game_actions, locate
 from dellcli.envs.play import random_actor, watch
@@ -21,29 +21,31 @@ STEPS = 1600
 WITH_VARIANTS = ("Crossbow", "Frogger", "Galaxian", "MarioBros", "MrDo", "Pacman", "SpaceWar", "Turmoil")
 
 
-def deciding(likenesses: list[float]) -> float:
-    """The window is strange if the threshold is above this."""
-    return sorted(likenesses)[STRANGE - 1]
+def deciding(scenes: Scenes, fixtures: Fixtures, window: list[np.ndarray]) -> float:
+    """The window is a cut if both thresholds, ALIKE and INTACT, are above this."""
+    likeness = sorted(map(scenes.likeness, window))[STRANGE - 1]
+    return max(likeness, float(np.median([*map(fixtures.kept, window)])))
 
 
 def cuts() -> Json:
-    """Each game against its own past, and each game's opening against each other game."""
-    scenes, openings, own = {}, {}, {}
+    """Each game against its own past, and each game's opening against each other game. No mapper is asked."""
+    pasts, openings, own = {}, {}, {}
     for game in pretraining_games():
         frames = watch(game, STEPS, 0)[0][::LOOK_EVERY]
         layouts = [layout(frame) for frame in frames[shown(frames)]]
-        scenes[game], openings[game], likenesses = Scenes(), layouts[:WINDOW], []
-        for old, new in zip(layouts, layouts[WINDOW:], strict=False):
-            scenes[game].add(old)
-            likenesses.append(scenes[game].likeness(new))
-        own[game] = min(deciding(likenesses[start:][:WINDOW]) for start in range(len(likenesses) - WINDOW))
-    other = np.array([deciding([*map(scenes[old].likeness, openings[new])]) for old, new in permutations(scenes, 2)])
+        pasts[game] = (Scenes(), Fixtures())
+        openings[game] = layouts[:WINDOW]
+        own[game] = []
+        for step, old in enumerate(layouts[:-WINDOW]):
+            for each in pasts[game]:
+                each.add(old)
+            if step % 2 == 0:
+                own[game].append(deciding(*pasts[game], layouts[step + 1 :][:WINDOW]))
+    other = np.array([deciding(*pasts[old], openings[new]) for old, new in permutations(pasts, 2)])
     rows = {
-        level: {
-            "pairs_told_apart": float((other < level).mean()),
-            "games_in_doubt": sum(each < level for each in own.values()),
-        }
-        for level in (0.5, ALIKE, 0.7)
+        level: {"pairs_told_apart": float((other < level).mean())}
+        | {"games_with_a_false_cut": sum(min(each) < level for each in own.values())}
+        for level in (0.5, 0.6, 0.7)
     }
     return {"games": len(own), "steps": STEPS, "by_threshold": rows}
 

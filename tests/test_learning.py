@@ -102,6 +102,23 @@ def test_a_scene_that_comes_back_is_no_new_game_unless_an_episode_opens_on_it(ca
     assert agent.task == 1 and agent.learning
 
 
+def test_a_game_whose_crowd_of_sprites_is_gone_is_still_that_game():
+    agent, game = dellcli.load_agent(blank("agent"), learn=True), Catch(1)
+    game.wall[:] = 0
+    game.wall[92:] = game.wall[:, :4] = 90
+    bare = game.wall.copy()
+    for step in range(100):
+        game.wall = bare.copy()
+        game.wall[:44, 4:] = np.roll(Catch(6).wall[:44, 4:], (step // 4, step), (0, 1))
+        game.steps = 0
+        game.play(agent, 12)
+    game.wall = bare
+    game.play(agent, 100)
+    assert turns(agent) == [(0, "screen")]
+    Catch(4).play(agent, 50)
+    assert len(turns(agent)) == 2
+
+
 def test_a_variant_that_pays_less_gets_a_task_of_its_own(catcher, monkeypatch):
     for module in (conduct, learning):
         monkeypatch.setattr(module, "STRETCH", 36)

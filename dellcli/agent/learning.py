@@ -183,7 +183,8 @@ class LearningAgent(Deployed):
                 return self._go_back(earlier)
         self._keep()  # so that the mapper knows this game too
         identity = self._identify([look.frame for look in looks])
-        if not (identity.known and self._visit and self._family(identity) == self._visit.family):
+        visit = self._visit
+        if not (visit and (self._family(identity) == visit.family if identity.known else visit.is_intact_in(looks))):
             self._turn_to(identity, "screen")
 
     def _review(self, visit: Visit) -> None:
@@ -264,6 +265,7 @@ class LearningAgent(Deployed):
             return
         following.tried = tried
         following.frames = visit.frames[-WINDOW:]
+        following.fixtures = visit.fixtures
         following.home = visit.home
         following.elsewhere = visit.elsewhere
         self._enter(following, reason)

@@ -10,6 +10,9 @@ from dellcli.envs.screen import SIZE
 EDGE = 12  # grey levels between neighbouring pixels
 # A screen less like its game's than this is strange. benchmarks/changes.py shows why, on the pretraining games.
 ALIKE = 0.6
+LASTING = 0.95  # an edge that this share of a game's screens have is one of its fixtures
+FEWEST_FIXTURES = 20
+INTACT = 0.6  # a screen that has kept this share of them is still that game's. It was chosen as ALIKE was
 REDUNDANT = 0.9  # a layout as like a stored one as this is not stored
 CAPACITY = 256
 BYTES = 2 * (SIZE // 2) ** 2 // 8
@@ -39,6 +42,26 @@ class Scenes:
     def add(self, seen: np.ndarray) -> None:
         if self.likeness(seen) < REDUNDANT:
             self.layouts = np.vstack([self.layouts[1 - CAPACITY :], seen])
+
+
+class Fixtures:
+    """The edges that a game nearly always shows. They stay when its many sprites have been shot away."""
+
+    def __init__(self) -> None:
+        self.counts = np.zeros(8 * BYTES, np.int64)
+        self.layouts = 0
+
+    def add(self, seen: np.ndarray) -> None:
+        self.counts += np.unpackbits(seen)
+        self.layouts += 1
+
+    def kept(self, seen: np.ndarray) -> float:
+        """The share of them that a layout has, beyond what so many edges would hit by chance."""
+        fixtures = self.counts > LASTING * self.layouts
+        edges = np.unpackbits(seen)
+        if fixtures.sum() < FEWEST_FIXTURES or edges.all():
+            return 0.0
+        return float((edges[fixtures].mean() - edges.mean()) / (1 - edges.mean()))
 
 
 def _count(bits: np.ndarray) -> np.ndarray:

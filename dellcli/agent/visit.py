@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dellcli.agent.conduct import Observer
-from dellcli.agent.scenes import ALIKE, Scenes
+from dellcli.agent.scenes import ALIKE, INTACT, Fixtures, Scenes
 from dellcli.envs.play import OPENING_STEPS, Actor
 from dellcli.interfaces import StepwiseLesson
 
@@ -43,6 +43,7 @@ class Visit:
     tried: frozenset[int] = frozenset()  # the family's tasks that have just been found wanting
     home: Scenes = field(default_factory=Scenes)
     elsewhere: Scenes = field(default_factory=Scenes)
+    fixtures: Fixtures = field(default_factory=Fixtures)
     observer: Observer = field(default_factory=Observer)
     frames: list[np.ndarray] = field(default_factory=list)  # spread over the visit
     scores: deque[float] = field(default_factory=lambda: deque(maxlen=EPISODES))
@@ -59,10 +60,14 @@ class Visit:
         look.at_home = self.home.likeness(look.layout) >= ALIKE
         look.excused = not (look.at_home or opening) and self.elsewhere.likeness(look.layout) >= ALIKE
 
+    def is_intact_in(self, looks: list[Look]) -> bool:
+        return bool(np.median([self.fixtures.kept(look.layout) for look in looks]) >= INTACT)
+
     def admit(self, look: Look) -> None:
         (self.elsewhere if look.excused else self.home).add(look.layout)
         if not look.at_home:
             return
+        self.fixtures.add(look.layout)
         if self._offered % self._stride == 0:
             self.frames.append(look.frame)
         self._offered += 1
