@@ -8,7 +8,7 @@ import torch
 
 from dellcli.errors import DellError
 from dellcli.interfaces import Actor, Explainer, Learned, Lesson, Parts, StepwiseLesson, StepwiseRequest, Tensors
-from dellcli.rl.networks.network import Network
+from dellcli.rl.networks.network import Network, NetworkKind
 from dellcli.rl.policy import load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning, Strategy
 from dellcli.rl.qlearning.collector import Collector
@@ -54,11 +54,15 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         """Those with which a task is played."""
         return self.memory.get("network", {})
 
+    def lesson_network(self) -> NetworkKind:
+        """Override this to learn with another network than the one that plays."""
+        return self.learner.network
+
     def learn(self, lesson: Lesson) -> Learned:
         sampler = self.sampler(lesson)
         request = dataclasses.replace(lesson.request, env=sampler, initial=self.memory.get(f"game-{lesson.revise}"))
         learner = self.learner
-        collector = Collector(request, learner.options, learner.perception, learner.network, self._lessons())
+        collector = Collector(request, learner.options, learner.perception, self.lesson_network(), self._lessons())
         algorithm = self._algorithm(collector.trainer, lesson.revise)
         collector.train(algorithm)
 
@@ -72,7 +76,9 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         return learned
 
     def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
-        return SharedLesson(self, request, self.memory.get(f"game-{request.task}"), self._lessons())
+        return SharedLesson(
+            self, request, self.memory.get(f"game-{request.task}"), self._lessons(), self.lesson_network()
+        )
 
     def _games(self) -> list[Tensors]:
         return [game for group, game in self.memory.items() if group.removeprefix("game-").isdecimal()]

@@ -8,8 +8,10 @@ import numpy as np
 
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, StepwiseLesson, StepwiseRequest, Tensors
+from dellcli.rl.networks.network import NetworkKind
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.learner import ReplayLearner
+from dellcli.rl.qlearning.trainer import Trainer
 from dellcli.rl.recognising import RecognisingAgent
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
@@ -23,8 +25,15 @@ class TrainerLesson(StepwiseLesson, Generic[Taught]):
 
     agent_class: ClassVar[type[Agent]]  # whose `learn` this is the stepwise form of
 
-    def __init__(self, agent: Taught, request: StepwiseRequest, initial: Tensors | None, number: int = 0) -> None:
-        """`initial` and `number` are the trainer's `initial` and `lesson`."""
+    def __init__(
+        self,
+        agent: Taught,
+        request: StepwiseRequest,
+        initial: Tensors | None,
+        number: int = 0,
+        kind: NetworkKind | None = None,
+    ) -> None:
+        """`initial` and `number` are the trainer's `initial` and `lesson`. `kind` is the learner's by default."""
         learner = agent.learner
         if not (isinstance(learner, ReplayLearner) and agent.mapper):
             raise DellError("Learning step by step needs a mapper and the learner `replay`, as the default method has.")
@@ -34,8 +43,13 @@ class TrainerLesson(StepwiseLesson, Generic[Taught]):
         self.agent = agent
         self.request = request
         self._guide = None if request.task is None else agent.actor(request.task, request.seed)
-        self.trainer = learner.trainer(
-            tuple(np.flatnonzero(initial["mask"] == 0).tolist()) if self._guide and initial else request.actions,
+        self.trainer = Trainer(
+            learner.options,
+            learner.perception,
+            kind or learner.network,
+            actions=tuple(np.flatnonzero(initial["mask"] == 0).tolist())
+            if self._guide and initial
+            else request.actions,
             budget=request.budget,
             seed=request.seed,
             initial=initial,
