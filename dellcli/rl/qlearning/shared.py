@@ -13,6 +13,7 @@ from dellcli.rl.policy import load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning, Strategy
 from dellcli.rl.qlearning.collector import Collector
 from dellcli.rl.qlearning.learner import ReplayLearner
+from dellcli.rl.qlearning.plasticity import Plasticity
 from dellcli.rl.qlearning.replay import Replay
 from dellcli.rl.qlearning.stepwise import TrainerLesson
 from dellcli.rl.qlearning.trainer import Trainer
@@ -102,7 +103,9 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
                 "learned. Subclass dellcli.rl.Network, grow it in `build` by `self.lesson`, and name it with --network."
             )
         expected = len(self._games()) if revise is None else revise
-        return QLearning(network, self.learner.options, trainer.fitted, trainer.seed, strategies, task=expected)
+        return QLearning(
+            network, self.learner.options, trainer.fitted, trainer.seed, [*strategies, Plasticity()], task=expected
+        )
 
     def _store(self, algorithm: QLearning, trainer: Trainer, task: int) -> None:
         form = self.learner.network.tag() | {"lesson": torch.tensor(trainer.lesson, dtype=torch.int16)}

@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector
 from dell_builtin.networks.columns import columns_of
 from dell_builtin.strategies.fisher import action_values, as_vector, by_name, fisher_diagonal
 from dellcli import DellError
-from dellcli.interfaces import Learned, Lesson, Parts
+from dellcli.interfaces import Parts
 from dellcli.rl import Network, QLearning, Replay, SharedNetworkAgent, store_policy
 
 
@@ -28,13 +28,8 @@ class ProgressCompress(SharedNetworkAgent):
             raise DellError(f"'{keepers[0]}' plays with weights of its own, and so cannot join progress-compress.")
         self.two_columns = columns_of(self.learner.network.cls, options.lateral, 2)
 
-    def learn(self, lesson: Lesson) -> Learned:
-        one_column = self.learner.network
-        self.learner.network = dataclasses.replace(one_column, cls=self.two_columns)
-        try:
-            return super().learn(lesson)
-        finally:
-            self.learner.network = one_column
+    def lesson_network(self) -> Any:
+        return dataclasses.replace(self.learner.network, cls=self.two_columns)
 
     def before_lesson(self, network: Network) -> None:
         """The first lesson has only an active column, and that becomes the knowledge base."""
