@@ -9,6 +9,7 @@ KINDS = ("encoder", "mapper", "selector", "learner", "network", "agent")  # an a
 PLUGIN_KINDS = (*KINDS, "strategy", "environment")
 
 Switch = Literal["auto", "score", "first", "always"]
+Screen = Literal["clean", "video", "camera"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -92,6 +93,7 @@ class AgentFlags(Flags):
     learn_steps: Count | None = None
     episodes: int | None = Field(None, ge=1, le=10_000)
     allow_overlap: bool = False
+    screen: Screen = "clean"
 
 
 class BenchFlags(AgentFlags):

@@ -29,13 +29,14 @@ Stream = Callable[[Tensor, Tensor], Tensor]
 
 @dataclass(frozen=True, kw_only=True)
 class Percept:
-    """What an agent makes of one frame, in that frame's pixels, for `dell agent play --explain` to draw."""
+    """What an agent makes of one frame, in the pixels of `foreground`, for `--explain` to draw."""
 
     foreground: np.ndarray  # bool (H, W)
     sprites: list[list[int]]  # the left, top, right and bottom of each
     player: tuple[float, float] | None  # its x and y, if it is in sight
     headings: np.ndarray | None = None  # (9, 2): the x and y in which each direction of the stick sends the player
     values: np.ndarray | None = None  # (9,): of the best action in each direction, or NaN where the game has none
+    trouble: str | None = None  # why it cannot make out the sprites, if it cannot
 
 
 Explainer = Callable[[np.ndarray], Percept]

@@ -1,5 +1,6 @@
 """What `dell agent export` wrote, played with ONNX Runtime, NumPy and Numba."""
 
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,7 @@ class ExportedRepertoire:
         self.full_screen = self.settings.full_screen
         self._recogniser = Recogniser(self.groups["recogniser"]["graph"].tobytes(), self.settings)
         self._make_player = player_maker(self.settings.system)
+        self._inputs = functools.cache(lambda task: self.actor(task, 0).inputs)
 
     def identify(self, frames: np.ndarray) -> tuple[int | None, bool, float]:
         return self._recogniser.identify(frames)
@@ -95,3 +97,8 @@ class ExportedRepertoire:
     def sees_in(self, frame: np.ndarray, task: int) -> bool:
         """It has no means to check, so it needs whole screens."""
         return False
+
+    def trouble_seeing(self, screen: np.ndarray, task: int) -> str | None:
+        inputs = self._inputs(task)
+        inputs(screen[None].copy(), np.ones(1, bool))
+        return getattr(inputs, "trouble", None)

@@ -5,17 +5,21 @@ import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, mode
 
-from dellcli.agent.loop import DeployedAgent
+import numpy as np
+
+from dellcli.agent.loop import CHECK_EVERY, DeployedAgent
 from dellcli.agent.repertoire import StoredRepertoire
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.screenshots import identify_pictures, read_pictures
 from dellcli.agent.video import VideoWriter, draw_percept
+from dellcli.dataset.video import decode
+from dellcli.envs.capture import Capture, draw_capture
 from dellcli.envs.console import open_console
 from dellcli.envs.installed import find_game
 from dellcli.envs.play import play, watch_opening
-from dellcli.envs.screen import to_frame
+from dellcli.envs.screen import to_frame, to_frames, to_grey
 from dellcli.errors import DellError
 from dellcli.runtime import compute, cores
 from dellcli.runtime.seeds import derive
@@ -33,6 +37,7 @@ def play_game(
     seed: int = 0,
     video: Path | None = None,
     explain: bool = False,
+    screen: str = "clean",
     device: str = "cpu",
 ) -> Json:
     """Identify and score as the benchmark does. A video shows one more episode, with its own score."""
@@ -43,11 +48,16 @@ def play_game(
         writer = stack.enter_context(VideoWriter.open(video, panels=1 + explain)) if video else None
         stack.enter_context(compute.torch_threads(1))
         stack.enter_context(compute.seeded(seed))
-        identity = saved.agent.identify(watch_opening(game, derive(seed, "opening")))
+        capture = draw_capture(screen, seed)
+        opening = watch_opening(game, derive(seed, "opening"), capture is not None, capture)
+        identity = saved.agent.identify(to_frames(opening))
         if identity.task is None:
             raise DellError(f"The agent in {folder} has learned nothing yet.")
         if not identity.known:
             log.warning("The agent does not know this game, and plays the nearest that it does.")
+        trouble = _trouble_seeing(saved, identity.task, opening) if capture and identity.known else None
+        if trouble:
+            log.warning("The policy for %s cannot see: %s.", saved.game_of(identity.task), trouble)
         actor = saved.agent.actor(identity.task, derive(seed, "actor"))
         scores = play(
             game,
@@ -56,32 +66,76 @@ def play_game(
             derive(seed, "score"),
             cores.choose_threads(None),
             full_screen=saved.agent.full_screen,
+            capture=capture,
         )
-        recorded = _record(saved, game, seed, writer, explain) if writer else None
-    verdict = {"task": identity.task, "label": saved.game_of(identity.task), "known": identity.known}
+        recorded = _record(Film(saved, seed, writer, explain), game, derive(seed, "video"), capture) if writer else None
+    verdict = {"task": identity.task, "label": saved.game_of(identity.task), "known": identity.known and not trouble}
+    verdict |= {"screen": screen} if capture else {}
     return files.document(
         "play", verdict | {"game": game, "scores": scores, "mean": fmean(scores), "video_score": recorded}
     )
 
 
-def _record(saved: SavedAgent, game: str, seed: int, writer: VideoWriter, explain: bool) -> float:
-    agent = DeployedAgent(StoredRepertoire(saved), seed, joystick=True)
-    explainer = functools.cache(lambda task: None if task is None else saved.agent.explain(task))
-    with closing(open_console(game, derive(seed, "video"))) as console:
+def _trouble_seeing(saved: SavedAgent, task: int, opening: np.ndarray) -> str | None:
+    """Only if it lasts through most of the opening, since a flash or a title can hide the game for a while."""
+    repertoire = StoredRepertoire(saved)
+    if not repertoire.full_screen:
+        return None
+    return mode(repertoire.trouble_seeing(screen, task) for screen in opening[::CHECK_EVERY])
+
+
+class Film:
+    """An agent that is shown screens, and a video of them with its verdicts."""
+
+    def __init__(self, saved: SavedAgent, seed: int, writer: VideoWriter, explain: bool) -> None:
+        self.agent = DeployedAgent(StoredRepertoire(saved), seed, joystick=True)
+        self.full_screen = saved.agent.full_screen
+        self.writer = writer
+        self.explain = explain
+        self.explainer = functools.cache(lambda task: None if task is None else saved.agent.explain(task))
+
+    def add(self, picture: np.ndarray, grey: np.ndarray, note: str) -> None:
+        panels = [picture]
+        notes = [note]
+        if self.explain:
+            seen = grey if self.full_screen else to_frame(grey)
+            percept = perceive(seen) if (perceive := self.explainer(self.agent.task)) else None
+            panels.append(draw_percept(seen, percept))
+            if percept:
+                sight = "player in sight" if percept.player else "no player in sight"
+                notes.append("cannot see" if percept.trouble else sight)
+        doubt = "" if self.agent.known else " (unsure)"
+        self.writer.add(panels, f"task {self.agent.task}: {self.agent.game}{doubt}", ", ".join(notes))
+
+
+def _record(film: Film, game: str, seed: int, capture: Capture | None) -> float:
+    rng = np.random.default_rng(derive(seed, "capture"))
+    with closing(open_console(game, seed)) as console:
+        grey = capture(console.grey, rng) if capture else console.grey
         while not console.over:
-            console.step(agent(console.grey))
-            panels, notes = [console.screen], [f"score {console.score:.0f}"]
-            if explain:
-                seen = console.grey if saved.agent.full_screen else to_frame(console.grey)
-                percept = perceive(seen) if (perceive := explainer(agent.task)) else None
-                panels.append(draw_percept(seen, percept))
-                notes += [] if percept is None else ["player in sight" if percept.player else "no player in sight"]
-            doubt = "" if agent.known else " (unsure)"
-            writer.add(panels, f"task {agent.task}: {agent.game}{doubt}", ", ".join(notes))
+            console.step(film.agent(grey))
+            grey = capture(console.grey, rng) if capture else console.grey
+            film.add(grey if capture else console.screen, grey, f"score {console.score:.0f}")
         return console.score
 
 
-def identify_images(folder: Path, images: Sequence[Path]) -> Json:
+def _explain_recording(saved: SavedAgent, recording: Path, video: Path) -> None:
+    """The agent watches, and its actions go nowhere."""
+    box = decode.without_bars([*decode.spaced(recording, 0, None, decode.SAMPLES).values()])
+    with VideoWriter.open(video, panels=2) as writer, compute.torch_threads(1):
+        film = Film(saved, 0, writer, explain=True)
+        for number, whole in enumerate(decode.pictures(recording)):
+            picture = decode.cut(whole, box)
+            grey = to_grey(picture)
+            film.agent(grey)
+            film.add(picture, grey, f"{number / decode.FPS:.1f} s")
+
+
+def identify_images(folder: Path, images: Sequence[Path], explain: Path | None = None) -> Json:
+    if explain and len(images) > 1:
+        raise DellError("--explain draws one recording at a time.")
+    if explain and explain.resolve() == images[0].resolve():
+        raise DellError(f"--explain would write over {images[0]}. Name another file.")
     saved = SavedAgent.load(folder)
     if not saved.agent.identifies:
         raise DellError(f"The agent in {folder} has no mapper, so it cannot tell games apart.")
@@ -93,6 +147,8 @@ def identify_images(folder: Path, images: Sequence[Path]) -> Json:
             {"image": str(path), "game": nearest if identity.known else "unknown", "nearest": nearest}
             | {"task": identity.task, "confidence": identity.confidence}
         )
+    if explain:
+        _explain_recording(saved, images[0], explain)
     return files.document("identification", {"images": results})
 
 

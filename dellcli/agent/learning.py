@@ -306,7 +306,7 @@ class LearningAgent(Deployed):
         self._score = None
         self._suspect = None
         self.task = visit.task
-        self.known = not visit.new
+        self._familiar = not visit.new
         self.changes.append(Change(step=self._steps, task=visit.task, new=visit.new, reason=reason))
 
     def _admit(self, looks: list[Look]) -> None:
@@ -342,7 +342,7 @@ class LearningAgent(Deployed):
             conduct=visit.observer.record() if finished else None,
         )
         self.task = visit.task = learned.task
-        self.known = True
+        self._familiar = True
         visit.new = False
 
     def _request(self, **fields: Any) -> StepwiseRequest:

@@ -10,6 +10,7 @@ import numpy as np
 from dellcli.agent.observations import latest_screen
 from dellcli.envs.screen import SIZE, is_colourless, to_frames, to_grey
 from dellcli.errors import DellError
+from dellcli.rl.player.grain import is_capture
 from dellcli.rl.player.joystick import DIRECTION_OF
 from dellcli.runtime.seeds import derive
 
@@ -20,6 +21,7 @@ WINDOW = 8  # frames from which the game is judged
 LOOK_EVERY = 4
 WITHOUT_BUTTON = ("Skiing", "LostLuggage")  # gymnasium's full action space holds only their nine directions
 BLIND_LOOKS = 8  # in a row, after which 84x84 frames are refused
+CHECK_EVERY = 16  # steps, between checks that a captured picture can be made out
 USE_WRAP = "`agent.wrap(env)` gives it whole screens."
 
 Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -44,6 +46,9 @@ class Repertoire(Protocol):
     def sees_in(self, frame: np.ndarray, task: int) -> bool:
         """Whether a policy that learned from whole screens can make anything of this 84x84 frame."""
 
+    def trouble_seeing(self, screen: np.ndarray, task: int) -> str | None:
+        """Why the task's policy cannot make out this captured screen, if it cannot."""
+
 
 class Deployed:
     """What an agent that only plays has in common with one that learns."""
@@ -57,9 +62,16 @@ class Deployed:
         self._fresh = True
         self._previous: np.ndarray | None = None  # tells a stack of three from a picture in colour
         self.task: int | None = None  # whose policy is playing
-        self.known = False  # whether the latest frames were familiar
+        self.trouble: str | None = None  # why that policy cannot make out the picture, while it cannot
+        self._familiar = False
+        self._told: set[str] = set()
         self.confidence = 0.0
         self.copies: list[DeployedAgent] = []  # one for each environment of `batch`
+
+    @property
+    def known(self) -> bool:
+        """Whether the latest frames were familiar, and the policy could make them out."""
+        return self._familiar and not self.trouble
 
     @property
     def game(self) -> str | None:
@@ -85,6 +97,8 @@ class Deployed:
         screen = self._grey(latest_screen(observation, self._previous))
         self._previous = np.array(observation)
         action = self._act(screen)
+        if self._steps % CHECK_EVERY == 0:
+            self._check_picture(screen)
         self._steps += 1
         self._fresh = False
         if not self._joystick and (self.game or "").partition("-")[0] in WITHOUT_BUTTON:
@@ -93,6 +107,15 @@ class Deployed:
 
     def _act(self, screen: np.ndarray) -> int:
         raise NotImplementedError
+
+    def _check_picture(self, screen: np.ndarray) -> None:
+        """Each cause is logged once."""
+        self.trouble = None
+        if self._familiar and self.task is not None and self._repertoire.full_screen and is_capture(screen[None]):
+            self.trouble = self._repertoire.trouble_seeing(screen, self.task)
+        if self.trouble and self.trouble not in self._told:
+            self._told.add(self.trouble)
+            log.warning("The policy for %s cannot see: %s.", self.game, self.trouble)
 
     def _grey(self, picture: np.ndarray) -> np.ndarray:
         has_lost_colour = picture.ndim == 3 and len(picture) >= PAL_HEIGHT and is_colourless(picture)
@@ -156,12 +179,12 @@ class DeployedAgent(Deployed):
         return int(self._actor(seen[None].copy(), np.array([self._fresh]))[0])
 
     def _look(self) -> None:
-        task, self.known, self.confidence = self._repertoire.identify(np.stack(self._recent))
+        task, self._familiar, self.confidence = self._repertoire.identify(np.stack(self._recent))
         # An unfamiliar screen is more often a new level than a new game, so a recognised policy plays on.
-        if task not in (None, self.task) and (self.known or not self._settled):
+        if task not in (None, self.task) and (self._familiar or not self._settled):
             self.task = task
             self._actor = None
-        self._settled |= self.known
+        self._settled |= self._familiar
 
     def _check_sight(self, frame: np.ndarray) -> None:
         if not self._warned:

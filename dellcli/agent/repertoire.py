@@ -50,3 +50,7 @@ class StoredRepertoire:
     def sees_in(self, frame: np.ndarray, task: int) -> bool:
         explain = self._explainer(task)
         return explain is None or bool(explain(frame).foreground.mean() <= MOST_FOREGROUND)
+
+    def trouble_seeing(self, screen: np.ndarray, task: int) -> str | None:
+        explain = self._explainer(task)
+        return explain(screen).trouble if explain else None

@@ -48,6 +48,7 @@ def draw_percept(frame: np.ndarray, percept: Percept | None) -> np.ndarray:
     """The foreground bright, each sprite in a blue box and the player in a red ring. Without a percept, the frame."""
     if percept is None:
         return frame
+    frame = np.asarray(Image.fromarray(frame).resize(percept.foreground.shape[::-1]))
     shown = np.where(percept.foreground, 100 + frame * 0.6, frame * 0.25).astype(np.uint8)
     picture = Image.fromarray(shown).convert("RGB").resize((WIDTH, HEIGHT), Image.Resampling.NEAREST)
     draw, scale = ImageDraw.Draw(picture), np.array([WIDTH, HEIGHT]) / frame.shape[::-1]

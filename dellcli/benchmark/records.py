@@ -145,6 +145,11 @@ class Config(Record, AgentConfig):
     fingerprints: dict[str, str] = {}  # of source, and of files that options name
     behaviour: dict[str, int] = {}  # each built-in component's version, by "kind:name". One that is not listed has 1
 
+    @property
+    def screen(self) -> str:
+        """A run on clean screens does not state it."""
+        return str((self.model_extra or {}).get("screen", "clean"))
+
 
 class Report(Log):
     """What `dell bench` writes to report.json."""

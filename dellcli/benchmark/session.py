@@ -56,7 +56,7 @@ class Harness:
     def session(self, index: int) -> Session:
         started, game = time.perf_counter(), self.config.schedule.sessions[index]
         seed, probed = derive(self.config.seed, "session", index), list[int]()
-        screens = watch_opening(game, derive(seed, "opening"), self.history.full_screen)
+        screens = watch_opening(game, derive(seed, "opening"), self.history.full_screen, self.config.training.capture)
         opening = to_frames(screens)
         identity = self._identify(opening, seed)
         reason, probes = self._decide(index, identity, derive(seed, "probe"), probed.append)
@@ -83,7 +83,7 @@ class Harness:
         """With learning off, "unknown" plays the nearest task."""
         seed = derive(self.config.seed, "closing", game)
         if game not in self.openings:
-            self.openings[game] = watch_opening(game, seed)
+            self.openings[game] = watch_opening(game, seed, capture=self.config.training.capture)
         identity = self._identify(self.openings[game], seed)
         return Closing(game=game, identity=identity, scores=self._score(game, _task(identity), self._final_seed(game)))
 

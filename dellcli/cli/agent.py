@@ -52,6 +52,7 @@ def new(folder: Path, as_json: bool, **arguments: Any) -> None:
     flags.method,
     flags.components,
     flags.budget,
+    flags.screen,
     flags.seed,
     flags.allow_overlap,
     flags.machine,
@@ -79,7 +80,7 @@ def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
 @click.option(
     "--explain", is_flag=True, help=flags.by_default("Draw what the agent sees beside the game, in the video.", "off")
 )
-@flags.together(flags.seed, flags.device, flags.registry, flags.as_json)
+@flags.together(flags.screen, flags.seed, flags.device, flags.registry, flags.as_json)
 def play(as_json: bool, **arguments: Any) -> None:
     """Recognise GAME from its pixels, and play it.
 
@@ -106,17 +107,23 @@ def play(as_json: bool, **arguments: Any) -> None:
 @agent.command()
 @folder
 @click.argument("images", type=flags.PATH, nargs=-1, required=True)
+@click.option(
+    "--explain",
+    type=flags.PATH,
+    help=flags.by_default("Draw what the agent sees in one recording, into this .mp4 or .gif.", "none"),
+)
 @flags.together(flags.registry, flags.as_json)
-def identify(folder: Path, images: tuple[Path, ...], as_json: bool) -> None:
+def identify(folder: Path, images: tuple[Path, ...], explain: Path | None, as_json: bool) -> None:
     """Name the game in each screenshot, GIF or video, or say "unknown".
 
     \b
-    Example:
+    Examples:
       dell agent identify my-agent screenshot.png play.mp4
+      dell agent identify my-agent recording.mov --explain seen.mp4
     """
     from dellcli.agent.inspect import identify_images
 
-    result = identify_images(folder, images)
+    result = identify_images(folder, images, explain)
     rows = [[each["image"], each["game"], each["nearest"], each["confidence"]] for each in result["images"]]
     show(
         result,

@@ -56,6 +56,7 @@ protocol = flags.together(
         is_flag=True,
         help=flags.by_default("In learn mode, tell the agent the game's type and description.", "off"),
     ),
+    flags.screen,
     flags.allow_overlap,
 )
 

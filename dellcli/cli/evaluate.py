@@ -64,7 +64,7 @@ def evaluate() -> None:
     help="atari-100k has no sticky actions, up to 30 no-ops, 100 episodes, no baselines and the human scale.",
 )
 @flags.together(flags.seed, flags.method, flags.components, flags.budget, flags.allow_overlap, flags.machine)
-@flags.together(flags.out, flags.as_json)
+@flags.together(flags.screen, flags.out, flags.as_json)
 def evaluate_games(
     games: tuple[str, ...], seeds: int, baselines: bool, protocol: str, as_json: bool, **arguments: Any
 ) -> None:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from dellcli.config import Screen
 from dellcli.errors import Model, validate
 from dellcli.registry.catalogue import USER_REGISTRY
 
@@ -104,6 +105,12 @@ device = click.option(
 threads = click.option("--threads", type=click.IntRange(1, 1024), help=by_default("Cores to use.", "all, up to 8"))
 allow_overlap = click.option(
     "--allow-overlap", is_flag=True, help=by_default("Accept games that pretraining saw.", "off")
+)
+screen = click.option(
+    "--screen",
+    type=click.Choice(get_args(Screen), case_sensitive=False),
+    default="clean",
+    help="What the agent sees: exact pixels, a video capture, or a camera's picture.",
 )
 method = click.option("--method", help=by_default("A named set of components. `dell plugins` lists them.", "sprite"))
 machine = together(device, threads)

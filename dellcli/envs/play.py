@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
+from dellcli.envs.capture import Capture
 from dellcli.envs.environment import ACTIONS, MAX_FRAMES
 from dellcli.envs.vector import GameEnv, checked_actions
 from dellcli.runtime.seeds import derive
@@ -36,6 +37,7 @@ def play(
     full_screen: bool = False,
     advance: Callable[[int], None] | None = None,
     protocol: str = "dell",
+    capture: Capture | None = None,
 ) -> list[float]:
     """Raw scores of whole episodes. `advance` is told of every step.
 
@@ -48,7 +50,8 @@ def play(
     with ExitStack() as stack:
         # An emulator each, so that one that has met its quota costs nothing while the longest episode ends.
         envs = [
-            stack.enter_context(closing(GameEnv(game, 1, 1, max_frames, full_screen, protocol))) for _ in range(count)
+            stack.enter_context(closing(GameEnv(game, 1, 1, max_frames, full_screen, protocol, capture)))
+            for _ in range(count)
         ]
         with ThreadPoolExecutor(threads) as pool:  # a seeded reset loads the ROM, and lets other threads run
             frames = np.concatenate([*pool.map(lambda n: envs[n].reset(seed=derive(seed, n))[0], range(count))])
@@ -78,11 +81,12 @@ def watch(
     envs: int = 1,
     threads: int = 1,
     full_screen: bool = False,
+    capture: Capture | None = None,
 ) -> np.ndarray:
     """The frames of a new game's first steps, uint8 (envs, steps, H, W). Play is random by default."""
     actor = actor or random_actor(derive(seed, "actions"))
     seen, reset = [], np.ones(envs, bool)
-    with closing(GameEnv(game, envs, threads, full_screen=full_screen)) as env:
+    with closing(GameEnv(game, envs, threads, full_screen=full_screen, capture=capture)) as env:
         frames, _ = env.reset(seed=seed)
         for _ in range(steps):
             frames, _, terminated, truncated, _ = env.step(actor(frames, reset))
@@ -91,6 +95,6 @@ def watch(
     return np.stack(seen, axis=1)
 
 
-def watch_opening(game: str, seed: int, full_screen: bool = False) -> np.ndarray:
+def watch_opening(game: str, seed: int, full_screen: bool = False, capture: Capture | None = None) -> np.ndarray:
     """uint8 (OPENING_STEPS, H, W)."""
-    return watch(game, OPENING_STEPS, seed, full_screen=full_screen)[0]
+    return watch(game, OPENING_STEPS, seed, full_screen=full_screen, capture=capture)[0]

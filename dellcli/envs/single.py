@@ -4,14 +4,18 @@ from collections import deque
 from typing import Any
 
 import gymnasium
+import numpy as np
 from ale_py import AtariEnv
+from gymnasium.spaces import Box
 
+from dellcli.envs.capture import Capture
 from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
 from dellcli.envs.rom import RULES
 from dellcli.envs.vector import GameEnv
 from dellcli.envs.wrapping import Joystick
+from dellcli.runtime.seeds import derive
 
 
 def single_env(game: str, delay: int = 0) -> gymnasium.Env:
@@ -27,6 +31,19 @@ def single_env(game: str, delay: int = 0) -> gymnasium.Env:
         max_num_frames_per_episode=MAX_FRAMES,
     )
     return Joystick(env, delay)
+
+
+class Captured(gymnasium.ObservationWrapper):
+    """Grey screens, as seen through a capture."""
+
+    def __init__(self, env: gymnasium.Env, capture: Capture, seed: int) -> None:
+        super().__init__(env)
+        self.observation_space = Box(0, 255, capture.shape, np.uint8)
+        self._capture = capture
+        self._rng = np.random.default_rng(derive(seed, "capture"))
+
+    def observation(self, observation: np.ndarray) -> np.ndarray:
+        return self._capture(observation, self._rng)
 
 
 class PluginGame(gymnasium.Env):

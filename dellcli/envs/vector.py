@@ -7,6 +7,7 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
+from dellcli.envs.capture import Capture
 from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES, EnvRequest
 from dellcli.envs.installed import locate
 from dellcli.envs.screen import SIZE, to_frames
@@ -28,7 +29,7 @@ class GameEnv(VectorEnv):
     """Observations are grey uint8 (N, H, W), rewards are raw points, and `info` has `lives`.
 
     An environment that ends is reset in the same step, so that step's frame opens the next episode. The last frame
-    of the old one is then in `info["final_obs"]`.
+    of the old one is then in `info["final_obs"]`. With a `capture`, every frame is seen through it.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
@@ -41,6 +42,7 @@ class GameEnv(VectorEnv):
         max_frames: int = MAX_FRAMES,
         full_screen: bool = False,
         protocol: str = "dell",
+        capture: Capture | None = None,
     ) -> None:
         _, environment, found = locate(game)
         request = EnvRequest(
@@ -48,13 +50,19 @@ class GameEnv(VectorEnv):
             num_envs=num_envs,
             threads=min(threads, num_envs),
             max_steps=max_frames // FRAME_SKIP,
-            full_screen=full_screen,
+            full_screen=full_screen or capture is not None,
             protocol=protocol,
         )
         self._game = found.name
         self._copies: Any = environment.make(request)
-        self._sized, self._overlaps = np.asarray if full_screen else to_frames, hasattr(self._copies, "send")
-        self.num_envs, shape = num_envs, self._copies.single_observation_space.shape if full_screen else (SIZE, SIZE)
+        self._overlaps = hasattr(self._copies, "send")
+        self._full_screen = full_screen
+        self._capture = capture
+        self._rng = np.random.default_rng()  # for the capture. A seeded reset replaces it
+        self.num_envs = num_envs
+        shape: Any = (SIZE, SIZE)
+        if full_screen:
+            shape = capture.shape if capture else self._copies.single_observation_space.shape
         self.single_observation_space, self.single_action_space = Box(0, 255, shape, np.uint8), Discrete(ACTIONS)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -67,7 +75,9 @@ class GameEnv(VectorEnv):
             raise DellError(f"reset_mask must have {self.num_envs} values, of which at least one is true.")
         options = None if mask is None else {"reset_mask": np.array(mask, bool)}
         frames, info = self._copies.reset(seed=seeds, options=options)
-        return self._sized(self._checked_frames(frames, self.num_envs)), self._info(info)
+        if seed is not None:
+            self._rng = np.random.default_rng(derive(int(seed), "capture"))
+        return self._shown(self._checked_frames(frames, self.num_envs)), self._info(info)
 
     def step(self, actions: Any) -> Step:
         self.send(actions)
@@ -93,8 +103,13 @@ class GameEnv(VectorEnv):
             info |= {"final_obs": np.full(self.num_envs, None), "_final_obs": ended}
             info |= {"final_info": {}, "_final_info": ended.copy()}
             for n in np.flatnonzero(ended):
-                info["final_obs"][n] = self._sized(self._checked_frames([given["final_obs"][n]], 1))[0].copy()
-        return self._sized(frames), rewards, terminated, truncated, info
+                info["final_obs"][n] = self._shown(self._checked_frames([given["final_obs"][n]], 1))[0].copy()
+        return self._shown(frames), rewards, terminated, truncated, info
+
+    def _shown(self, frames: np.ndarray) -> np.ndarray:
+        if self._capture:
+            frames = np.stack([self._capture(frame, self._rng) for frame in frames])
+        return frames if self._full_screen else to_frames(frames)
 
     def _checked_frames(self, given: Any, count: int) -> np.ndarray:
         frames = np.asarray(given)

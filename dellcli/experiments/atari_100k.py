@@ -27,6 +27,8 @@ PUBLISHED = {
 def configure(games: list[str], flags: AgentFlags) -> TrainingConfig:
     if unknown := [game for game in games if game not in human_table()]:
         raise DellError(f"Atari-100k normalises by human scores, and none is known for {', '.join(unknown)}.")
+    if flags.screen != "clean":
+        raise DellError("Atari-100k is played on clean screens. Leave out --screen or --protocol.")
     training = configure_training(flags)
     if training.learn_steps > STEPS:
         raise DellError(f"Atari-100k allows {STEPS:,} steps, not {training.learn_steps:,}.")

@@ -42,7 +42,11 @@ def eval_games(
     baselines = baselines and own_rules
     columns = {"trained": training}
     budget = AgentFlags(
-        learn_steps=training.learn_steps, episodes=training.episodes, threads=training.threads, device=flags.device
+        learn_steps=training.learn_steps,
+        episodes=training.episodes,
+        threads=training.threads,
+        device=flags.device,
+        screen=flags.screen,
     )
     for column, method in BASELINES.items() if baselines else ():
         columns[column] = configure_training(budget.model_copy(update={"method": method}))
@@ -60,7 +64,8 @@ def eval_games(
             references = default_references(names, training.threads) if own_rules else atari_100k.references(names)
             runs = _learn_all(columns, names, numbers, folder)
             agents = [folder / "agents" / game for game in names]
-            accuracy = {name: _accuracy(name, flags, training, agents) for name in MAPPERS if baselines}
+            mappers = MAPPERS if baselines and not training.capture else ()  # they are examined on clean screens
+            accuracy = {name: _accuracy(name, flags, training, agents) for name in mappers}
             held = {game: best_held_action(game, training.threads)["score"] for game in names if own_rules}
             rows = [game_row(game, references[game], runs[game], held.get(game), accuracy) for game in names]
             report = GamesReport(

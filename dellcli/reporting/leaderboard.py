@@ -62,6 +62,7 @@ def conditions(report: Report) -> Json:
         "sessions": config.schedule.sessions,
         "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
         "overlap": report.overlap,
+        "screen": config.screen,
         "environment": config.fingerprints.get("environment source"),
         "environment_behaviour": {key: version for key, version in versions.items() if version != 1},
         "hint_texts": {game.name: [game.type, game.description] for game in config.schedule.games if config.hints},

@@ -32,6 +32,7 @@ def describe(met: Json) -> str:
     title = f"DeLL({len(met['references'])}, {len(met['sessions'])}), {met['learn_steps']:,} steps a switch"
     flags = [
         f"switch {met['switch']}",
+        *[f"{met['screen']} screens"] * (met["screen"] != "clean"),
         *["hints"] * met["hints"],
         *["overlap with pretraining"] * bool(met["overlap"]),
         *(f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()),

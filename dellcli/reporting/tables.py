@@ -93,6 +93,8 @@ def games_tables(report: GamesReport) -> list[Table]:
             left_out += f" {_too_low(row.name, row.trained_normalised)}"
     seeds = f"seed{'s' * (len(config['seeds']) > 1)} {', '.join(map(str, config['seeds']))}"
     budget = f"{config['learn_steps']:,} steps, {counted(config['episodes'], 'episode')}, {seeds}"
+    if "screen" in config:
+        budget += f", {config['screen']} screens"
     if config.get("protocol"):
         return _atari_100k_tables(report, budget)
     tables = [

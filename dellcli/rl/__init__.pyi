@@ -23,6 +23,7 @@ from .options import PpoLearnerOptions as PpoLearnerOptions
 from .options import PpoOptions as PpoOptions
 from .options import ReplayOptions as ReplayOptions
 from .options import RolloutOptions as RolloutOptions
+from .player.grain import is_capture as is_capture
 from .player.joystick import DIRECTION_OF as DIRECTION_OF
 from .player.joystick import DIRECTIONS as DIRECTIONS
 from .player.kernels import kernel as kernel

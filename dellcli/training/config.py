@@ -9,6 +9,7 @@ from typing import Any
 from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weights, state_hash
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.dataset.record import default_games
+from dellcli.envs.capture import Capture, draw_capture
 from dellcli.envs.installed import environments_of, find_game
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Tensors, UsesEnvs
@@ -47,6 +48,7 @@ class TrainingConfig:
     fingerprints: dict[str, str]  # taken once, so that an edit during a run is not credited with its results
     protocol: str = "dell"  # whose rules the emulator follows
     environments: tuple[ComponentConfig, ...] = ()  # of the games, once they are known
+    capture: Capture | None = None  # through which the agent sees every frame. Clean screens have none
 
     @property
     def torch_threads(self) -> int:
@@ -79,6 +81,7 @@ class TrainingConfig:
     def describe(self) -> Json:
         budget: Json = {"learn_steps": self.learn_steps, "episodes": self.episodes}
         budget |= {} if self.protocol == "dell" else {"protocol": self.protocol}
+        budget |= {"screen": self.capture.screen} if self.capture else {}
         return self.describe_agent() | budget | {"device": self.device, "threads": self.threads}
 
     def playing(self, games: list[str]) -> "TrainingConfig":
@@ -184,6 +187,7 @@ def with_budget(agent: AgentConfig, weights: Weights | None, flags: AgentFlags) 
         compute.choose_device(flags.device, heavy=is_heavy(agent)),
         cores.choose_threads(flags.threads),
         fingerprints(agent.components()),
+        capture=draw_capture(flags.screen, flags.seed),
     )
 
 

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from dellcli.agent.saved import Label, SavedAgent
 from dellcli.envs.budget import CurvePoint, StepBudget
+from dellcli.envs.capture import Capture
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import Actor, play
 from dellcli.errors import DellError
@@ -51,6 +52,7 @@ class Probe:
     threads: int
     full_screen: bool
     limit: int = MAX_PROBES
+    capture: Capture | None = None
     count: int = 0
     steps: int = 0
     seconds: float = 0
@@ -67,6 +69,7 @@ class Probe:
             self.threads,
             full_screen=self.full_screen,
             advance=steps.append,
+            capture=self.capture,
         )
         self.count += 1
         self.steps += sum(steps)
@@ -100,8 +103,10 @@ class Teacher:
 
     def teach(self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
         budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
+        capture = self.config.capture
         # Atari-100k counts every step that informs the agent, so it has no probes.
-        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, MAX_PROBES * (protocol == "dell"))
+        probes = MAX_PROBES * (protocol == "dell")
+        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, probes, capture)
         diagnostics: list[Json] = []
 
         def progress(values: Json) -> None:
@@ -115,7 +120,14 @@ class Teacher:
         with (
             peak_memory() as peak,
             closing(
-                StepBudget(self.game, agent.num_envs, threads, full_screen=agent.full_screen, protocol=protocol)
+                StepBudget(
+                    self.game,
+                    agent.num_envs,
+                    threads,
+                    full_screen=agent.full_screen,
+                    protocol=protocol,
+                    capture=capture,
+                )
             ) as env,
         ):
             env.start(budget, derive(seed, "emulator"), self.advance, on_point)
@@ -168,6 +180,7 @@ class Teacher:
                 full_screen=agent.full_screen,
                 advance=advance,
                 protocol=self.config.protocol,
+                capture=self.config.capture,
             )
         saved.check_frozen(agent)
         return scores

@@ -15,7 +15,7 @@ from dellcli.benchmark.stream import records
 from dellcli.benchmark.stream.config import COMMAND, StreamConfig
 from dellcli.benchmark.stream.records import StepTimes, StreamLog, StreamReport, VisitLog
 from dellcli.envs.installed import environments_of
-from dellcli.envs.single import single_env
+from dellcli.envs.single import Captured, single_env
 from dellcli.errors import validate
 from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute
@@ -89,8 +89,12 @@ def _visit(
     scores = [0.0]
     changes = []
     seconds = np.zeros(steps)
-    with closing(single_env(game, stream.delay)) as env:
-        screen, _ = env.reset(seed=derive(stream.run.seed, "emulator", index))
+    seed = derive(stream.run.seed, "emulator", index)
+    env = single_env(game, stream.delay)
+    if capture := stream.run.training.capture:
+        env = Captured(env, capture, seed)
+    with closing(env):
+        screen, _ = env.reset(seed=seed)
         for step in range(steps):
             began = time.perf_counter()
             action = agent(screen)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dell_builtin.encoders.restoration.restorer import CAPTURE
 from dell_builtin.encoders.sprites.features import CLASSES, Calibration
 from dell_builtin.encoders.sprites.locator import Locator, no_locator
 from dell_builtin.encoders.sprites.motion import no_motion, obedience
@@ -75,7 +76,8 @@ def to_arrays(calibration: Calibration) -> dict[str, np.ndarray]:
 
 def from_arrays(stored: Mapping[str, np.ndarray]) -> Calibration:
     """A policy keeps floats as float16. One of version 1 names no version, and has no motion."""
-    arrays = {name: np.array(each, np.float32 if each.dtype.kind == "f" else None) for name, each in stored.items()}
+    own = {name: each for name, each in stored.items() if not name.startswith(CAPTURE)}
+    arrays = {name: np.array(each, np.float32 if each.dtype.kind == "f" else None) for name, each in own.items()}
     version = int(arrays.pop("version", 1))
     if version > VERSION:
         raise DellError(f"The policy reads version {version} of the sprite features. Upgrade DeLL to play it.")

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dell_builtin.encoders.restoration.fitting import fit_capture, shows_capture
+from dell_builtin.encoders.restoration.restorer import REFERENCE, Restorer
 from dell_builtin.encoders.sprites.calibration import (
     blank_calibration,
     fit_calibration,
@@ -39,8 +41,21 @@ def _arrays(calibration: Tensors) -> dict[str, np.ndarray]:
     return {name: each.cpu().numpy() for name, each in calibration.items()}
 
 
-def _tensors(calibration: Calibration) -> Tensors:
-    return {name: torch.from_numpy(each) for name, each in to_arrays(calibration).items()}
+def _tensors(calibration: Calibration, capture: dict[str, np.ndarray]) -> Tensors:
+    return {name: torch.from_numpy(each) for name, each in (capture | to_arrays(calibration)).items()}
+
+
+def _restored(calibration: dict[str, np.ndarray], frames: np.ndarray) -> np.ndarray:
+    """uint8 (T, N, h, w) -> (T, N, H, W)."""
+    return np.stack([*map(Restorer(calibration), frames)])
+
+
+def _flat_screens(frames: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Screens to fit a calibration to, and what restored them if they were captured. Exact ones take `shape`."""
+    if not shows_capture(frames):
+        return resized(frames, shape), {}
+    capture = fit_capture(frames)
+    return _restored(capture, frames), capture
 
 
 class SpriteEncoder(ResnetVae):
@@ -60,20 +75,26 @@ class SpriteEncoder(ResnetVae):
 
     def calibrate(self, frames: Tensor, actions: Tensor, earlier: Tensors) -> Tensors:
         shape = DOUBLED if frames.shape[3] % 8 else frames.shape[2:]
-        calibration = fit_calibration(resized(frames.numpy(), shape), STICK[actions].numpy())
-        fitted = _tensors(calibration)
+        screens, capture = _flat_screens(frames.numpy(), shape)
+        fitted = _tensors(fit_calibration(screens, STICK[actions].numpy()), capture)
         old, new = earlier.get("background"), fitted["background"]
+        if capture and old is not None:  # the two may show one background in different shades
+            new = torch.from_numpy(Restorer(_arrays(earlier))(capture[REFERENCE][None])[0])
         same = old is not None and old.shape == new.shape and old.any() and old.eq(new).float().mean() > SAME_GAME
         return earlier if same else fitted
 
     def recalibrate(self, frames: Tensor, actions: Tensor, calibration: Tensors) -> Tensors | None:
-        old = from_arrays(_arrays(calibration))
-        screens = resized(frames.numpy(), old.background.shape)
+        arrays = _arrays(calibration)
+        old = from_arrays(arrays)
+        seen = frames.numpy()
+        is_restored = REFERENCE in arrays or shows_capture(seen)
+        screens = _restored(arrays, seen) if is_restored else resized(seen, old.background.shape)
         stick = STICK[actions].numpy()
         if (obedience := obedience_of(old, screens, stick)) > SOUND:
             return calibration
+        screens, capture = _flat_screens(seen, old.background.shape)
         new = fit_calibration(screens, stick)
-        return _tensors(new) if obedience_of(new, screens, stick) > obedience + CLEARLY_BETTER else None
+        return _tensors(new, capture) if obedience_of(new, screens, stick) > obedience + CLEARLY_BETTER else None
 
     def tempo(self, calibration: Tensors) -> int:
         """One step of a slow player changes too little for a value to show it. Speeds up and down are often jumps."""
@@ -97,6 +118,7 @@ class SpriteEncoder(ResnetVae):
                 sprites=memory.sprites[0, : memory.counts[0]][:, [LEFT, TOP, RIGHT, BOTTOM]].tolist(),
                 player=(float(memory.player[0, 1]), float(memory.player[0, 0])) if seen else None,
                 headings=stream.calibration.headings[:, ::-1],
+                trouble=stream.trouble,
             )
 
         return explain

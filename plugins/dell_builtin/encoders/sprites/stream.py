@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dell_builtin.encoders.restoration.restorer import Restorer
 from dell_builtin.encoders.sprites.calibration import from_arrays
 from dell_builtin.encoders.sprites.features import blank_memory, perceive
 from dell_builtin.encoders.sprites.lookahead import blank_trails, look_ahead
@@ -19,6 +20,7 @@ class SpriteStream:
 
     def __init__(self, calibration: Mapping[str, np.ndarray], looks_ahead: bool = False) -> None:
         self.calibration = from_arrays(calibration)
+        self.restorer = Restorer(calibration)
         self.looks_ahead = looks_ahead
         self.memory = blank_memory(0)
         self.shrunken = to_frame(self.calibration.background).astype(np.int16)
@@ -29,7 +31,7 @@ class SpriteStream:
             self.memory = blank_memory(len(frames))
             self.trails = blank_trails(len(frames), self.calibration.background.shape)
             reset = np.ones(len(frames), bool)
-        self.screens = self._at_calibrated_size(frames)
+        self.screens = self._as_calibrated(frames)
         reset = np.array(reset)  # the kernels are compiled for one that can be written
         features = perceive(self.calibration, self.screens, reset, self.memory)
         if not self.looks_ahead:
@@ -37,7 +39,14 @@ class SpriteStream:
         ahead = look_ahead(self.calibration, self.screens, reset, self.memory, self.trails)
         return np.concatenate([features, ahead.reshape(len(frames), -1)], 1)
 
-    def _at_calibrated_size(self, frames: np.ndarray) -> np.ndarray:
+    @property
+    def trouble(self) -> str | None:
+        """Why it could not make out the sprites in the latest captured frame, if it could not."""
+        return self.restorer.trouble
+
+    def _as_calibrated(self, frames: np.ndarray) -> np.ndarray:
+        if self.restorer.is_needed(frames):
+            return self.restorer(frames)
         background = self.calibration.background
         if frames.shape[1:] != SMALL or background.shape == DOUBLED:
             return resized(frames, background.shape)
