@@ -58,7 +58,7 @@ def classes_of(counts: np.ndarray) -> np.ndarray:
     into the class of the commonest enemy, and be shunned for good.
     """
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    own = min(np.count_nonzero(counts), OWN_CLASSES)
+    own = min(int(np.count_nonzero(counts)), OWN_CLASSES)
     return np.where(ranks < own, ranks, own + (ranks - own) % (CLASSES - own)).astype(np.uint8)
 
 
