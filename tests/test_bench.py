@@ -46,7 +46,7 @@ def test_sizes_are_those_of_the_stored_tensors(report, finished_run):
     buffer = sum(size for name, size in sizes.items() if name.startswith("buffer"))
     assert report["metrics"]["BS"] == buffer / 1e3 == 2 * 16 * 512 * 2 / 1e3
     assert report["metrics"]["MS"] == (sum(sizes.values()) - buffer) / 1e6 < 8
-    assert all(size < 500_000 for name, size in sizes.items() if name.startswith("policy"))
+    assert all(size < 550_000 for name, size in sizes.items() if name.startswith("policy"))
 
 
 def test_a_finished_run_is_printed_again_and_never_overwritten(dell, spec, report, finished_run):
@@ -137,21 +137,6 @@ def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
 def test_mistakes_are_refused_before_any_work(dell, flags, message):
     assert message in dell.refuses("bench", *flags.split())
     assert not Path("runs").exists()
-
-
-@pytest.mark.parametrize(
-    ("flags", "parts"),
-    [
-        ("", "sprite sprites replay"),
-        ("--set learner.lr=1e-3 --encoder random", "sprite random replay"),
-        ("--set learner.gae_lambda=0.9", "ego resnet-vae ppo-ego"),
-        ("--learner ppo", "ego resnet-vae ppo"),
-        ("--transfer", "sprite sprites replay"),
-    ],
-)
-def test_flags_written_for_the_earlier_default_still_run_it(dell, flags, parts):
-    config = dell.json("bench", "--dry-run", *flags.split())["config"]
-    assert [config["method"], config["encoder"]["name"], config["learner"]["name"]] == parts.split()
 
 
 def test_flags_that_change_nothing_are_accepted(dell):

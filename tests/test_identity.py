@@ -31,7 +31,7 @@ def begin(**flags):
 
 @pytest.mark.parametrize(
     ("file", "source"),
-    [("clear.py", "agent"), (Path(getfile(rl.ReplayLearner)).name, "learner"), ("emulator.py", "emulator")],
+    [("clear.py", "strategy"), (Path(getfile(rl.ReplayLearner)).name, "learner"), ("emulator.py", "emulator")],
 )
 def test_an_edit_of_a_built_in_starts_a_new_run(dell, edit, caplog, file, source):
     first, cached = begin(method="clear"), cache_name("Freeway-m1")

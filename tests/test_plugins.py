@@ -161,6 +161,7 @@ def test_the_tutorial_leads_to_a_tuned_method_a_comparison_figures_and_a_table(s
     tutorial = (ROOT / "docs" / "tutorial.md").read_text()
     for name, code in re.findall(r"`([\w.]+)`:\n\n```(?:python|toml)\n(.*?)```", tutorial, re.DOTALL):
         Path(name).write_text(code)
+    Path("tuning").write_text("games: [Berzerk]")  # it takes the place of the built-in spec, whose four games are slow
     result = shell("".join(re.findall(r"```sh\n(.*?)```", tutorial, re.DOTALL)))
     assert "young passes" in result.stdout and re.search(r"young \(.*young.strength=0.1", result.stdout)
     assert re.search("“Ours” scores .* “EWC”", result.stdout)

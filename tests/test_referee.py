@@ -166,7 +166,9 @@ def test_an_agent_that_has_never_learned_has_no_policy():
 
 
 def test_what_training_loops_log_reaches_the_report():
-    assert run(learner="Logging")["sessions"][0]["diagnostics"] == [{"loss": 0.5, "values": [1, None], "r2": None}]
+    assert run(learner="Logging")["sessions"][0]["diagnostics"] == [
+        {"steps": 0, "loss": 0.5, "values": [1, None], "r2": None}
+    ]
 
 
 def test_a_changed_encoder_stops_the_run():
@@ -237,8 +239,8 @@ def short_episodes():
     """The real emulator, with a time limit that keeps the test quick."""
     from dellcli.envs.vector import GameEnv
 
-    def build(game, num_envs, threads=1, max_frames=None, full_screen=False, protocol="dell"):
-        return GameEnv(game, num_envs, threads, 1200, full_screen)
+    def build(game, num_envs, threads=1, max_frames=None, full_screen=False, protocol="dell", capture=None):
+        return GameEnv(game, num_envs, threads, 1200, full_screen, protocol, capture)
 
     return build
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from ale_py import AtariEnv
+from ale_py.env import AtariEnv
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import wrappers
 from gymnasium.spaces import Box, Discrete
