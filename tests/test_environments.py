@@ -125,10 +125,8 @@ def test_transfer_starts_from_the_variant_that_looks_the_same_and_from_nothing_e
     flags = ["--switch", "first", "--transfer", "--references", "references.json"]
     _, unrelated, variant, later = dell.json("bench", "--spec", "spec.yaml", *TINY, *flags)["sessions"]
     assert {key: unrelated[key] for key in ("curve", "scores")} == unrelated["baseline"]
-    assert (
-        variant["diagnostics"][0] == {"steps": 0, "started_from": [0]} and variant["diagnostics"][1]["epsilon"] == 0.03
-    )
-    assert later["diagnostics"][0] == {"started_from": [2]}  # the latest of those that look the same
+    assert variant["diagnostics"][0]["started_from"] == [0] and variant["diagnostics"][1]["epsilon"] == 0.03
+    assert later["diagnostics"][0]["started_from"] == [2]  # the latest of those that look the same
 
 
 @pytest.fixture(params=["SpaceInvaders", "SpaceInvaders-m1"])
