@@ -3,13 +3,14 @@
 import io
 import json
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 import torch
-from conftest import TINY, untrained
+from conftest import ROOT, TINY, untrained
 from invented import invent
 from PIL import Image
 
@@ -185,3 +186,16 @@ def test_a_recording_is_explained(dell, finished_run):
         last = [*container.decode()][-1].to_ndarray(format="rgb24")[:420, 320:].astype(int)
     assert np.count_nonzero(last[..., 2] - last[..., 0] > 60) > 100  # the blue boxes round sprites
     assert "write over" in dell.refuses("agent", "identify", finished_run, "in.mp4", "--explain", "in.mp4")
+
+
+def test_a_recording_that_is_sharper_than_usual_is_no_trouble():
+    recording = ROOT.parent / "shared" / "videos" / "space_invaders_200.mov"
+    if not recording.exists():
+        pytest.skip("the recordings are not in the repository")
+    restorer = dellcli.load_player(ROOT / "tests" / "formats" / "v2" / "sprite", "SpaceInvaders").inputs.restorer
+    troubles = []
+    with av.open(recording) as container:
+        for frame in islice(container.decode(video=0), 20, 3000, 20):
+            restorer(frame.to_ndarray(format="gray")[None])
+            troubles.append(restorer.trouble)
+    assert not any(troubles)

@@ -126,7 +126,9 @@ class Lens:
         return weights + np.linalg.solve(stiffness, weighted @ misses + (USUAL - weights) / SPREAD**2)
 
     def _agreement(self, weights: np.ndarray, values: np.ndarray) -> float:
-        if (np.abs(weights - USUAL) > FURTHEST * SPREAD).any():
+        departures = (weights - USUAL) / SPREAD
+        # A picture may be any amount sharper than usual.
+        if departures.max() > FURTHEST or departures[:BLUR_DOWN].min() < -FURTHEST:
             return 0.0
         agrees = np.abs(values - weights @ self.chart.design) < OUTLIER * self.chart.errors * min(weights[GAIN], 1)
         judged = agrees[self.chart.on_edge] if self.chart.on_edge.any() else agrees
