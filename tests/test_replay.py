@@ -68,11 +68,12 @@ def test_the_replay_is_bounded_and_its_segments_never_cross_the_newest_state(cou
 
 
 def test_play_that_shows_nothing_new_is_stalled():
-    """One screen flickers round a gauge that creeps, and on the other a small ball flies."""
+    """One screen flickers round a gauge that creeps. On the other a ball flies, between flashes of its shade."""
     stalls, seen = Stalls(), []
     for step in range(200):
         frames = np.zeros((2, 210, 160), np.uint8)
         frames[0, 50:60, 20 + step % 3 : 40] = frames[0, 200:205, : step // 25] = 200
+        frames[1] = 200 * (step % 40 == 0)
         frames[1, step : step + 2, 80] = 200
         seen.append(stalls(frames, np.full(2, step == 199)))
     assert np.array(seen)[100:199, 0].all() and not np.any(seen, 0)[1] and not seen[199].any()

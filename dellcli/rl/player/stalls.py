@@ -4,8 +4,9 @@ import numpy as np
 
 from dellcli.rl.player.kernels import kernel
 
-MEMORY = 64  # decisions. A pixel's range of levels is remembered for between one and two such spans
-MARGIN = 12  # grey levels beyond that range, from which a pixel shows something new
+MEMORY = 64  # decisions. The shades that a pixel has had are remembered for between one and two such spans
+SHADE = 3  # the low bits of a grey level that do not count, which leaves 32 shades
+FLASH = 0.25  # the share of pixels that change at once in a flash or a cut
 PATIENCE = 32  # decisions over which the share of frames with something new is averaged
 STALLED = 0.12  # that share. A clock or a gauge alone stays under it
 STALL_EPSILON = 0.5  # the chance of starting a random action, while stalled
@@ -16,40 +17,44 @@ class Stalls:
 
     def __init__(self) -> None:
         self.decisions = 0
-        self.lowest = np.zeros(0, np.uint8)
+        self.shades = np.zeros(0, np.uint32)
 
     def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         """uint8 (N, H, W) and a bool (N,) mask of new episodes -> which are stalled, bool (N,)."""
         pixels = np.ascontiguousarray(frames[:, ::2]).reshape(len(frames), -1)  # hardly anything is one row high
-        if self.lowest.shape[1:] != pixels.shape:
-            self.lowest = np.stack([pixels, pixels])  # over this span and the last, then over this one alone
-            self.highest = self.lowest.copy()
+        if self.shades.shape[1:] != pixels.shape:
+            self.shades = np.zeros((2, *pixels.shape), np.uint32)  # a bit for each: in the last span, and in this one
             self.news = np.ones(len(frames))
-        new = _widen(pixels, self.lowest, self.highest)
-        self.news += (new - self.news) / PATIENCE
+            self.before = pixels
+        self.news += (_note(pixels, self.before, self.shades) - self.news) / PATIENCE
+        self.before = pixels
         self.news[reset] = 1
         self.decisions += 1
         if self.decisions % MEMORY == 0:
-            for bound in (self.lowest, self.highest):
-                bound[0] = bound[1]
-                bound[1] = pixels
+            self.shades[0] = self.shades[1]
+            self.shades[1] = 0
         return self.news < STALLED
 
 
 @kernel
-def _widen(frames: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """Take the frames into the ranges, and say which showed something new. Each loop is simple enough to vectorise."""
+def _note(frames: np.ndarray, before: np.ndarray, shades: np.ndarray) -> np.ndarray:
+    """Take the frames in, and say which showed something new.
+
+    A flash clears the memory. Otherwise one in the player's own shade would hide the player everywhere.
+    """
     new = np.empty(len(frames))
     for env in range(len(frames)):
-        frame, low, high = frames[env], lowest[0, env], highest[0, env]
-        beyond = np.uint8(0)
+        frame, earlier, latest = frames[env], shades[0, env], shades[1, env]
+        previous = before[env]
+        changed = np.uint32(0)
         for n in range(len(frame)):
-            nearest = min(max(frame[n], low[n]), high[n])
-            beyond = max(beyond, np.uint8(max(frame[n], nearest) - min(frame[n], nearest)))
-        new[env] = beyond > MARGIN
-        for span in range(2):
-            low, high = lowest[span, env], highest[span, env]
-            for n in range(len(frame)):
-                low[n] = min(low[n], frame[n])
-                high[n] = max(high[n], frame[n])
+            changed = np.uint32(changed + (frame[n] != previous[n]))
+        if changed > FLASH * len(frame):
+            shades[:, env] = 0
+        unseen = np.uint32(0)
+        for n in range(len(frame)):
+            shade = np.uint32(np.uint32(1) << np.uint32(frame[n] >> SHADE))
+            unseen = np.uint32(unseen | (shade & ~(earlier[n] | latest[n])))
+            latest[n] |= shade
+        new[env] = unseen != 0
     return new
