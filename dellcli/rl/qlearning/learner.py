@@ -73,6 +73,9 @@ class ReplayLearner(Learner):
         return policy
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
+        return self._player(policy, seed)
+
+    def _player(self, policy: Tensors, seed: int) -> Player:
         inputs = ArrayStream(self.perception.stream(load_policy(policy, self.device)))
         values = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
         return Player(as_arrays(policy), inputs, values, self.options.repeat, seed)
@@ -87,12 +90,11 @@ class ReplayLearner(Learner):
         perceive = self.perception.explain(policy)
         if perceive is None:
             return None
-        inputs = ArrayStream(self.perception.stream(load_policy(policy, self.device)))
-        values_of = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
+        player = self._player(policy, 0)
         last = np.zeros(1, np.int64)
 
         def explain(frame: np.ndarray) -> Percept:
-            (values,) = values_of(inputs(frame[None], np.zeros(1, bool)), last)
+            (values,) = player.values(player.inputs(frame[None], np.zeros(1, bool)), last)
             last[0] = values.argmax()
             best = np.full(len(DIRECTIONS), np.nan)
             np.fmax.at(best, DIRECTION_OF, np.where(policy["mask"] == 0, values, np.nan))

@@ -203,12 +203,7 @@ class Trainer:
     def report(self) -> None:
         """Pass on what the algorithm and its strategies have logged."""
         if logged := self.algorithm.take_log():
-            self.progress(
-                {
-                    "steps": self.steps,
-                }
-                | logged
-            )
+            self.progress({"steps": self.steps} | logged)
 
     def _is_complete(self) -> bool:
         return self._outcome is not None and self._outcome.steps == self.options.repeat
@@ -250,7 +245,8 @@ class Trainer:
             self.progress({"steps": self.steps, "recalibrated": 1})
 
     def _begin_replay(self, play: Play, codes: Tensor) -> None:
-        tempo = self.perception.encoder.tempo(calibration_of(self.fitted)) if calibration_of(self.fitted) else 1
+        calibration = calibration_of(self.fitted)
+        tempo = self.perception.encoder.tempo(calibration) if calibration else 1
         self._hold = max(tempo // self.options.repeat, 1)
         self.fitted[HOLD] = torch.tensor(self._hold, dtype=torch.int16)
         self.replay.added = 0
