@@ -1,10 +1,12 @@
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
@@ -60,6 +62,11 @@ def untrained(**flags):
     return new_agent(training(**flags), 0)
 
 
+def machines_of(emulator):
+    """Of one that plays in this process."""
+    return emulator._shares[0].lane._rack.groups[emulator._key][1]
+
+
 def scores_of(report):
     return [each["scores"] for each in report["sessions"] + report["closing"]]
 
@@ -73,6 +80,14 @@ def own_cache(tmp_path_factory):
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DELL_REGISTRY", "")  # --registry sets it for the whole process
+
+
+@pytest.fixture(autouse=True)
+def own_chance():
+    """Or what a test draws would depend on which tests its worker ran before it."""
+    random.seed(0)
+    np.random.seed(0)
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

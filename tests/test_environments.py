@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TINY
+from ale_py.vector_env import AtariVectorEnv
+from conftest import TINY, machines_of
 from gymnasium.wrappers import vector
 
 from dellcli.benchmark.references import measure_minimum
@@ -13,10 +14,10 @@ from dellcli.envs.budget import StepBudget
 from dellcli.envs.emulator import Emulator
 from dellcli.envs.environment import EnvRequest
 from dellcli.envs.installed import find_game
+from dellcli.envs.machine import Cartridge, Machine
 from dellcli.envs.play import holding_actor, watch
-from dellcli.envs.rom import Rules, rom_path
+from dellcli.envs.rom import Rules
 from dellcli.envs.score import ScoreCounter
-from dellcli.envs.variants import Machine, Settings, VariantEmulator
 from dellcli.interfaces import NextStepReset, ignore
 from dellcli.storage import files
 
@@ -44,19 +45,31 @@ def test_variants_are_listed_and_a_missing_one_is_refused(dell):
         assert dell.json("bench", "--spec", spec, "--dry-run")["config"]["schedule"]["sessions"][-1] == last
 
 
-@pytest.mark.parametrize(("threads", "max_steps"), [(1, 9999), (2, 200)])
-def test_in_the_default_mode_the_variants_emulator_plays_as_the_vector_one(threads, max_steps):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_emulator_plays_as_ale_pys_own_vector_environment_from_the_same_seeds(threads):
     game, rng, ends = find_game("SpaceInvaders"), np.random.default_rng(0), 0
-    request = EnvRequest(game=game, num_envs=2, threads=threads, max_steps=max_steps, full_screen=True, protocol="dell")
-    with closing(Emulator(game.rom, request)) as native, closing(VariantEmulator(game.rom, 0, 0, request)) as ours:
-        assert np.array_equal(native.reset(seed=[1, 2])[0], ours.reset(seed=[1, 2])[0])
+    request = EnvRequest(game=game, num_envs=2, threads=threads, max_steps=9999, full_screen=True, protocol="dell")
+    theirs = AtariVectorEnv(
+        game.rom,
+        2,
+        repeat_action_probability=0.25,
+        full_action_space=True,
+        autoreset_mode="SameStep",
+        img_height=210,
+        img_width=160,
+        stack_num=1,
+        noop_max=0,
+        reward_clipping=False,
+        use_fire_reset=False,
+    )
+    with closing(Emulator(Cartridge(game.rom), request)) as ours:
+        assert np.array_equal(theirs.reset(seed=np.array([1, 2]))[0][:, 0], ours.reset(seed=[1, 2])[0])
         for actions in rng.integers(18, size=(480, 2)):
-            native.send(actions), ours.send(actions)
-            one, other = native.recv(), ours.recv()
-            assert all(map(np.array_equal, one[:4], other[:4])) and np.array_equal(one[4]["lives"], other[4]["lives"])
-            for n in np.flatnonzero(one[3]):
-                assert np.array_equal(one[4]["final_obs"][n], other[4]["final_obs"][n])
-            ends += (one[2] | one[3]).sum()
+            ours.send(actions)
+            (stacks, *outcome, info), (frames, *our_outcome, our_info) = theirs.step(actions), ours.recv()
+            assert np.array_equal(stacks[:, 0], frames) and np.array_equal(outcome, our_outcome)
+            assert np.array_equal(info["lives"], our_info["lives"])
+            ends += outcome[1].sum()
     assert ends
 
 
@@ -66,12 +79,12 @@ def test_a_mode_that_cannot_be_played_is_neither_offered_nor_accepted(dell, name
     assert name not in dell("games", name.partition("-")[0]).split()
 
 
-def test_a_variant_starts_with_as_many_no_ops_as_the_vector_emulator():
-    machine = Machine(Settings(rom_path("pong"), 0, 0, 100, Rules(0, noops=3)))
-    machine.reset(0)
+def test_an_episode_starts_with_fewer_no_ops_than_the_limit():
+    machine = Machine(Cartridge("pong"))
+    machine.seed(0, Rules(0, noops=3))
     frames = set()
     for _ in range(20):
-        machine.reset(None)
+        machine.reset()
         frames.add(machine.ale.getEpisodeFrameNumber())
     assert frames == {0, 1, 2}
 
@@ -81,10 +94,10 @@ def test_a_score_that_wraps_round_pays_the_points_that_were_won():
     request = EnvRequest(
         game=find_game("Asterix"), num_envs=1, threads=1, max_steps=999, full_screen=True, protocol="dell"
     )
-    with closing(VariantEmulator("asterix", 0, 0, request)) as env:
+    with closing(Emulator(Cartridge("asterix"), request)) as env:
         env.reset(seed=[0])
         for address, digits in {0x5E: 0x99, 0x5F: 0x99, 0x60: 0x50}.items():
-            env._groups[0].group.machines[0].ale.setRAM(address, digits)
+            machines_of(env)[0].ale.setRAM(address, digits)
         rewards = []
         for step in range(200):
             env.send(np.array([2 + step // 10 % 4]))

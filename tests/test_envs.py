@@ -1,14 +1,16 @@
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 from ale_py import roms
+from conftest import machines_of
 
 from dellcli import DellError
 from dellcli.envs.console import Console
 from dellcli.envs.games import all_games, benchmark_games, pretraining_games
 from dellcli.envs.installed import find_game, game_actions
 from dellcli.envs.play import holding_actor, play, random_actor, watch
+from dellcli.envs.rack import lanes
 from dellcli.envs.screen import spread, to_frame
 from dellcli.envs.vector import GameEnv
 
@@ -89,10 +91,37 @@ def test_a_reused_emulator_plays_as_a_new_one(game):
     def played(seed, steps):
         with closing(GameEnv(game, 3, max_frames=404)) as env:
             rng, frames = np.random.default_rng(seed), [env.reset(seed=seed)[0]]
-            return env._copies._native, np.array(frames + [env.step(rng.integers(18, size=3))[0] for _ in range(steps)])
+            frames += [env.step(rng.integers(18, size=3))[0] for _ in range(steps)]
+            return machines_of(env._copies), np.array(frames)
 
+    lanes(1)[0]._rack.idle.clear()
     (new, first), _, (reused, again) = played(1, 120), played(2, 77), played(1, 120)
-    assert new is reused and np.array_equal(first, again)
+    assert new == reused and np.array_equal(first, again)
+
+
+def test_environments_that_share_workers_get_their_own_results_in_any_order():
+    def last_frames(shared_threads, order):
+        with ExitStack() as stack:
+            games = ("Pong", "Boxing", "Pong")
+            envs = [stack.enter_context(closing(GameEnv(game, 1, shared_threads=shared_threads))) for game in games]
+            for seed, env in enumerate(envs):
+                env.reset(seed=seed)
+            for step in range(30):
+                for n, env in enumerate(envs):
+                    env.send([2 + (n + step // 4) % 4])
+                frames = {n: envs[n].receive()[0] for n in order}
+        return [frames[n].tobytes() for n in range(3)]
+
+    assert last_frames(2, (2, 1, 0)) == last_frames(1, (0, 1, 2))
+
+
+def test_a_worker_that_dies_is_an_error_once_and_is_then_replaced():
+    with closing(GameEnv("Pong", 2, threads=2)) as env:
+        env.reset(seed=0)
+        lanes(2)[0]._worker._process.kill()
+        with pytest.raises(DellError, match="process ended"):
+            env.step([0, 0])
+    assert play("Breakout", holding_actor(0), 2, 0, threads=2, max_frames=40) == [0, 0]
 
 
 def test_blank_frames_are_not_looked_at():

@@ -9,8 +9,8 @@ from gymnasium.vector import VectorEnv
 from dellcli.envs.emulator import Emulator
 from dellcli.envs.environment import Environment, EnvRequest, spelling_key
 from dellcli.envs.games import AtariGame, all_games, known_game, split_variant, variant_name
+from dellcli.envs.machine import Cartridge
 from dellcli.envs.rom import UNPLAYABLE_MODES, facts
-from dellcli.envs.variants import VariantEmulator
 from dellcli.errors import DellError
 
 # Loading one of these ROMs ends the process from inside the emulator.
@@ -27,9 +27,7 @@ class Atari(Environment):
     def make(self, request: EnvRequest) -> VectorEnv:
         game = request.game
         assert isinstance(game, AtariGame)
-        if game.mode is None:
-            return Emulator(game.rom, request)
-        return VariantEmulator(game.rom, game.mode, game.difficulty, request)
+        return Emulator(Cartridge(game.rom, game.mode, game.difficulty), request)
 
     def find(self, name: str) -> AtariGame | None:
         base, mode, difficulty = split_variant(name)

@@ -35,6 +35,7 @@ class EnvRequest:
     max_steps: int  # after which an episode is truncated
     full_screen: bool  # if not, DeLL shrinks the frames to 84x84, unless they come at that size
     protocol: str  # "dell" or "atari-100k"
+    shared_threads: int = 1  # the cores that it shares with other environments, which are sent their steps with it
 
 
 class Environment:

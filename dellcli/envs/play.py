@@ -1,7 +1,6 @@
 """Playing whole episodes, and the actors that need no learning."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -47,23 +46,24 @@ def play(
     quota = [len(range(n, episodes, count)) for n in range(count)]
     scores: list[list[float]] = [[] for _ in range(count)]
     running, reset = np.zeros(count), np.ones(count, bool)
+    cores = min(threads, count)
+    ahead = 1 if cores == 1 else 2 * cores  # steps that are under way, so that no core waits for its next
     with ExitStack() as stack:
         # An emulator each, so that one that has met its quota costs nothing while the longest episode ends.
         envs = [
-            stack.enter_context(closing(GameEnv(game, 1, 1, max_frames, full_screen, protocol, capture)))
+            stack.enter_context(closing(GameEnv(game, 1, 1, max_frames, full_screen, protocol, capture, cores)))
             for _ in range(count)
         ]
-        with ThreadPoolExecutor(threads) as pool:  # a seeded reset loads the ROM, and lets other threads run
-            frames = np.concatenate([*pool.map(lambda n: envs[n].reset(seed=derive(seed, n))[0], range(count))])
+        frames = np.concatenate([env.reset(seed=derive(seed, n))[0] for n, env in enumerate(envs)])
         while busy := [n for n in range(count) if len(scores[n]) < quota[n]]:
             actions = checked_actions(actor(frames.copy(), reset.copy()), count)
             if advance:
                 advance(len(busy))
-            for n in busy[:threads]:
+            for n in busy[:ahead]:
                 envs[n].send(actions[n : n + 1])
             for position, n in enumerate(busy):
                 seen, reward, terminated, truncated, _ = envs[n].receive()
-                for waiting in busy[position + threads :][:1]:
+                for waiting in busy[position + ahead :][:1]:
                     envs[waiting].send(actions[waiting : waiting + 1])
                 frames[n], reset[n] = seen[0], terminated[0] or truncated[0]
                 running[n] += reward[0]

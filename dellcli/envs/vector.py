@@ -43,6 +43,7 @@ class GameEnv(VectorEnv):
         full_screen: bool = False,
         protocol: str = "dell",
         capture: Capture | None = None,
+        shared_threads: int = 1,
     ) -> None:
         _, environment, found = locate(game)
         request = EnvRequest(
@@ -52,6 +53,7 @@ class GameEnv(VectorEnv):
             max_steps=max_frames // FRAME_SKIP,
             full_screen=full_screen or capture is not None,
             protocol=protocol,
+            shared_threads=shared_threads,
         )
         self._game = found.name
         self._copies: Any = environment.make(request)

@@ -5,12 +5,14 @@ The state comes first, with the last action. If the encoder looks ahead, a block
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from dellcli.interfaces import Tensors
 from dellcli.rl.networks.sparse import SparseCodes
+from dellcli.rl.player.kernels import kernel
 from dellcli.rl.player.lookahead import FULL, LOOK_AHEAD, TURNS
 from dellcli.rl.player.mlp import LEVELS
 
@@ -58,15 +60,38 @@ def fit_coding(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
 
 def encode(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
     """float (N, inputs) and the (N,) actions that led to them -> int8 (N, codes)."""
-    state, measures = _parted(fitted, inputs)
-    codes = _joined(state, actions)
-    if "mean" in fitted:
-        codes -= fitted["mean"]
-    codes *= LEVELS / fitted["scale"]
-    if measures.numel():
-        ahead = torch.cat([measures.unflatten(1, (DIRECTIONS, -1)), torch.from_numpy(TURNS)[actions]], 2)
-        codes = torch.cat([codes, FULL * ahead.flatten(1)], 1)
-    return codes.round_().clamp_(-127, 127).to(torch.int8)
+    scale = fitted["scale"]
+    mean = fitted["mean"] if "mean" in fitted else torch.zeros_like(scale)
+    arrays = (each.numpy() for each in (inputs.cpu().float().contiguous(), actions.contiguous(), mean, LEVELS / scale))
+    return torch.from_numpy(_codes(*arrays, TURNS[:, :, : look_ahead_codes(fitted)].copy(), code_count(fitted), FULL))
+
+
+@kernel
+def _codes(
+    inputs: np.ndarray, last: np.ndarray, mean: np.ndarray, gain: np.ndarray, turns: np.ndarray, count: int, full: int
+) -> np.ndarray:
+    """In torch this takes ten passes over the inputs. `turns` is (18, 9, 0) if nothing looks ahead."""
+    codes = np.empty((len(inputs), count), np.int8)
+    measures = (count - len(mean)) // DIRECTIONS - turns.shape[2]
+    width = inputs.shape[1] - DIRECTIONS * measures
+    for row in range(len(inputs)):
+        given, out = inputs[row], codes[row]
+        for n in range(width):
+            out[n] = _byte((given[n] - mean[n]) * gain[n])
+        for n in range(width, len(mean)):
+            out[n] = _byte((np.float32(n == width + last[row]) - mean[n]) * gain[n])
+        for direction in range(DIRECTIONS):
+            block = out[len(mean) + direction * (measures + turns.shape[2]) :]
+            for n in range(measures):
+                block[n] = _byte(given[width + direction * measures + n] * np.float32(full))
+            for n in range(turns.shape[2]):
+                block[measures + n] = _byte(turns[last[row], direction, n] * np.float32(full))
+    return codes
+
+
+@kernel
+def _byte(value: np.float32) -> np.int8:
+    return np.int8(min(max(np.rint(value), np.float32(-127)), np.float32(127)))
 
 
 def unpack(fitted: Tensors, codes: Tensor) -> Codes:

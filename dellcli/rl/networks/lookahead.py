@@ -61,10 +61,13 @@ class LookAheadNetwork(QNetwork):
         """(N, HEADS, 18)."""
         if not self.look_ahead:
             return 0.0
-        ahead = (split(codes, self.look_ahead)[1].float() - self._look_centre()).mul_(INPUT_SCALE)
-        units = self.look_activation(self.look(ahead) + CONTEXT_SCALE * self.context(features)[:, None])
+        # The inputs are many, so they are multiplied once, and it is the weights that are centred and scaled.
+        weight = INPUT_SCALE * torch.cat([self.look.weight, self.look_straight.weight])
+        sums = F.linear(split(codes, self.look_ahead)[1].float(), weight, -weight @ self._look_centre())
+        own, straight = sums.split([self.look.out_features, 2], 2)
+        units = self.look_activation(own + (self.look.bias + CONTEXT_SCALE * self.context(features))[:, None])
         terms = F.linear(units, self.look_head.weight * self.look_halves).unflatten(2, (HEADS, 2))
-        terms = terms + self.look_straight(ahead)[:, :, None]
+        terms = terms + straight[:, :, None]
         return TERM_SCALE * terms.transpose(1, 2).flatten(2).index_select(2, TERM_OF)
 
     def _look_centre(self) -> Tensor:

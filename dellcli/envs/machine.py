@@ -1,0 +1,92 @@
+"""One copy of an Atari game.
+
+Loading a ROM takes as long as 300 steps, and ale-py takes a seed only when it loads one. So a machine loads its ROM
+once, goes back to a clone of its first state for each seed, and draws the sticky actions itself.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from ale_py import ALEInterface
+
+from dellcli.envs.environment import FRAME_SKIP
+from dellcli.envs.rom import Rules, action_indices, rom_path
+
+DRAWS = 512  # frames for which the chances are drawn at once
+
+
+class Cartridge(NamedTuple):
+    rom: str
+    mode: int | None = None  # None is the game's default
+    difficulty: int = 0
+
+
+def obeyed_frames(seed: int, sticky_actions: float) -> Iterator[bool]:
+    """Whether each frame takes the new action. These are ale-py's own draws, of which every other is player two's."""
+    twister = np.random.RandomState(seed)
+    while True:
+        draws = twister.randint(2**32, size=2 * DRAWS, dtype=np.uint32)
+        yield from (draws[::2] >= sticky_actions * 2**32).tolist()
+
+
+class Machine:
+    """Call `seed`, and then `reset` before each episode. Nothing that was played before a seed changes what follows."""
+
+    screen: np.ndarray  # uint8 (H, W)
+
+    def __init__(self, cartridge: Cartridge) -> None:
+        self.cartridge = cartridge
+        self.ale = ALEInterface()
+        self.ale.setFloat("repeat_action_probability", 0)
+        self.ale.loadROM(rom_path(cartridge.rom))
+        if cartridge.mode is not None:
+            self.ale.setMode(cartridge.mode)
+        if cartridge.difficulty:
+            self.ale.setDifficulty(cartridge.difficulty)
+        legal = self.ale.getLegalActionSet()
+        self._actions = [legal[index] for index in action_indices(len(legal))]
+        self._first_state = self.ale.cloneState()
+
+    def seed(self, seed: int, rules: Rules) -> None:
+        self.ale.restoreState(self._first_state)
+        self._obeyed = obeyed_frames(seed, rules.sticky_actions)
+        self._rng = np.random.default_rng(seed)
+        self._noops = max(rules.noops, 1)
+
+    def reset(self) -> None:
+        self.ale.reset_game()
+        self._held = self._actions[0]
+        for _ in range(self._rng.integers(self._noops)):
+            self.ale.act(self._held)
+        self.steps = 0
+        self.screen = self.ale.getScreenGrayscale()
+
+    def step(self, action: int) -> tuple[int, bool]:
+        """The reward, and whether the game is over."""
+        ale = self.ale
+        reward = 0
+        screens = []
+        for frame in range(FRAME_SKIP):
+            if next(self._obeyed):
+                self._held = self._actions[action]
+            reward += ale.act(self._held)
+            over = ale.game_over()
+            if over or frame >= FRAME_SKIP - 2:  # many games draw sprites on alternate frames
+                screens.append(ale.getScreenGrayscale())
+            if over:
+                break
+        self.steps += 1
+        self.screen = np.maximum(screens[0], screens[-1])
+        return reward, over
+
+    def fork(self, action: int, steps: int) -> np.ndarray:
+        """The screen that holding `action` would lead to. The game itself stays where it is."""
+        state = self.ale.cloneState()
+        for _ in range(steps * FRAME_SKIP - 1):
+            self.ale.act(self._actions[action])
+        before = self.ale.getScreenGrayscale()
+        self.ale.act(self._actions[action])
+        screen = np.maximum(before, self.ale.getScreenGrayscale())
+        self.ale.restoreState(state)
+        return screen

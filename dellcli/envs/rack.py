@@ -1,0 +1,132 @@
+"""The machines that one process plays. ale-py holds Python's lock while it plays, so each core needs a process."""
+
+import os
+import sys
+import threading
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dellcli.envs.machine import Cartridge, Machine
+from dellcli.envs.rom import Rules
+from dellcli.envs.screen import to_frame
+from dellcli.runtime.worker import Worker
+
+MAX_IDLE = 128  # machines that are kept for the next time that their game is played
+
+
+class Settings(NamedTuple):
+    cartridge: Cartridge
+    rules: Rules
+    max_steps: int
+    full_screen: bool
+
+
+class Rack:
+    """It lends machines in groups, each under a key. Its methods are the orders that a lane takes."""
+
+    def __init__(self) -> None:
+        self.groups: dict[int, tuple[Settings, list[Machine]]] = {}
+        self.idle: list[Machine] = []  # oldest first
+
+    def __call__(self, order: str, *arguments: Any) -> Any:
+        return getattr(self, order)(*arguments)
+
+    def open(self, key: int, settings: Settings, size: int) -> None:
+        machines = [each for each in self.idle if each.cartridge == settings.cartridge][:size]
+        self.idle = [each for each in self.idle if each not in machines]
+        machines += [Machine(settings.cartridge) for _ in range(size - len(machines))]
+        for machine in machines:
+            machine.seed(0, settings.rules)
+        self.groups[key] = settings, machines
+
+    def reset(self, key: int, seeds: list[int | None], due: list[bool]) -> list[tuple]:
+        """Each machine's screen and lives."""
+        settings, machines = self.groups[key]
+        for machine, seed, is_due in zip(machines, seeds, due, strict=True):
+            if is_due:
+                if seed is not None:
+                    machine.seed(seed, settings.rules)
+                machine.reset()
+        return [(_screen(machine, settings), machine.ale.lives()) for machine in machines]
+
+    def step(self, key: int, actions: list[int]) -> list[tuple]:
+        """As `reset`, and then the reward, whether the game or the time ran out, and if so the last screen."""
+        settings, machines = self.groups[key]
+        rows = []
+        for machine, action in zip(machines, actions, strict=True):
+            reward, over = machine.step(action)
+            cut = not over and machine.steps >= settings.max_steps
+            final = None
+            if over or cut:
+                final = _screen(machine, settings)
+                machine.reset()
+            rows.append((_screen(machine, settings), machine.ale.lives(), reward, over, cut, final))
+        return rows
+
+    def close(self, key: int) -> None:
+        self.idle = (self.idle + self.groups.pop(key)[1])[-MAX_IDLE:]
+
+
+def _screen(machine: Machine, settings: Settings) -> np.ndarray:
+    return machine.screen if settings.full_screen else to_frame(machine.screen)
+
+
+class Lane:
+    """The rack of this process. `send` gives an order, and returns the ticket for which `recv` gives its result."""
+
+    broken = False
+
+    def __init__(self) -> None:
+        self.load = 0  # machines that are lent
+        self._rack = Rack()
+
+    def send(self, *order: Any) -> Any:
+        return self._rack(*order)
+
+    def recv(self, ticket: Any) -> Any:
+        return ticket
+
+
+class WorkerLane(Lane):
+    """A rack in another process, which environments share. It lasts as long as this one, and so do its machines."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._worker = Worker(self._rack, env={"OMP_NUM_THREADS": "1"})
+        self._lock = threading.RLock()
+        self._sent = count()
+        self._received = count()
+        self._results: dict[int, Any] = {}
+
+    def send(self, *order: Any) -> int:
+        with self._lock:
+            self._worker.send(*order)
+            return next(self._sent)
+
+    def recv(self, ticket: int) -> Any:
+        with self._lock:
+            try:
+                while ticket not in self._results:
+                    self._results[next(self._received)] = self._worker.recv()
+            except BaseException:  # after Ctrl-C, half of a message may be left in the pipe
+                self.broken = True
+                self._worker.close()
+                raise
+            return self._results.pop(ticket)
+
+
+_own = Lane()
+_workers: list[Lane] = []
+if sys.platform != "win32":  # a forked process would talk to its parent's workers
+    os.register_at_fork(after_in_child=_workers.clear)
+
+
+def lanes(cores: int) -> list[Lane]:
+    """One for each core, the least busy first. With several, this process is left free for the agent."""
+    if cores == 1 or sys.platform == "win32":  # a worker's pipe is POSIX's
+        return [_own]
+    _workers[:] = [lane for lane in _workers if not lane.broken]
+    _workers.extend(WorkerLane() for _ in range(cores - len(_workers)))
+    return sorted(_workers[:cores], key=lambda lane: lane.load)
