@@ -24,8 +24,8 @@ def dataset() -> None:
 
 
 def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
-    keys = ("name", "type", "clips", "frames", "reward_events", "min_reward", "max_reward")
-    header = ["Game", "Type", "Clips", "Frames", "Reward events", "Minimum", "Maximum"]
+    keys = ("name", "type", "clips", "frames", "reward_events", "forks", "min_reward", "max_reward")
+    header = ["Game", "Type", "Clips", "Frames", "Reward events", "Forked plays", "Minimum", "Maximum"]
     overlap = ", ".join(result["overlap"])
     note = (
         f"Benchmark games, which weights trained on this cannot be scored on: {overlap}."
@@ -45,8 +45,13 @@ def _show_info(result: Json, as_json: bool, closing: str = "") -> None:
 @click.argument("games", nargs=-1)
 @destination
 @click.option("--frames", type=click.IntRange(6, 200_000), default=3600, help="For each game.")
+@click.option(
+    "--forks", is_flag=True, help=flags.by_default("Also store where the player is, from forks of the emulator.", "off")
+)
 @flags.together(flags.seed, flags.threads, flags.as_json)
-def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: int | None, as_json: bool) -> None:
+def record(
+    games: tuple[str, ...], out: Path, frames: int, forks: bool, seed: int, threads: int | None, as_json: bool
+) -> None:
     """Record random play of GAMES. By default they are the 47 pretraining games.
 
     \b
@@ -58,7 +63,7 @@ def record(games: tuple[str, ...], out: Path, frames: int, seed: int, threads: i
     from dellcli.envs.installed import find_games
     from dellcli.runtime.cores import choose_threads
 
-    record.record(out, find_games(games or ["pretraining"]), frames, seed, choose_threads(threads))
+    record.record(out, find_games(games or ["pretraining"]), frames, seed, choose_threads(threads), forks)
     _show_info(describe_dataset(out), as_json)
 
 

@@ -1,6 +1,8 @@
 """The dataset format: a folder of clips for each game, and one meta file that lists them."""
 
 import hashlib
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from dellcli.envs.environment import game_key, spelling_key
+from dellcli.envs.forks import ForkedPlay
 from dellcli.envs.games import known_game
 from dellcli.envs.installed import is_exact_name
 from dellcli.errors import DellError, validate
@@ -41,6 +44,7 @@ class GameEntry(BaseModel):
     min_reward: float | None = None
     max_reward: float | None = None
     clips: list[ClipEntry] = []
+    forks: list[PlainName] = []  # recordings of forked play
 
 
 class Meta(BaseModel):
@@ -109,6 +113,24 @@ def write_array(path: Path, array: np.ndarray) -> None:
         np.save(file, array)
 
 
+def forks_path(root: Path, game: GameEntry, name: str) -> Path:
+    return root / game.folder / f"{name}.npz"
+
+
+def write_forks(path: Path, play: ForkedPlay) -> None:
+    """Whole screens are flat enough to shrink a hundredfold."""
+    with files.replacing(path) as file:
+        np.savez_compressed(file, **vars(play))
+
+
+def read_forks(path: Path) -> ForkedPlay:
+    try:
+        with np.load(path) as arrays:
+            return ForkedPlay(**arrays)
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise DellError(f"{path} is missing or damaged: {error}.") from None
+
+
 @dataclass(frozen=True)
 class Clip:
     """One episode or stretch of video. Its arrays are mapped when asked for, never loaded whole."""
@@ -175,9 +197,26 @@ class Dataset:
     def only(self, games: Sequence[str]) -> "Dataset":
         return Dataset({game: self.clips[game] for game in games})
 
+    def fork_files(self) -> list[tuple[str, Path]]:
+        """Each recording of forked play, with its game."""
+        found = [
+            (game, forks_path(clip.root, clip.game, name))
+            for game, clips in self.clips.items()
+            for clip in clips
+            for name in clip.game.forks
+        ]
+        return list(dict.fromkeys(found))
+
+    def forked_plays(self) -> Iterator[ForkedPlay]:
+        """One at a time, since each takes about 150 MB."""
+        return (read_forks(path) for _, path in self.fork_files())
+
     def fingerprint(self) -> str:
-        """Changes when clips come or go. Clip names are made from their sources."""
-        listing = [(game, clip.entry.name, len(clip)) for game, clips in self.clips.items() for clip in clips]
+        """Changes when clips or forks come or go. Their names are made from their sources."""
+        listing: list[tuple] = [
+            (game, clip.entry.name, len(clip)) for game, clips in self.clips.items() for clip in clips
+        ]
+        listing += [(game, path.stem) for game, path in self.fork_files()]
         return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
 
     def sample(self, count: int, rng: np.random.Generator, length: int = 1) -> np.ndarray:

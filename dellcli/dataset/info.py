@@ -18,6 +18,8 @@ SAMPLES, COLUMNS, LABEL, GAP = 4, 4, 14, 8
 
 def describe_dataset(root: Path) -> Json:
     dataset = Dataset.open(root)
+    for _ in dataset.forked_plays():  # reading one checks it
+        pass
     overlap = [
         name
         for name in dataset.games
@@ -37,6 +39,7 @@ def _describe_game(clips: list[Clip]) -> Json:
     counts = {
         "clips": len(clips),
         "frames": sum(map(len, clips)),
+        "forks": len(clips[0].game.forks),
         "reward_events": sum(events) if events else None,
     }
     return clips[0].game.model_dump(exclude={"folder"}) | counts

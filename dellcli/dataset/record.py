@@ -15,10 +15,13 @@ from dellcli.dataset.folder import (
     array_path,
     delete_clip,
     editing,
+    forks_path,
     read_meta,
     write_array,
+    write_forks,
 )
 from dellcli.envs.console import FPS
+from dellcli.envs.forks import forkable, play_forked
 from dellcli.envs.games import pretraining_games
 from dellcli.envs.installed import game_actions, is_exact_name
 from dellcli.envs.vector import GameEnv
@@ -35,11 +38,14 @@ ENVS = 6
 CHANGE_ACTION = np.geomspace(1, 1 / 16, ENVS)
 
 
-def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads: int = 1) -> None:
+def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads: int = 1, forks: bool = False) -> None:
     """Hold about `frames` frames of random play for each game, from this seed.
 
     One seed always plays alike, so a longer recording replaces a shorter one, and a shorter one adds nothing.
+    With `forks`, each game also gets a recording of forked play.
     """
+    for game in games if forks else ():
+        forkable(game)
     batch = f"ale-{seed}-{frames}"
 
     def from_this_seed(game: GameEntry) -> list[ClipEntry]:
@@ -61,7 +67,18 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
                 for clip in old:
                     if clip not in clips:
                         delete_clip(out, game, clip)
+            if forks:
+                _record_forks(out, entry, seed)
             advance(1)
+
+
+def _record_forks(out: Path, game: GameEntry, seed: int) -> None:
+    name = f"forks-{seed}"
+    if name not in game.forks:
+        write_forks(forks_path(out, game, name), play_forked(game.name, derive(seed, "forks", game.name)))
+        with editing(out) as meta:
+            listed = meta.entry(game.name)
+            listed.forks = sorted({*listed.forks, name})
 
 
 def _record_game(
@@ -114,9 +131,9 @@ def unrecorded_games(games: int, frames: int) -> int:
     return games - sum(bool(game.clips) for game in read_meta(root).games) if (root / META).exists() else games
 
 
-def default_dataset(games: int, frames: int, threads: int) -> Dataset:
+def default_dataset(games: int, frames: int, threads: int, forks: bool = False) -> Dataset:
     """Random play of `games` of the pretraining games, recorded into the cache on first use."""
     root = default_dataset_folder(games, frames)
     log.info("Using the default dataset in %s. Games that it lacks are recorded first.", root)
-    record(root, default_games(games), frames, threads=threads)
+    record(root, default_games(games), frames, threads=threads, forks=forks)
     return Dataset.open(root)
