@@ -43,7 +43,7 @@ def sweep(**flags: Any) -> Json:
     own = {name: flags.pop(name) for name in SweepFlags.model_fields if name in flags}
     if isinstance(grid := own.get("grid"), dict):  # as a command line would give the values
         own["grid"] = {key: [*map(str, each)] if isinstance(each, list | tuple) else each for key, each in grid.items()}
-    report = run_sweep(validate(SweepFlags, own, "sweep"), validate(BenchFlags, flags, "sweep"), run_flags)
+    report = run_sweep(validate(SweepFlags, own, "sweep"), validate(BenchFlags, flags, "sweep"), run_flags, tied_runs)
     for run in report.runs:
         if run.error:
             log.warning("%s failed: %s", run.folder, run.error)
@@ -60,13 +60,14 @@ def compare(paths: Paths, *, out: Paths = (), **flags: Any) -> Json:
 
 def load_results(paths: Paths, rename: dict[str, str] | None = None) -> "Results":
     """The runs at or under `paths` as tidy tables. They are checked and labelled as by `dell report`."""
-    from dellcli.reporting.finding import gather, unfinished
+    from dellcli.reporting.finding import gather, sequential_runs, unfinished
     from dellcli.reporting.leaderboard import leaderboard
     from dellcli.reporting.rankings import unfinished_note
     from dellcli.reporting.results import Results  # pandas is slow to import
 
     found = _paths(paths)
-    board = leaderboard(gather(found), unfinished(found), rename=rename)
+    reports = gather(found)
+    board = leaderboard(reports, unfinished(found), rename=rename, sequential=sequential_runs(reports))
     if board.unfinished:
         log.warning(unfinished_note(board.unfinished))
     return Results(board)
@@ -88,6 +89,16 @@ def run_with_page(config: RunConfig) -> Report:
         files.write_bytes(config.folder / PAGE, run_page(report).encode())
 
     return run_benchmark(config, write_page)
+
+
+def tied_runs(folders: list[Path]) -> set[Path]:
+    """Those of a sweep's runs whose method is still tied with another."""
+    from dellcli.reporting.finding import gather
+    from dellcli.reporting.leaderboard import leaderboard
+
+    reports = gather(folders)
+    board = leaderboard(reports, sequential=reports.keys())
+    return {path.parent for group in board.groups for row in group.tied() for path in row.paths}
 
 
 def run_flags(flags: BenchFlags) -> None:

@@ -12,6 +12,8 @@ Switch = Literal["auto", "score", "first", "always"]
 Screen = Literal["clean", "video", "camera"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
+Episodes = Annotated[int, Field(ge=1, le=10_000)]
+EpisodeSteps = Annotated[int, Field(ge=1, le=27_000)]  # the protocol's own limit is the longest
 
 
 def plural(kind: str) -> str:
@@ -91,7 +93,8 @@ class AgentFlags(Flags):
     network: str | None = None
     strategies: tuple[str, ...] = ()
     learn_steps: Count | None = None
-    episodes: int | None = Field(None, ge=1, le=10_000)
+    episodes: Episodes | None = None
+    episode_steps: EpisodeSteps | None = None
     allow_overlap: bool = False
     screen: Screen = "clean"
 
@@ -116,12 +119,25 @@ class StreamFlags(BenchFlags):
     delay: int = Field(0, ge=0, le=600)  # frames
 
 
+class EncoderFlags(Options):
+    """What `dell eval encoder` adds to the flags that its lessons share."""
+
+    encoders: tuple[str, ...] = ()  # each a name, with any options after it
+    folders: tuple[Path, ...] = ()  # of pretrained weights
+    probe_games: tuple[str, ...] = ()
+    probes_only: bool = False
+    screens: tuple[Screen, ...] = Field(("clean", "camera"), min_length=1)
+    seeds: int = Field(3, ge=1, le=1000)
+
+
 class SweepFlags(Options):
     """What a sweep adds to the flags that its runs share."""
 
     methods: tuple[str, ...] = ()
     specs: tuple[Path, ...] = ()
     seeds: tuple[Seed, ...] = (0, 1, 2)
+    until_decided: bool = False
+    max_seeds: int | None = Field(None, ge=6, le=100)  # with `until_decided`
     out: Path = Path("runs/sweep")
     jobs: Count | None = None
     ray: str | None = None  # a cluster's address

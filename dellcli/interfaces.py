@@ -13,9 +13,12 @@ from torch.nn import functional as F
 
 from dellcli.dataset.folder import Dataset
 from dellcli.envs.adapter import GymnasiumEnvironment as GymnasiumEnvironment
+from dellcli.envs.capture import draw_capture as draw_capture
 from dellcli.envs.environment import Environment as Environment
 from dellcli.envs.environment import EnvRequest as EnvRequest
 from dellcli.envs.environment import Game as Game
+from dellcli.envs.forks import ForkedPlay as ForkedPlay
+from dellcli.envs.games import pretraining_games as pretraining_games
 from dellcli.envs.play import Actor
 from dellcli.envs.screen import to_frame as to_frame
 from dellcli.envs.vector import NextStepReset as NextStepReset
@@ -65,6 +68,8 @@ class Encoder(nn.Module):
     tracks_motion: ClassVar[bool] = False  # if so, its features need no view to show what moves
     look_ahead_size: ClassVar[int] = 0  # the measures that `look_ahead_stream` gives for each direction of the stick
     weights_of: ClassVar[str | None] = None  # another encoder, whose pretrained weights fit this one
+    has_seen: ClassVar[tuple[str, ...]] = ()  # the games that taught any weights which come with its source
+    learns_from_forks: ClassVar[bool] = False  # if so, `pretrain` gets a dataset that has `forked_plays`
     embedding_size: int
     feature_shape: tuple[int, ...]  # (channels, height, width) if the features keep the screen's layout
 

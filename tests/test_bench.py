@@ -165,7 +165,7 @@ def test_the_estimate_counts_the_work_before_the_first_session(monkeypatch):
     recording, embedding, fitting = 24 * (1200 + 6 * estimate.LOADING), 24 * 544, 2 * 600
     assert minutes(encoder="random") - usual == pytest.approx(recording + embedding + fitting)
     assert minutes("Freeway-m1") - usual > 30 * estimate.STEPS_PER_EPISODE
-    monkeypatch.setattr(references, "measure_minimum", lambda game, threads: shipped_references()["Freeway"])
+    monkeypatch.setattr(references, "measure_minimum", lambda game, threads, **_: shipped_references()["Freeway"])
     references.default_references(["Freeway-m1"], 1)
     assert minutes("Freeway-m1") == usual
 

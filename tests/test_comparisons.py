@@ -157,7 +157,7 @@ def test_a_variant_borrows_no_maximum_from_a_file_or_from_the_cache(dell, monkey
     files.write_document(cached, "references", {"games": {game: lent | {"max_reward": 5000}}})
     found = references.default_references([game], 1)[game]
     assert (found.min_reward, found.max_reward) == (7, None)
-    monkeypatch.setattr(references, "measure_minimum", lambda game, threads: Reference(**own))
+    monkeypatch.setattr(references, "measure_minimum", lambda game, threads, **_: Reference(**own))
     cached.write_text("{")
     assert references.default_references([game], 1)[game].max_source == own["max_source"]
     shutil.rmtree("cache")

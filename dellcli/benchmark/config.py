@@ -4,13 +4,13 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dellcli.benchmark.estimate import STEPS_PER_EPISODE, estimate_seconds
+from dellcli.benchmark.estimate import episode_length, estimate_seconds
 from dellcli.benchmark.records import PROTOCOL_VERSION
 from dellcli.benchmark.references import Reference, read_references
 from dellcli.benchmark.rehearsal import rehearse
-from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, spec_path
+from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, read_spec, spec_path
 from dellcli.benchmark.tracking import require_tensorboard
-from dellcli.config import AgentOptions, BenchFlags
+from dellcli.config import AgentOptions, BenchFlags, StreamFlags
 from dellcli.errors import DellError, validate
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import DEFAULT_METHOD, configure_component
@@ -19,6 +19,9 @@ from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig, configure_training
 
 log = logging.getLogger(__name__)
+
+BUDGET = {"learn_steps", "episodes"}
+RULES = {"episode_steps", "switch", "references"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +70,7 @@ class RunConfig:
 
     @property
     def scoring_steps(self) -> int:
-        return self.training.episodes * STEPS_PER_EPISODE
+        return self.training.episodes * episode_length(self.training)
 
     @property
     def lessons(self) -> int:
@@ -130,7 +133,7 @@ def check_resumable(folder: Path) -> None:
 def draft_run(flags: BenchFlags) -> RunConfig:
     """All that the flags decide, with nothing built."""
     schedule = _schedule(flags)
-    flags = _with_transfer(flags)
+    flags = _with_transfer(with_spec(flags))
     if flags.track:
         require_tensorboard()
     training = _with_presets_envs(configure_training(flags), flags).playing(schedule.names)
@@ -149,9 +152,20 @@ def draft_run(flags: BenchFlags) -> RunConfig:
         matrix=flags.matrix,
         track=flags.track,
         overlap=overlap,
-        references=read_references(flags.references, schedule.names) if flags.references else None,
+        references=flags.references and read_references(flags.references, schedule.names, flags.episode_steps),
         out=flags.out,
     )
+
+
+def with_spec(flags: BenchFlags) -> BenchFlags:
+    """What the spec sets, where no flag does. Naming a preset sets the budget, and a stream plays whole episodes."""
+    if not flags.spec:
+        return flags
+    own = read_spec(spec_path(flags.spec)).model_dump(include=BUDGET | RULES)
+    overridden = BUDGET if flags.preset != "default" else set()
+    if isinstance(flags, StreamFlags):
+        overridden = overridden | RULES - ({"references"} if own["episode_steps"] is None else set())
+    return flags.model_copy(update={name: own[name] for name in own.keys() - overridden if not getattr(flags, name)})
 
 
 def _with_transfer(flags: BenchFlags) -> BenchFlags:

@@ -12,7 +12,6 @@ from dellcli.benchmark import references
 from dellcli.config import ComponentConfig
 from dellcli.dataset import record
 from dellcli.envs.environment import FRAME_SKIP
-from dellcli.envs.installed import cache_name
 from dellcli.envs.play import OPENING_STEPS, SCORING_ENVS
 from dellcli.envs.screen import SIZE
 from dellcli.envs.vector import GameEnv
@@ -20,7 +19,6 @@ from dellcli.interfaces import Mapper, MapperTraining
 from dellcli.registry.components import build, class_of
 from dellcli.rl.recognising import LEARNING_FRAMES, QUERY_FRAMES
 from dellcli.runtime import compute
-from dellcli.storage import files
 from dellcli.training import mapper as fitting
 from dellcli.training.config import SPOT_FRAMES, SPOT_GAMES, TrainingConfig, is_heavy
 from dellcli.training.lesson import PROBE_EPISODES
@@ -52,7 +50,7 @@ def estimate_seconds(
     shared = lessons * _lesson_seconds(training, step)
     shared += scorings * _play_seconds(training, step, training.episodes)
     shared += probes * _play_seconds(training, step, PROBE_EPISODES)
-    shared += _minima_seconds(games, step) if minima else 0
+    shared += _minima_seconds(training, games, step) if minima else 0
     shared += _fitting_seconds(training)
     alone = step * (START + (sessions + len(games)) * (LOADING + 2 * OPENING_STEPS))
     return alone + shared * (1 - PARALLEL + PARALLEL / training.threads)
@@ -65,7 +63,11 @@ def estimate_stream_seconds(
     step = step_seconds(games[0])
     seconds = step * (START + learned * ALONE_LEARNING + (steps - learned) * ALONE_PLAYING)
     seconds += _encoding_seconds(training, steps, len(games) * LEARNING_FRAMES)
-    return seconds + _fitting_seconds(training) + (_minima_seconds(games, step) if minima else 0)
+    return seconds + _fitting_seconds(training) + (_minima_seconds(training, games, step) if minima else 0)
+
+
+def episode_length(training: TrainingConfig) -> int:
+    return min(STEPS_PER_EPISODE, training.episode_steps or STEPS_PER_EPISODE)
 
 
 def _lesson_seconds(training: TrainingConfig, step: float) -> float:
@@ -75,7 +77,7 @@ def _lesson_seconds(training: TrainingConfig, step: float) -> float:
 
 
 def _play_seconds(training: TrainingConfig, step: float, episodes: int) -> float:
-    steps = episodes * STEPS_PER_EPISODE
+    steps = episodes * episode_length(training)
     seconds = steps * step * (HEAVY_STEP / 2 if _heavy_learner(training) else SCORING_STEP)
     seconds += min(episodes, SCORING_ENVS) * LOADING / 2 * step
     return seconds + _encoding_seconds(training, steps, QUERY_FRAMES)
@@ -94,11 +96,11 @@ def _encoding_seconds(training: TrainingConfig, steps: int, embedded: int) -> fl
     return (decisions + embedded * bool(agent.mapper)) * _frame_seconds(training)
 
 
-def _minima_seconds(games: list[str], step: float) -> float:
-    cache = files.cache_folder() / "references"
-    shipped = _shipped_games()
-    due = [game for game in games if game not in shipped and not (cache / f"{cache_name(game)}.json").exists()]
-    steps = references.EPISODES * STEPS_PER_EPISODE + references.IDLE_FRAMES / FRAME_SKIP + SCORING_ENVS * LOADING
+def _minima_seconds(training: TrainingConfig, games: list[str], step: float) -> float:
+    limit = training.episode_steps
+    due = [game for game in games if limit or game not in _shipped_games()]
+    due = [game for game in due if not references.cache_path(game, limit).exists()]
+    steps = references.EPISODES * episode_length(training) + (limit or references.IDLE_FRAMES / FRAME_SKIP)
     return len(due) * steps * step
 
 
@@ -110,7 +112,7 @@ def _shipped_games() -> set[str]:
 def _fitting_seconds(training: TrainingConfig) -> float:
     """For a mapper without weights: recording the dataset, embedding it and training on it."""
     agent = training.agent
-    if not (agent.encoder and agent.mapper) or training.mapper_state is not None:
+    if not (agent.encoder and agent.mapper and training.fits_mapper):
         return 0
     games = min(SPOT_GAMES, training.preset.dataset_games)
     frames = min(SPOT_FRAMES, training.preset.dataset_frames)

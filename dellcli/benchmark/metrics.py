@@ -37,7 +37,7 @@ def game_results(log: Log, schedule: Schedule, references: References) -> list[G
             final_normalised=references[game.name].normalise(final[game.name]),
             excluded=references[game.name].flaw(),
             mar_from_closing=_evaluated(log, game.name) is None,
-            human_normalised=human_normalised(game.name, final[game.name]),
+            human_normalised=human_normalised(game.name, final[game.name], references[game.name].episode_steps),
             weak_maximum=references[game.name].is_dwarfed_by(final[game.name]),
         )
         for game in schedule.games

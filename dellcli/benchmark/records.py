@@ -150,6 +150,11 @@ class Config(Record, AgentConfig):
         """A run on clean screens does not state it."""
         return str((self.model_extra or {}).get("screen", "clean"))
 
+    @property
+    def episode_steps(self) -> int | None:
+        """A run of whole episodes does not state it."""
+        return (self.model_extra or {}).get("episode_steps")
+
 
 class Report(Log):
     """What `dell bench` writes to report.json."""

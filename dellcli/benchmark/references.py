@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 
 from pydantic import BaseModel, ConfigDict
 
+from dellcli.envs.environment import frame_limit
 from dellcli.envs.games import DATA, human_table
 from dellcli.envs.installed import cache_name, find_game, game_actions
 from dellcli.envs.play import holding_actor, play, random_actor
@@ -32,6 +33,7 @@ class Reference(BaseModel):
     idle_reward: float
     max_reward: float | None
     max_source: str | None
+    episode_steps: int | None = None  # after which its episodes were cut
 
     def flaw(self) -> str | None:
         """Why a score cannot be normalised by this."""
@@ -58,8 +60,9 @@ class Reference(BaseModel):
         return self.model_copy(update={"max_reward": reward, "max_source": source})
 
 
-def human_normalised(game: str, score: float) -> float | None:
-    known = human_table().get(game)
+def human_normalised(game: str, score: float, episode_steps: int | None = None) -> float | None:
+    """The human played whole episodes."""
+    known = None if episode_steps else human_table().get(game)
     return (score - known["random"]) / (known["human"] - known["random"]) if known else None
 
 
@@ -67,50 +70,71 @@ class ReferenceFile(BaseModel):
     games: dict[str, Reference]
 
 
-def measure_minimum(game: str, threads: int, episodes: int = EPISODES) -> Reference:
+def measure_minimum(game: str, threads: int, episodes: int = EPISODES, episode_steps: int | None = None) -> Reference:
     """Uniform play over the game's own actions, from a seed that no run can change."""
     seed = derive(0, "minimum", game)
-    scores = play(game, random_actor(seed, game_actions(game)), episodes, seed, threads)
-    found = find_game(game)
-    return Reference(
+    limit = frame_limit(episode_steps)
+    scores = play(game, random_actor(seed, game_actions(game)), episodes, seed, threads, limit)
+    measured = Reference(
         min_reward=fmean(scores),
         min_deviation=stdev(scores),
         min_episodes=episodes,
-        idle_reward=play(game, holding_actor(0), 1, seed, max_frames=IDLE_FRAMES)[0],
-        max_reward=found.published_max,
-        max_source=found.max_source,
+        idle_reward=play(game, holding_actor(0), 1, seed, max_frames=min(IDLE_FRAMES, limit))[0],
+        max_reward=None,
+        max_source=None,
+        episode_steps=episode_steps,
     )
+    return _with_published(measured, game)
+
+
+def _with_published(reference: Reference, game: str) -> Reference:
+    """A published maximum is of whole episodes."""
+    found = find_game(game)
+    return reference if reference.episode_steps else reference.with_maximum(found.published_max, found.max_source)
 
 
 def _read(path: Path) -> dict[str, Reference]:
     return validate(ReferenceFile, files.read_document(path, "references"), path).games
 
 
-def read_references(path: Path, games: list[str]) -> dict[str, Reference]:
+def read_references(path: Path, games: list[str], episode_steps: int | None = None) -> dict[str, Reference]:
     """From what `dell calibrate` wrote. It must hold every game, since mixed references mean nothing."""
     held = _read(path / "report.json" if path.is_dir() else path)
     if missing := [game for game in games if game not in held]:
         raise DellError(f"{path} has no references for {', '.join(missing)}. Add them with `dell calibrate`.")
+    for other in {held[game].episode_steps for game in games} - {episode_steps}:
+        raise DellError(
+            f"{path} was measured on {_episodes(other)}, and this run has {_episodes(episode_steps)}. "
+            "Measure others with `dell calibrate`."
+        )
     return {game: held[game].with_maximum(None, None) if held[game].is_borrowed() else held[game] for game in games}
+
+
+def _episodes(limit: int | None) -> str:
+    return f"episodes of at most {limit:,} steps" if limit else "whole episodes"
 
 
 def shipped_references() -> dict[str, Reference]:
     return _read(SHIPPED)
 
 
-def default_references(games: list[str], threads: int) -> dict[str, Reference]:
-    shipped = shipped_references()
-    return {game: shipped.get(game) or _cached(game, threads) for game in games}
+def default_references(games: list[str], threads: int, episode_steps: int | None = None) -> dict[str, Reference]:
+    shipped = {} if episode_steps else shipped_references()
+    return {game: shipped.get(game) or _cached(game, threads, episode_steps) for game in games}
 
 
-def _cached(game: str, threads: int) -> Reference:
+def cache_path(game: str, episode_steps: int | None) -> Path:
+    limit = f".{episode_steps}-steps" if episode_steps else ""
+    return files.cache_folder() / "references" / f"{cache_name(game)}{limit}.json"
+
+
+def _cached(game: str, threads: int, episode_steps: int | None) -> Reference:
     """Only what was measured comes from the cache. One that cannot be read or written costs only time."""
-    path = files.cache_folder() / "references" / f"{cache_name(game)}.json"
-    found = find_game(game)
+    path = cache_path(game, episode_steps)
     with suppress(DellError, KeyError):
-        return _read(path)[game].with_maximum(found.published_max, found.max_source)
+        return _with_published(_read(path)[game], game)
     log.info("Measuring the minimum reward of %s, once.", game)
-    reference = measure_minimum(game, threads)
+    reference = measure_minimum(game, threads, episode_steps=episode_steps)
     with suppress(DellError, OSError):
         files.write_document(path, "references", {"games": {game: reference.model_dump()}})
     return reference

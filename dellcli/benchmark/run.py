@@ -29,8 +29,11 @@ def run_benchmark(run: RunConfig, on_report: Callable[[Report], None]) -> Report
     with workfolder.claim(folder, "bench", run.config):
         check_resumable(folder)
         if not (folder / workfolder.REPORT).exists():
-            references = run.references or default_references(run.schedule.names, run.training.threads)
-            with files.locked(folder / "agent"), compute.torch_threads(run.training.torch_threads):
+            training = run.training
+            references = run.references or default_references(
+                run.schedule.names, training.threads, training.episode_steps
+            )
+            with files.locked(folder / "agent"), compute.torch_threads(training.torch_threads):
                 history = workfolder.once_as(
                     Log, folder, "log", lambda: _run_sessions(run, references, folder / "agent")
                 )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
-from dellcli.config import Options
+from dellcli.config import Count, Episodes, EpisodeSteps, Options, Switch
 from dellcli.envs.games import DATA, PAPER_GAMES, benchmark_games, variant_name
 from dellcli.envs.installed import find_game
 from dellcli.errors import DellError, validate
@@ -52,6 +52,12 @@ class Spec(Options):
     beta: int | None = None
     cycles: int | None = Field(None, ge=1)
     format_version: int = Field(1, ge=1, le=1)
+    # These stand in for the flags of the same names.
+    learn_steps: Count | None = None
+    episodes: Episodes | None = None
+    episode_steps: EpisodeSteps | None = None
+    switch: Switch | None = None
+    references: Path | None = None  # from the spec's own folder
 
     @field_validator("games", mode="before")
     @classmethod
@@ -97,9 +103,14 @@ def spec_path(spec: Path | str) -> Path:
     return Path(spec) if Path(spec).is_file() else built_in.get(str(spec), Path(spec))
 
 
+def read_spec(path: Path) -> Spec:
+    spec = validate(Spec, read_yaml(path), path)
+    return spec.model_copy(update={"references": spec.references and path.parent / spec.references.expanduser()})
+
+
 def read_schedule(path: Path, seed: int, cycles: int | None = None) -> Schedule:
     """`cycles` takes the place of whatever order the spec gives."""
-    spec = validate(Spec, read_yaml(path), path)
+    spec = read_spec(path)
     games = [game.complete() for game in spec.games]
     names = [game.name for game in games]
     if twice := [name for name in names if names.count(name) > 1]:

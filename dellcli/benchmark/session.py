@@ -94,7 +94,8 @@ class Harness:
 
     def _random_scores(self, game: str) -> list[float]:
         seed, training = self._final_seed(game), self.config.training
-        return play(game, random_actor(seed, game_actions(game)), training.episodes, seed, training.threads)
+        actor = random_actor(seed, game_actions(game))
+        return play(game, actor, training.episodes, seed, training.threads, training.max_frames)
 
     def _identify(self, frames: np.ndarray, seed: int) -> Identification:
         if not self.saved.manifest.lessons:  # it has no policy, whatever it would say

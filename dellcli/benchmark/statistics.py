@@ -88,13 +88,13 @@ def verdicts(samples: Sequence[np.ndarray], shuffles: int = SHUFFLES) -> set[tup
             if (first > 0 and (first - 1, last) not in wide) or (last < count - 1 and (first, last + 1) not in wide):
                 continue
             stretch = [samples[place] for place in order[first : last + 1]]
-            if _chance_of_range(stretch, shuffles) <= _level(size, count):
+            if chance_of_range(stretch, shuffles) <= _level(size, count):
                 wide.add((first, last))
 
     def stands_alone(pair: tuple[int, int]) -> bool:
         """Steady samples in the middle of a stretch would make its noisy ends look further apart than they are."""
         ends = [samples[place] for place in pair]
-        return all(map(has_spread, ends)) and _chance_of_range(ends, shuffles) <= _level(2, count)
+        return all(map(has_spread, ends)) and chance_of_range(ends, shuffles) <= _level(2, count)
 
     return set(filter(stands_alone, ((order[first], order[last]) for first, last in wide)))
 
@@ -104,7 +104,7 @@ def _level(size: int, count: int) -> float:
     return FALSE_VERDICTS * (1 if size >= count - 1 else size / count)
 
 
-def _chance_of_range(samples: Sequence[np.ndarray], shuffles: int) -> float:
+def chance_of_range(samples: Sequence[np.ndarray], shuffles: int) -> float:
     """How often the highest and lowest mean lie as many standard errors apart when the runs are dealt out again."""
     pooled = np.concatenate([np.sort(sample) for sample in samples])
     sizes = [len(sample) for sample in samples]
@@ -131,6 +131,16 @@ def _random_deals(pooled: np.ndarray, shuffles: int) -> np.ndarray:
     deals = np.tile(np.arange(len(pooled))[:, None], shuffles + 1)
     deals[:, 1:] = np.random.default_rng(zlib.crc32(np.sort(pooled).tobytes())).permuted(deals[:, 1:], axis=0)
     return deals
+
+
+def chance_of_paired_gap(differences: np.ndarray) -> float:
+    """How often the mean is as far from zero when each pair may as well have been the other way round."""
+    if len(differences) < 2:
+        return 1.0
+    test = scipy.stats.permutation_test(
+        [differences], np.mean, permutation_type="samples", n_resamples=SHUFFLES, random_state=0
+    )
+    return float(test.pvalue)
 
 
 def runs_needed(ours: np.ndarray, theirs: np.ndarray, rows: int = 2) -> int | None:

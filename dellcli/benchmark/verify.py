@@ -41,8 +41,10 @@ def mismatches(report: Report) -> Iterator[str]:
         yield f"a session learned for more than {config.learn_steps:,} steps"
     if not all(_same(lesson.score_after_learning, fmean(lesson.scores)) for lesson in lessons):
         yield "a score_after_learning is not the mean of its episodes"
+    if any(game.episode_steps != config.episode_steps for game in report.games):
+        yield "its references were measured under another limit on episodes"
     games = game_results(report, config.schedule, {game.name: game for game in report.games})
-    shipped = {} if config.references else shipped_references()
+    shipped = {} if config.references or config.episode_steps else shipped_references()
     for stated, found in zip(report.games, games, strict=True):
         derived = found.model_dump(include=stated.model_fields_set)
         yield from _compare(stated.model_dump(), derived, f"{stated.name}'s ", "its log gives")

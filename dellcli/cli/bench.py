@@ -56,6 +56,7 @@ protocol = flags.together(
         is_flag=True,
         help=flags.by_default("In learn mode, tell the agent the game's type and description.", "off"),
     ),
+    flags.episode_steps,
     flags.screen,
     flags.allow_overlap,
 )
@@ -65,7 +66,7 @@ protocol = flags.together(
 @click.option(
     "--spec",
     help=flags.by_default(
-        "A YAML file of games and sessions, or the name of a built-in one, such as `cora`.", "drawn games"
+        "A YAML file of games and sessions, or the name of a built-in one, such as `quick`.", "drawn games"
     ),
 )
 @flags.together(protocol, flags.seed, flags.method, flags.components, flags.budget, flags.machine, flags.out)
@@ -123,9 +124,8 @@ def bench(stream: bool, dry_run: bool, as_json: bool, **arguments: Any) -> None:
     show(report.model_dump(mode="json"), as_json, run_tables(report), closing)
 
 
-def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[Any]:
-    items = [item.strip() for each in given for item in each.split(",") if item.strip()]
-    return [click.IntRange(0, 2**31 - 1)(item, param, ctx) for item in items] if param.name == "seeds" else items
+def _seeds(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[int]:
+    return [click.IntRange(0, 2**31 - 1)(item, param, ctx) for item in flags.listed(ctx, param, given)]
 
 
 @click.command()
@@ -134,7 +134,7 @@ def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     "--methods",
     "methods",
     multiple=True,
-    callback=_listed,
+    callback=flags.listed,
     help=flags.by_default("Repeat it, or use commas.", "sprite"),
 )
 @click.option(
@@ -144,8 +144,14 @@ def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     help=flags.by_default("A YAML file or built-in spec. Repeat it for more.", "drawn games"),
 )
 @click.option(
-    "--seed", "--seeds", "seeds", multiple=True, default=["0,1,2"], callback=_listed, help="Repeat it, or use commas."
+    "--seed", "--seeds", "seeds", multiple=True, default=["0,1,2"], callback=_seeds, help="Repeat it, or use commas."
 )
+@click.option(
+    "--until-decided",
+    is_flag=True,
+    help=flags.by_default("Add seeds to the methods that are still tied, under a sequential test.", "off"),
+)
+@click.option("--max-seeds", type=int, help=flags.by_default("The most that --until-decided gives a method.", "20"))
 @flags.together(flags.grid, protocol, flags.components, flags.budget, flags.device)
 @click.option("--threads", "--cpus", "threads", type=flags.COUNT, help=flags.by_default("Cores for each run.", "1"))
 @click.option(
@@ -168,11 +174,11 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
 
     \b
     Examples:
-      dell sweep --method sprite,ewc --switch first
+      dell sweep --method sprite,ewc --spec quick --until-decided
       dell sweep --spec tuning --grid learner.lr=1e-3,3e-4 --dry-run
       dell sweep --method cec --grid encoder=resnet-vae,random
     """
-    from dellcli.api import run_flags
+    from dellcli.api import run_flags, tied_runs
     from dellcli.experiments import sweep
 
     own = flags.typed(SweepFlags, {name: arguments.pop(name) for name in SweepFlags.model_fields})
@@ -180,8 +186,8 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     if dry_run:
         planned = sweep.plan_sweep(own, shared)
         minutes = {folder: 0.0 if run.finished else run.config.estimated_minutes for folder, run in planned.items()}
-        return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, planned), as_json)
-    report = sweep.sweep(own, shared, run_flags)
+        return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, planned), own.until_decided, as_json)
+    report = sweep.sweep(own, shared, run_flags, tied_runs)
     table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
     closing = f"Compare them with `dell report {own.out}`."
     show(files.document("sweep", report.model_dump(mode="json")), as_json, [table], closing)
@@ -189,7 +195,7 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
         raise SystemExit(1)
 
 
-def _show_plan(minutes: dict[Path, float], jobs: int | None, as_json: bool) -> None:
+def _show_plan(minutes: dict[Path, float], jobs: int | None, at_most: bool, as_json: bool) -> None:
     """A finished run takes no time. `jobs` is None for a cluster, whose size is not known here."""
     ends = [0.0] * (jobs or 1)
     for each in minutes.values():
@@ -198,5 +204,6 @@ def _show_plan(minutes: dict[Path, float], jobs: int | None, as_json: bool) -> N
     rows = [[folder, round(each, 1) if each else "done before"] for folder, each in minutes.items()]
     how = f"with {jobs} at a time" if jobs else "of work for the cluster to share, on cores like this machine's"
     closing = f"{counted(sum(map(bool, minutes.values())), 'run')} to do: roughly {max(ends):.1f} minutes {how}."
+    closing += " That is if no pair is decided before the last seed." * at_most
     document = files.document("sweep-plan", {"runs": runs, "jobs": jobs, "estimated_minutes": max(ends)})
     show(document, as_json, [Table("Runs", ["Folder", "Minutes"], rows)], closing)

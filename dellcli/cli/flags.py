@@ -54,6 +54,11 @@ def _settings(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
     return settings
 
 
+def listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    """For a flag that may be repeated, or given several values with commas between them."""
+    return [item.strip() for each in given for item in each.split(",") if item.strip()]
+
+
 def _grid(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
     grid: dict[str, list[str]] = {}
     for key, values in _pairs(given, "KIND.OPTION=VALUES or KIND=NAMES, such as learner.lr=1e-3,3e-4"):
@@ -133,6 +138,11 @@ budget = together(
     preset,
     click.option("--learn-steps", type=COUNT, help=by_default("Steps for each learn switch.", "the preset's, 100000")),
     click.option("--episodes", type=COUNT, help=by_default("Episodes for each score.", "the preset's, 16")),
+)
+
+
+episode_steps = click.option(
+    "--episode-steps", type=COUNT, help=by_default("Cut each episode after this many steps.", "whole episodes")
 )
 
 

@@ -71,6 +71,10 @@ class Environment:
         return [game]
 
 
+def frame_limit(episode_steps: int | None) -> int:
+    return episode_steps * FRAME_SKIP if episode_steps else MAX_FRAMES
+
+
 def game_key(name: str) -> str:
     """As `spelling_key`, but it tells Catch-v0 from Catch-v1."""
     return spelling_key(name) + _suffix(name)

@@ -1,4 +1,6 @@
-"""The reports of `dell eval games` and `dell eval mapper`."""
+"""The reports of `dell eval`."""
+
+from statistics import fmean
 
 from pydantic import BaseModel
 
@@ -69,3 +71,56 @@ class MapperRow(BaseModel):
 
 class MapperReport(Evaluation):
     rows: list[MapperRow]
+
+
+class Probes(BaseModel):
+    """In one game. A probe is None where the game has too little to judge it by."""
+
+    player: float | None
+    sprites: float | None
+    reward: float | None
+    death: float | None
+    game: float | None = None
+
+    @property
+    def mean(self) -> float:
+        return fmean([score for _, score in self if score is not None] or [0])
+
+
+class PlayedLesson(BaseModel):
+    game: str
+    seed: int
+    scores: list[float]
+    normalised: float
+
+
+class EncoderRow(BaseModel):
+    label: str
+    twin: str | None  # the label of the same layers untrained
+    agent: Json
+    probes: dict[str, Probes]  # by game
+    play: dict[str, list[PlayedLesson]] = {}  # by screen, and then by seed and game
+
+    def values(self, screen: str | None) -> list[float]:
+        """One for each lesson on that screen, or without a screen for each game's probes. All rows have one order."""
+        if screen:
+            return [lesson.normalised for lesson in self.play[screen]]
+        return [game.mean for game in self.probes.values()]
+
+
+class Gap(BaseModel):
+    encoder: str
+    against: str
+    screen: str | None  # None for the probes
+    difference: float
+    pairs: int
+    p_value: float
+    beyond_noise: bool
+    decidable: bool  # whether so few pairs could have given a verdict at all
+
+
+class EncoderReport(Evaluation):
+    rows: list[EncoderRow]
+    chance: dict[str, Probes]  # of read-outs that get nothing to read
+    gaps: list[Gap]
+    rank_correlation: dict[str, float | None]  # by screen: of the rows' probes with their play

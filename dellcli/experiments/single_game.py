@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from dellcli.agent.saved import SavedAgent
 from dellcli.envs.capture import draw_capture
 from dellcli.runtime.seeds import derive
 from dellcli.training.agent_learn import teach_named
@@ -18,5 +19,14 @@ def learn_single_game(game: str, config: TrainingConfig, seed: int, keep: Path |
     saved = new_agent(config, seed)
     result = teach_named(saved, game, config, derive(seed, "alone", game))
     if keep:
+        if config.mapper_state is None and not config.identifies:
+            _drop_mapper(saved)
         saved.save(keep)
     return result
+
+
+def _drop_mapper(saved: SavedAgent) -> None:
+    """One that was never fitted would misjudge every screen. Without it, the agent always plays its one policy."""
+    saved.manifest.system = saved.manifest.system.model_copy(update={"mapper": None, "selector": None})
+    saved.frozen.pop("mapper", None)
+    saved.learned = {name: group for name, group in saved.groups.items() if name != "buffer"}

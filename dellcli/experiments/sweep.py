@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from dellcli.benchmark.config import RunConfig, check_folder, draft_run, ready
+from dellcli.benchmark.config import RunConfig, check_folder, draft_run, ready, with_spec
+from dellcli.benchmark.sequential import LOOKS
 from dellcli.config import KINDS, BenchFlags, SweepFlags
 from dellcli.errors import DellError, suggest, validate
 from dellcli.experiments.cluster import on_cluster, portable, require_ray
@@ -22,8 +23,9 @@ from dellcli.storage import files, workfolder
 
 log = logging.getLogger(__name__)
 
-
+SWEEP = "sweep.json"
 MAX_RUNS = 2000
+MAX_SEEDS = 20  # by default, for a sweep that goes on until it is decided
 RUN_MB = 2000  # all but one of the shipped reports peak between 800 and 1,900
 
 
@@ -35,12 +37,18 @@ class RunStatus(BaseModel):
 
 class SweepReport(BaseModel):
     runs: list[RunStatus]
+    until_decided: bool = False
+
+
+Tied = Callable[[list[Path]], set[Path]]
+"""The folders of finished runs -> those, resolved, whose method is still tied with another."""
 
 
 class PlannedRun(NamedTuple):
     flags: BenchFlags
     config: RunConfig
     finished: bool
+    entrant: str  # the same for runs that differ only in their seeds
 
 
 def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
@@ -51,7 +59,7 @@ def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
         require_ray()
     if flags.ray and shared.device == "cuda" and not flags.gpus:
         raise DellError("On Ray a run sees only the GPUs that it reserves. With --device cuda, add --gpus 1.")
-    axes: list[Any] = [flags.methods or [None], flags.specs or [None], flags.seeds, *flags.grid.values()]
+    axes: list[Any] = [flags.methods or [None], flags.specs or [None], _rounds(flags)[-1], *flags.grid.values()]
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
         raise DellError(f"That makes {count:,} runs, over the limit of {MAX_RUNS:,} in a sweep.")
     runs: dict[Path, PlannedRun] = {}
@@ -60,17 +68,42 @@ def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
         components = {key: chosen.pop(key) for key in flags.grid if "." not in key}
         settings = (shared.settings or {}) | chosen
         own = {"method": method, "spec": spec, "seed": seed, "threads": shared.threads or 1, "settings": settings}
-        run = shared.model_copy(update=own | components)
+        run = with_spec(shared.model_copy(update=own | components))
         if flags.ray:
             run = portable(run)
         config = draft_run(run.model_copy(update={"device": "cpu"}) if flags.ray else run)  # its GPUs are not here
-        folder = flags.out / _name(config, spec, list(flags.grid))
+        entrant = _name(config, spec, list(flags.grid))
+        folder = flags.out / f"{entrant}-seed{seed}"
         if folder in runs and runs[folder].config.config != config.config:
             raise DellError(f"Two runs would share the folder {folder}. Give the specs different file names.")
         finished = _finished(config, folder)
         config = ready(replace(config, out=folder), shared.threads)
-        runs[folder] = PlannedRun(run.model_copy(update={"threads": config.training.threads}), config, finished)
+        run = run.model_copy(update={"threads": config.training.threads})
+        runs[folder] = PlannedRun(run, config, finished, entrant)
+    if flags.until_decided:
+        _check_decidable(runs.values(), len(flags.specs) or 1)
     return runs
+
+
+def _rounds(flags: SweepFlags) -> list[list[int]]:
+    """The seeds that a method has after each round. Those that are added count up from the last that was given."""
+    given = list(dict.fromkeys(flags.seeds))
+    if not flags.until_decided:
+        if flags.max_seeds:
+            raise DellError("--max-seeds is the limit of --until-decided. Add that, or list the seeds with --seeds.")
+        return [given]
+    most = flags.max_seeds or MAX_SEEDS
+    if len(given) > most:
+        raise DellError(f"--seeds names {len(given)} seeds, over the limit of {most}. Raise --max-seeds.")
+    seeds = given + [max(given) + n for n in range(1, most)]
+    return [seeds[: max(look, len(given))] for look in LOOKS if look <= most]
+
+
+def _check_decidable(runs: Collection[PlannedRun], specs: int) -> None:
+    if len({run.entrant for run in runs}) <= specs:
+        raise DellError("--until-decided needs two methods to compare. Name them with --method or --grid.")
+    if len({run.config.switch for run in runs}) > specs:
+        raise DellError("These methods switch by different rules, so they would not be compared. Add --switch first.")
 
 
 def _check_grid(flags: SweepFlags, shared: BenchFlags) -> None:
@@ -92,7 +125,7 @@ def _name(config: RunConfig, spec: Path | None, grid: list[str]) -> str:
         value = str(agent.option(key) if "." in key else getattr(agent, key).name)
         plain = re.fullmatch(r"[\w.+-]{1,30}", value)
         words.append(f"{key}={value if plain else hashlib.sha256(value.encode()).hexdigest()[:8]}")
-    return "-".join([*words, f"seed{config.seed}"])
+    return "-".join(words)
 
 
 def local_jobs(flags: SweepFlags, runs: dict[Path, PlannedRun]) -> int:
@@ -102,28 +135,48 @@ def local_jobs(flags: SweepFlags, runs: dict[Path, PlannedRun]) -> int:
     return flags.jobs or max(min(cores.usable_cores() // threads, int(memory.usable_mb() // RUN_MB)), 1)
 
 
-def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner) -> SweepReport:
+def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner, tied: Tied) -> SweepReport:
     runs = plan_sweep(flags, shared)
-    status = {
-        folder: RunStatus(folder=folder, status="done before" if run.finished else None) for folder, run in runs.items()
-    }
-    due = {folder: run.flags for folder, run in runs.items() if not run.finished}
+    entrants = {run.entrant for run in runs.values()}
+    status: dict[Path, RunStatus] = {}
     with files.locked(flags.out):
-        _record(flags.out, status.values())
-        outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, runs))
-        for count, (folder, error) in enumerate(outcomes, 1):
-            status[folder] = RunStatus(folder=folder, status="failed" if error else "done", error=error)
-            log.info("%d/%d %s: %s", count, len(due), folder.name, error or "done")
-            _record(flags.out, status.values())
-        return SweepReport(runs=list(status.values()))
+        for number, seeds in enumerate(_rounds(flags)):
+            if number:
+                undecided = tied(list(status))
+                entrants = {runs[folder].entrant for folder in status if folder.resolve() in undecided}
+            wanted = {
+                folder: run for folder, run in runs.items() if run.entrant in entrants and run.config.seed in seeds
+            }
+            _run_round({folder: run for folder, run in wanted.items() if folder not in status}, flags, runner, status)
+            if any(run.error for run in status.values()):  # a verdict without the failed runs would flatter them
+                break
+    return SweepReport(runs=list(status.values()), until_decided=flags.until_decided)
 
 
-def _record(out: Path, runs: Iterable[RunStatus]) -> None:
+def _run_round(runs: dict[Path, PlannedRun], flags: SweepFlags, runner: Runner, status: dict[Path, RunStatus]) -> None:
+    for folder, run in runs.items():
+        status[folder] = RunStatus(folder=folder, status="done before" if run.finished else None)
+    _record(flags, status.values())
+    if not (due := {folder: run.flags for folder, run in runs.items() if not run.finished}):
+        return
+    outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, runs))
+    for count, (folder, error) in enumerate(outcomes, 1):
+        status[folder] = RunStatus(folder=folder, status="failed" if error else "done", error=error)
+        log.info("%d/%d %s: %s", count, len(due), folder.name, error or "done")
+        _record(flags, status.values())
+
+
+def read_sweep(path: Path) -> SweepReport:
+    return validate(SweepReport, files.read_document(path, "sweep"), path)
+
+
+def _record(flags: SweepFlags, runs: Iterable[RunStatus]) -> None:
     """Beside those of earlier sweeps into this folder, so that a comparison can name every run that is missing."""
-    path = out / "sweep.json"
-    earlier = validate(SweepReport, files.read_document(path, "sweep"), path).runs if path.exists() else []
-    latest = {run.folder.name: run for run in (*earlier, *runs)}
-    files.write_document(path, "sweep", SweepReport(runs=list(latest.values())).model_dump(mode="json"))
+    path = flags.out / SWEEP
+    earlier = read_sweep(path) if path.exists() else SweepReport(runs=[])
+    latest = {run.folder.name: run for run in (*earlier.runs, *runs)}
+    report = SweepReport(runs=list(latest.values()), until_decided=flags.until_decided or earlier.until_decided)
+    files.write_document(path, "sweep", report.model_dump(mode="json"))
 
 
 def _finished(run: RunConfig, folder: Path) -> bool:

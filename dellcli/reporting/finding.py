@@ -1,6 +1,6 @@
 """Finding the runs at or under some paths: those that finished, and those that did not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -8,10 +8,8 @@ from pydantic import BaseModel
 from dellcli.benchmark.records import Report, read_report
 from dellcli.benchmark.verify import mismatches
 from dellcli.errors import DellError, validate
-from dellcli.experiments.sweep import SweepReport
+from dellcli.experiments.sweep import SWEEP, read_sweep
 from dellcli.storage import files, workfolder
-
-SWEEP = "sweep.json"
 
 
 class Unfinished(BaseModel):
@@ -54,6 +52,13 @@ def _is_sweep(path: Path) -> bool:
     return path.name == SWEEP and path.is_file() and b'"dell-sweep"' in path.read_bytes()
 
 
+def sequential_runs(reports: Iterable[Path]) -> set[Path]:
+    """Those that lie in a sweep to which seeds were added until it was decided."""
+    sweeps = {path: path.parent.parent / SWEEP for path in reports}
+    decided = {file for file in set(sweeps.values()) if _is_sweep(file) and read_sweep(file).until_decided}
+    return {path for path, file in sweeps.items() if file in decided}
+
+
 def unfinished(paths: Sequence[Path]) -> list[Unfinished]:
     """The runs that crashed, were stopped or are still going, and those that a sweep could not start."""
     found: dict[Path, Unfinished] = {}
@@ -64,7 +69,7 @@ def unfinished(paths: Sequence[Path]) -> list[Unfinished]:
                 known = {key: held.get("config", {}).get(key) for key in ("method", "seed")}
                 found[file.parent] = validate(Unfinished, known | {"folder": shown(file.parent)}, file)
     for file in filter(_is_sweep, _named(SWEEP, paths)):
-        for run in validate(SweepReport, files.read_document(file, "sweep"), file).runs:
+        for run in read_sweep(file).runs:
             if run.status in (None, "failed"):
                 folder = file.parent / run.folder.name  # the sweep may have been moved since
                 found.setdefault(folder, Unfinished(folder=shown(folder))).error = run.error

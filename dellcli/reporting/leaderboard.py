@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from dellcli.benchmark.metrics import headline
 from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.sequential import sequential_verdicts
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, verdicts
 from dellcli.errors import DellError, suggest
 from dellcli.reporting.comparison import Comparison, compare_rows
@@ -33,6 +34,7 @@ class Group(BaseModel):
     rows: list[Row]  # the best first
     gaps: list[Comparison] = []  # of each row over the next
     notes: list[str]  # about the references
+    sequential: bool = False  # whether seeds were added until it was decided, which its verdicts allow for
 
     @property
     def games(self) -> list[GameResult]:
@@ -41,6 +43,15 @@ class Group(BaseModel):
 
     def known(self, metrics: Iterable[str]) -> list[str]:
         return [metric for metric in metrics if any(row.metrics[metric] for row in self.rows)]
+
+    def tied(self) -> list[Row]:
+        """The rows that have no verdict against some other."""
+
+        def parted(one: Row, other: Row) -> bool:
+            return one is other or one.label in other.ahead_of or other.label in one.ahead_of
+
+        ranked = self.rows if self.known([self.headline]) else []
+        return [row for row in ranked if not all(parted(row, other) for other in ranked)]
 
 
 class Leaderboard(BaseModel):
@@ -63,6 +74,7 @@ def conditions(report: Report) -> Json:
         "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
         "overlap": report.overlap,
         "screen": config.screen,
+        "episode_steps": config.episode_steps,
         "environment": config.fingerprints.get("environment source"),
         "environment_behaviour": {key: version for key, version in versions.items() if version != 1},
         "hint_texts": {game.name: [game.type, game.description] for game in config.schedule.games if config.hints},
@@ -75,14 +87,18 @@ def leaderboard(
     against: str | None = None,
     rename: Mapping[str, str] | None = None,
     columns: Sequence[str] = (),
+    sequential: Collection[Path] = (),
 ) -> Leaderboard:
+    """`sequential` names the reports of sweeps that went on until they were decided."""
     for unknown in (column for column in columns if column not in MEASURES):
         raise DellError(f"--columns: there is no metric '{unknown}'.{suggest(unknown, MEASURES)}")
     groups = [_group(_rows(runs)) for runs in _grouped(reports, conditions)]
     groups.sort(key=lambda group: -group.conditions["protocol_version"])
     _rename(groups, rename or {})
     for number, group in enumerate(groups, 1):
-        for winner, loser in sorted(verdicts([row.values(group.headline) for row in group.rows])):
+        group.sequential = any(path in sequential for row in group.rows for path in row.paths)
+        judge = sequential_verdicts if group.sequential else verdicts
+        for winner, loser in sorted(judge([row.values(group.headline) for row in group.rows])):
             group.rows[winner].ahead_of.append(group.rows[loser].label)
         if group.known([group.headline]):
             group.gaps = [_compare(number, group, upper, lower) for upper, lower in pairwise(group.rows)]

@@ -61,4 +61,5 @@ def measured(run: Report) -> dict[str, float | None]:
 
 def human_scale(game: GameResult) -> float | None:
     """The final score, human-normalised. Older reports do not state it."""
-    return human_normalised(game.name, game.final_score) if game.human_normalised is None else game.human_normalised
+    stated = game.human_normalised
+    return human_normalised(game.name, game.final_score, game.episode_steps) if stated is None else stated

@@ -8,7 +8,8 @@ import jinja2
 from matplotlib.figure import Figure
 
 from dellcli.benchmark.records import Report
-from dellcli.reporting import charts, figures, rankings
+from dellcli.experiments.records import EncoderReport
+from dellcli.reporting import charts, encoders, figures, rankings
 from dellcli.reporting.leaderboard import Leaderboard, alone, conditions
 from dellcli.reporting.style import WIDTH, Look, canvas, saved, styled
 from dellcli.reporting.tables import run_tables
@@ -34,6 +35,14 @@ def comparison_page(board: Leaderboard) -> str:
     ]
     unfinished = rankings.unfinished_tables(board.unfinished)
     return _render(title="DeLL leaderboard", groups=groups, unfinished=unfinished, details=rankings.full_table(board))
+
+
+def encoder_page(report: EncoderReport) -> str:
+    levels = {"Probes": None} | {f"Play on {screen} screens": screen for screen in report.config["screens"]}
+    with styled(row.label for row in report.rows):
+        pictures = {caption: _picture(encoders.scores_figure(report, screen)) for caption, screen in levels.items()}
+    found = {"verdicts": encoders.verdicts(report), "tables": encoders.encoder_tables(report), "pictures": pictures}
+    return _render(title="Does pretraining help?", evaluation=found)
 
 
 def _chart(chart: charts.Chart) -> Json:

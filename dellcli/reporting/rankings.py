@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dellcli.benchmark.sequential import LOOKS
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Estimate
 from dellcli.reporting.comparison import Comparison
 from dellcli.reporting.finding import Unfinished
@@ -33,6 +34,7 @@ def describe(met: Json) -> str:
     flags = [
         f"switch {met['switch']}",
         *[f"{met['screen']} screens"] * (met["screen"] != "clean"),
+        *([f"episodes cut at {met['episode_steps']:,} steps"] if met["episode_steps"] else []),
         *["hints"] * met["hints"],
         *["overlap with pretraining"] * bool(met["overlap"]),
         *(f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()),
@@ -186,9 +188,12 @@ def _noise(group: Group) -> Table:
 def _gaps(group: Group, metric: str) -> Table:
     leads = [*(interval(gap.difference) for gap in group.gaps), "-"]
     rows = [[row.label, lead, _verdict(row)] for row, lead in zip(group.rows, leads, strict=True)]
-    note = (
-        f"A verdict takes {FEWEST_FOR_VERDICT} seeds of each. At most 1 in 20 tables of equal methods names a winner."
-    )
+    note = f"A verdict takes {FEWEST_FOR_VERDICT} seeds of each."
+    if group.sequential:
+        note = (
+            f"Seeds were added until it was decided, so verdicts are given only at {', '.join(map(str, LOOKS))} seeds."
+        )
+    note += " At most 1 in 20 tables of equal methods names a winner."
     note += " An interval is for its own pair, and is no verdict." * any(
         _has_interval(gap.difference) for gap in group.gaps
     )

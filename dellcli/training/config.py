@@ -10,7 +10,9 @@ from dellcli.agent.weights import Exposure, Weights, same_options, shipped_weigh
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.dataset.record import default_games
 from dellcli.envs.capture import Capture, draw_capture
-from dellcli.envs.installed import environments_of, find_game
+from dellcli.envs.environment import frame_limit
+from dellcli.envs.games import known_game
+from dellcli.envs.installed import environments_of
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Tensors, UsesEnvs
 from dellcli.registry.catalogue import SHARED, catalogue
@@ -49,6 +51,13 @@ class TrainingConfig:
     protocol: str = "dell"  # whose rules the emulator follows
     environments: tuple[ComponentConfig, ...] = ()  # of the games, once they are known
     capture: Capture | None = None  # through which the agent sees every frame. Clean screens have none
+    episode_steps: int | None = None  # after which an episode is cut, if that is sooner than the protocol says
+    identifies: bool = True  # if not, each agent learns one game, and a mapper without weights stays unfitted
+    untrained: bool = False  # if so, the encoder fetches no weights
+
+    @property
+    def max_frames(self) -> int:
+        return frame_limit(self.episode_steps)
 
     @property
     def torch_threads(self) -> int:
@@ -60,21 +69,30 @@ class TrainingConfig:
         return self.weights.mapper_state(self.agent.mapper) if self.weights and self.agent.mapper else None
 
     @property
+    def fits_mapper(self) -> bool:
+        """On the spot, before the first lesson."""
+        return self.agent.mapper is not None and self.mapper_state is None and self.identifies
+
+    def alone(self) -> "TrainingConfig":
+        """For lessons of one game each. An agent of another design may have its own use for the mapper."""
+        return replace(self, identifies=self.agent.agent.name != "modular")
+
+    @property
     def exposure(self) -> Exposure:
         seen = self.weights.manifest.exposure if self.weights else Exposure()
-        if self.agent.mapper and self.mapper_state is None:
-            games = default_games(min(SPOT_GAMES, self.preset.dataset_games))
-            return seen.plus(games, [find_game(game).type for game in games])
-        return seen
+        games = [*class_of(self.agent.encoder).has_seen] if self.agent.encoder else []
+        games += default_games(min(SPOT_GAMES, self.preset.dataset_games)) if self.fits_mapper else []
+        return seen.plus(games, [game.type for game in map(known_game, games) if game])
 
     def describe_agent(self) -> Json:
         """The components and their weights, as reports and output folders record them."""
         mapper: Any = None
-        if self.agent.mapper:
-            spot = {"games": len(self.exposure.games), "steps": self.preset.mapper_steps}
-            mapper = state_hash(self.mapper_state) if self.mapper_state else {"fitted_on_the_spot": spot}
+        if self.mapper_state:
+            mapper = state_hash(self.mapper_state)
+        elif self.fits_mapper:
+            mapper = {"fitted_on_the_spot": {"games": len(self.exposure.games), "steps": self.preset.mapper_steps}}
         encoder = self.weights.encoder_hash() if self.weights else None
-        weights = {"encoder": encoder, "mapper": mapper}
+        weights = {"encoder": "untrained" if self.untrained else encoder, "mapper": mapper}
         versions = behaviour([*self.agent.components(), *self.environments])
         return self.agent.model_dump() | {"weights": weights, "fingerprints": self.fingerprints, "behaviour": versions}
 
@@ -82,6 +100,7 @@ class TrainingConfig:
         budget: Json = {"learn_steps": self.learn_steps, "episodes": self.episodes}
         budget |= {} if self.protocol == "dell" else {"protocol": self.protocol}
         budget |= {"screen": self.capture.screen} if self.capture else {}
+        budget |= {"episode_steps": self.episode_steps} if self.episode_steps else {}
         return self.describe_agent() | budget | {"device": self.device, "threads": self.threads}
 
     def playing(self, games: list[str]) -> "TrainingConfig":
@@ -188,6 +207,7 @@ def with_budget(agent: AgentConfig, weights: Weights | None, flags: AgentFlags) 
         cores.choose_threads(flags.threads),
         fingerprints(agent.components()),
         capture=draw_capture(flags.screen, flags.seed),
+        episode_steps=flags.episode_steps,
     )
 
 

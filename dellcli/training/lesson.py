@@ -15,6 +15,7 @@ from torch import Tensor
 from dellcli.agent.saved import Label, SavedAgent
 from dellcli.envs.budget import CurvePoint, StepBudget
 from dellcli.envs.capture import Capture
+from dellcli.envs.environment import MAX_FRAMES
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import Actor, play
 from dellcli.errors import DellError
@@ -53,6 +54,7 @@ class Probe:
     full_screen: bool
     limit: int = MAX_PROBES
     capture: Capture | None = None
+    max_frames: int = MAX_FRAMES
     count: int = 0
     steps: int = 0
     seconds: float = 0
@@ -67,6 +69,7 @@ class Probe:
             PROBE_EPISODES,
             self.seed,
             self.threads,
+            self.max_frames,
             full_screen=self.full_screen,
             advance=steps.append,
             capture=self.capture,
@@ -104,9 +107,10 @@ class Teacher:
     def teach(self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
         budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
         capture = self.config.capture
+        max_frames = self.config.max_frames
         # Atari-100k counts every step that informs the agent, so it has no probes.
         probes = MAX_PROBES * (protocol == "dell")
-        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, probes, capture)
+        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, probes, capture, max_frames)
         diagnostics: list[Json] = []
 
         def progress(values: Json) -> None:
@@ -124,6 +128,7 @@ class Teacher:
                     self.game,
                     agent.num_envs,
                     threads,
+                    max_frames,
                     full_screen=agent.full_screen,
                     protocol=protocol,
                     capture=capture,
@@ -177,6 +182,7 @@ class Teacher:
                 episodes,
                 seed,
                 threads,
+                self.config.max_frames,
                 full_screen=agent.full_screen,
                 advance=advance,
                 protocol=self.config.protocol,

@@ -11,7 +11,7 @@ from dellcli.config import ComponentConfig
 from dellcli.dataset.folder import Clip, Dataset
 from dellcli.envs.play import OPENING_STEPS
 from dellcli.envs.screen import spread
-from dellcli.interfaces import Encoder, Mapper, MapperTraining, Tensors
+from dellcli.interfaces import Mapper, MapperTraining, Tensors
 from dellcli.registry.components import build
 from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.runtime import compute
@@ -20,6 +20,7 @@ from dellcli.runtime.seeds import derive
 from dellcli.storage import store
 from dellcli.storage.files import Json
 from dellcli.training.distort import distort
+from dellcli.training.embedding import Embed
 
 FRAMES = 96  # of each game, at each quarter turn
 OPENINGS = 4
@@ -53,12 +54,7 @@ def _openings(clips: list[Clip]) -> np.ndarray:
     return np.stack(stretches)
 
 
-@torch.no_grad()
-def embed_games(encoder: Encoder, dataset: Dataset, seed: int) -> Embedded:
-    def embed(frames: np.ndarray) -> Tensor:
-        rows = [encoder.embed(torch.from_numpy(row).to(encoder.device)) for row in frames]
-        return torch.stack(rows).cpu()
-
+def embed_games(embed: Embed, dataset: Dataset, seed: int) -> Embedded:
     rng, turned, openings = np.random.default_rng(derive(seed, "embed")), [], []
     chance, distorted = np.random.default_rng(derive(seed, "distort")), []
     with progress_bar("Embedding", len(dataset.games)) as advance:

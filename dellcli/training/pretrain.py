@@ -24,6 +24,7 @@ from dellcli.runtime.seeds import derive
 from dellcli.storage import files, store, workfolder
 from dellcli.storage.files import Json
 from dellcli.training.config import trainable
+from dellcli.training.embedding import kept_embeddings
 from dellcli.training.mapper import embed_games, fit_mapper, held_out
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,8 @@ def run_pretraining(flags: PretrainFlags) -> Json:
     report = folder / (f"report-{'-'.join(flags.mappers)}.json" if in_place else workfolder.REPORT)
     with files.locked(folder) if in_place else workfolder.claim(folder, "pretrain", described):
         if in_place or not report.exists():
-            dataset = given or default_dataset(budgets.dataset_games, budgets.dataset_frames, threads)
+            forks = class_of(chosen).learns_from_forks and not base
+            dataset = given or default_dataset(budgets.dataset_games, budgets.dataset_frames, threads, forks)
             with compute.torch_threads(threads):
                 figures = _algorithm_1(config, dataset, folder)
             origin = provenance([chosen, *heads], device)
@@ -88,10 +90,12 @@ def _algorithm_1(config: PretrainingConfig, dataset: Dataset, folder: Path) -> J
     weights, figures = (config.base, {}) if config.base else _train_encoder(config, dataset, folder)
     encoder = new_encoder(config.encoder, 0, fetch=False)
     freeze(encoder, weights.groups["encoder"], config.device)
-    embedded, fitted = embed_games(encoder, dataset, config.seed), {}
-    for mapper in config.mappers:
-        state, fitted[mapper.name] = fit_mapper(mapper, embedded, config.mapper_steps, config.seed)
-        weights.groups[f"mapper-{mapper.name}"], weights.manifest.mappers[mapper.name] = state, mapper
+    fitted = {}
+    with kept_embeddings(config.encoder, encoder) as embed:
+        embedded = embed_games(embed, dataset, config.seed)
+        for mapper in config.mappers:
+            state, fitted[mapper.name] = fit_mapper(mapper, embedded, config.mapper_steps, config.seed)
+            weights.groups[f"mapper-{mapper.name}"], weights.manifest.mappers[mapper.name] = state, mapper
     weights.manifest.exposure = weights.manifest.exposure.plus(dataset.games, dataset.types)
     weights.save(folder)
     return {

@@ -14,6 +14,11 @@ class VaeOptions(Options):
     beta: float = Field(0.003, ge=0, description="weight of the KL term")
 
 
+class SpriteNetOptions(Options):
+    lr: float = Field(5e-3, gt=0, description="Adam's peak learning rate")
+    batch: int = Field(32, ge=2, le=4096, description="frames in a step")
+
+
 class TimmOptions(Options):
     model: str = Field("resnet18.a1_in1k", description="a name from timm.list_models")
     weights: str | None = Field(None, description="a local .safetensors file, in place of the hub's weights")
@@ -23,6 +28,10 @@ class TimmOptions(Options):
         le=1024,
         description="the side to which frames are scaled; by default 84, or the model's own if it needs that",
     )
+    layer: int | None = Field(
+        None, ge=0, description="the stage or block, from 0, whose map the policy reads as a grid; by default the last"
+    )
+    pretrained: bool = Field(True, description="if false, the layers stay untrained")
 
 
 class CecOptions(Options):

@@ -21,6 +21,7 @@ COMMAND = "bench --stream"
 NOT_IN_A_STREAM = {
     "switch": "the agent decides by itself when to learn",
     "episodes": "nothing is scored apart from the play",
+    "episode_steps": "episodes are played whole",
     "matrix": "nothing is scored apart from the play",
     "baseline": "nothing is scored apart from the play",
     "hints": "the agent is told nothing",
@@ -59,7 +60,7 @@ class StreamConfig:
 def configure_stream(flags: StreamFlags) -> StreamConfig:
     for name, reason in NOT_IN_A_STREAM.items():
         if getattr(flags, name):
-            raise DellError(f"--{name} has no use with --stream, where {reason}.")
+            raise DellError(f"--{name.replace('_', '-')} has no use with --stream, where {reason}.")
     run = draft_run(flags)
     if run.training.learn_steps < FEWEST_STEPS:
         raise DellError(f"--learn-steps must be at least {FEWEST_STEPS} in a stream.")

@@ -5,17 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 
 from dell_builtin.encoders.restoration.restorer import CAPTURE
+from dell_builtin.encoders.sprites.chooser import Chooser, shipped_chooser
 from dell_builtin.encoders.sprites.features import CLASSES, Calibration
 from dell_builtin.encoders.sprites.locator import Locator, no_locator
 from dell_builtin.encoders.sprites.motion import no_motion, obedience
 from dell_builtin.encoders.sprites.search import find_player, track
 from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, merge
+from dell_builtin.encoders.sprites.sightings import Parts
 from dellcli import DellError
 from dellcli.rl import kernel
 
 VERSION = 2  # of the features
 BACKGROUND_FRAMES = 300
 OWN_CLASSES = 5
+NO_LEVELS = np.zeros(256, bool)
 
 
 @kernel
@@ -38,16 +41,24 @@ def blank_calibration(shape: tuple[int, int]) -> Calibration:
     return Calibration(np.zeros(shape, np.uint8), classes, no_locator(shape), *no_motion(), VERSION)
 
 
-def fit_calibration(frames: np.ndarray, stick: np.ndarray) -> Calibration:
-    """From uint8 (T, N, H, W) frames and the (T, N, 2) stick directions, right and down, that led to them."""
+def find_background(frames: np.ndarray) -> np.ndarray:
+    """uint8 (T, N, H, W) -> (H, W)."""
     flat = frames.reshape(-1, *frames.shape[2:])
-    background = _commonest(np.ascontiguousarray(flat[:: len(flat) // BACKGROUND_FRAMES + 1]))
-    unknown = np.zeros(256, bool)
-    parts = [[find_parts(frame, background, unknown, True) for frame in env] for env in frames.swapaxes(0, 1)]
+    return _commonest(np.ascontiguousarray(flat[:: len(flat) // BACKGROUND_FRAMES + 1]))
+
+
+def parts_of(frames: np.ndarray, background: np.ndarray, player_levels: np.ndarray = NO_LEVELS) -> Parts:
+    return [[find_parts(frame, background, player_levels, True) for frame in env] for env in frames.swapaxes(0, 1)]
+
+
+def fit_calibration(frames: np.ndarray, stick: np.ndarray, chooser: Chooser | None = None) -> Calibration:
+    """From uint8 (T, N, H, W) frames and the (T, N, 2) stick directions, right and down, that led to them."""
+    background = find_background(frames)
+    parts = parts_of(frames, background)
     often = np.zeros(256, int)
     for each in (each for env in parts for each in env):
         often[merge(each.copy(), 0, True, True)[:, LEVEL]] += 1
-    locator, motion = find_player(parts, stick[..., ::-1], background.shape)
+    locator, motion = find_player(parts, stick[..., ::-1], background.shape, chooser or shipped_chooser())
     return Calibration(background, classes_of(often), locator, *motion, VERSION)
 
 
@@ -64,8 +75,7 @@ def classes_of(counts: np.ndarray) -> np.ndarray:
 
 def obedience_of(calibration: Calibration, frames: np.ndarray, stick: np.ndarray) -> float:
     """By how many standard errors what it takes for the player follows the stick. Shapes are as for the fit."""
-    background, levels = calibration.background, calibration.locator.levels
-    parts = [[find_parts(frame, background, levels, True) for frame in env] for env in frames.swapaxes(0, 1)]
+    parts = parts_of(frames, calibration.background, calibration.locator.levels)
     return obedience(track(calibration.locator, parts), stick[..., ::-1])
 
 

@@ -20,7 +20,7 @@ from dell_builtin.encoders.sprites.lookahead import MEASURES
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, RIGHT, TOP
 from dell_builtin.encoders.sprites.stream import DOUBLED, SpriteStream, resized
 from dell_builtin.encoders.vae import ResnetVae
-from dellcli.interfaces import Explainer, Percept, Stream, Tensors
+from dellcli.interfaces import Explainer, Percept, Stream, Tensors, pretraining_games
 from dellcli.rl import STICK
 
 SAME_GAME = 0.9  # the share of two backgrounds that must agree
@@ -59,13 +59,14 @@ def _flat_screens(frames: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarra
 
 
 class SpriteEncoder(ResnetVae):
-    """Only the embedding is pretrained. The features are engineered, and are calibrated to each game."""
+    """The embedding is the VAE's. The features are engineered round the player, whom a pretrained chooser finds."""
 
     feature_shape = (SIZE,)
     look_ahead_size = MEASURES
     full_screen = True
     tracks_motion = True
     weights_of = "resnet-vae"
+    has_seen = tuple(pretraining_games())  # in the chooser
 
     def features(self, frames: Tensor) -> Tensor:
         return self.stream()(frames, torch.ones(len(frames), dtype=torch.bool))
