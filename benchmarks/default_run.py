@@ -1,25 +1,78 @@
-"""The README's benchmark command on all the cores: its time beside the bare emulator's, and its peak memory."""
+"""The README's benchmark command on all the cores, beside the bare emulator's time for the steps that it plays.
 
+Give the folder of another checkout of DeLL to time the same command there too. Linux only.
+"""
+
+import json
+import os
 import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 
-from common import RESULTS, WORK, measure_command, save
+from common import RESULTS, WORK, peak_mb, save
 from speed import bare
 
 import dellcli
 from dellcli.benchmark.records import read_report
 from dellcli.runtime import cores
+from dellcli.storage.files import Json
 
 FLAGS = "--alpha 5 --beta 10 --seed 1"
 
+# It counts each game's steps, and as it ends prints them with the memory and processor time of it and its workers.
+COUNTED = """
+import atexit, collections, json, pathlib, psutil
+from dellcli.cli.main import main
+from dellcli.envs.vector import GameEnv
+
+steps, init, send = collections.Counter(), GameEnv.__init__, GameEnv.send
+
+def named(self, game, *arguments, **options):
+    self.counted = game
+    init(self, game, *arguments, **options)
+
+def counted(self, actions):
+    steps[self.counted] += self.num_envs
+    send(self, actions)
+
+@atexit.register
+def show():
+    processes = [psutil.Process(), *psutil.Process().children()]
+    statuses = [pathlib.Path(f"/proc/{each.pid}/status").read_text() for each in processes]
+    print(json.dumps([steps, statuses, sum(sum(each.cpu_times()[:2]) for each in processes)]))
+
+GameEnv.__init__, GameEnv.send = named, counted
+main()
+"""
+
+
+def timed_run(checkout: Path, folder: Path) -> Json:
+    """A tiny run goes first, so that compiling the kernels is not timed."""
+    command = [sys.executable, "-P", "-c", COUNTED, "bench", "--out", str(folder)]
+    env = os.environ | {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout / 'plugins'}"}
+    for flags in ("--alpha 1 --beta 1 --preset smoke", FLAGS):
+        shutil.rmtree(folder, ignore_errors=True)  # a resumed run would be timed short
+        started = time.perf_counter()
+        result = subprocess.run(command + flags.split(), env=env, stdout=subprocess.PIPE, text=True, check=True)
+    seconds = time.perf_counter() - started
+    steps, statuses, processor = json.loads(result.stdout.splitlines()[-1])
+    return {"seconds": seconds, "processor_seconds": processor, "peak_mb": sum(map(peak_mb, statuses)), "steps": steps}
+
 
 def main() -> None:
-    folder, threads = WORK / "default", cores.choose_threads(None)
-    shutil.rmtree(folder, ignore_errors=True)  # a resumed run would be timed short
+    folder = WORK / "default"
     plan = dellcli.plan_bench(alpha=5, beta=10)
     estimate = 60 * plan.estimated_minutes
-    rates = [bare(threads, True, game)["steps_per_second"] for game in plan.schedule.names]
-    emulator = sum(plan.training.learn_steps / rate for rate in rates)
-    figures, report = measure_command("bench", *FLAGS.split(), "--out", folder), read_report(folder)
+    runs = {"ours": timed_run(RESULTS.parents[1], folder)}
+    rates = {game: bare(cores.choose_threads(None), True, game)["steps_per_second"] for game in plan.schedule.names}
+    runs |= {"other": timed_run(Path(checkout).resolve(), WORK / "other") for checkout in sys.argv[1:2]}
+    for run in runs.values():
+        run["emulator_seconds"] = sum(steps / rates[game] for game, steps in run["steps"].items())
+        run["over_emulator"] = run["seconds"] / run["emulator_seconds"]
+
+    report = read_report(folder)
     sessions = {
         mode: sum(each.seconds for each in report.sessions if each.mode == mode) for mode in ("learn", "evaluate")
     }
@@ -27,10 +80,9 @@ def main() -> None:
         "learning": report.metrics.learn_seconds,
         "the rest of the lessons' sessions": sessions["learn"] - report.metrics.learn_seconds,
         "the other sessions": sessions["evaluate"],
-        "the start, the closing pass and the page": figures["seconds"] - sum(sessions.values()),
+        "the start, the closing pass and the page": runs["ours"]["seconds"] - sum(sessions.values()),
     }
-    figures |= {"emulator_seconds": emulator, "over_emulator": figures["seconds"] / emulator}
-    save("default-run", {"flags": FLAGS, "estimated_seconds": estimate, "parts": parts} | figures)
+    save("default-run", {"flags": FLAGS, "estimated_seconds": estimate, "parts": parts} | runs)
     shutil.copy(folder / "report.json", RESULTS.parent / "reports" / "default" / "sprite-seed1.json")
 
 

@@ -21,17 +21,11 @@ from dellcli.training.config import configure_training
 
 DEFAULT_RUN = ("Assault", "BeamRider", "Pooyan", "Gopher", "SpaceInvaders")
 REST_OF_PAPER = ("AirRaid", "Carnival", "DemonAttack", "NameThisGame", "Riverraid")
-# The mapper plays no part in a single lesson, and the smoke preset fits it quickly.
-SHORT = {"method": "sprite", "learn_steps": 25_000, "preset": "smoke"}
-ENCODERS = {name: SHORT | {"encoder": name} for name in ("sprites", "resnet-vae", "random")}
-ENCODERS["dynamics"] = SHORT | {"pretrained": WORK / "dynamics"}  # docs/paper.md has the command that makes it
 
 # The flags of each column, the games and the seeds.
 EXPERIMENTS = {
     "paper": ({"sprite": {}}, DEFAULT_RUN + REST_OF_PAPER, (1,)),
     "long": ({"sprite": {"learn_steps": 1_000_000}}, DEFAULT_RUN[:1] + DEFAULT_RUN[2:], (1,)),
-    "encoders": (ENCODERS, DEFAULT_RUN, (1, 2)),
-    "timm": ({"timm": SHORT | {"encoder": "timm"}}, ("SpaceInvaders",), (1,)),
 }
 EPISODES = 8
 

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import sb3
 from common import save
 
@@ -25,16 +26,21 @@ GAME = "SpaceInvaders"
 ENVS, BARE_STEPS, SB3_STEPS = 16, 12_000, 3072
 
 
+def processor_seconds() -> float:
+    """With those of the emulator's workers."""
+    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
 @contextmanager
 def timed(steps: int) -> Iterator[Json]:
-    figures, wall, processor = {}, time.perf_counter(), time.process_time()
+    figures, wall, processor = {}, time.perf_counter(), processor_seconds()
     yield figures
     figures["steps_per_second"] = steps / (time.perf_counter() - wall)
-    figures["processor_ms_per_step"] = 1000 * (time.process_time() - processor) / steps
+    figures["processor_ms_per_step"] = 1000 * (processor_seconds() - processor) / steps
 
 
 def bare(threads: int, full_screen: bool, game: str = GAME) -> Json:
-    actions = np.random.default_rng(0).choice(game_actions(GAME), (BARE_STEPS // ENVS, ENVS))
+    actions = np.random.default_rng(0).choice(game_actions(game), (BARE_STEPS // ENVS, ENVS))
     with closing(GameEnv(game, ENVS, threads, full_screen=full_screen)) as env:
         env.reset(seed=0)
         with timed(BARE_STEPS) as figures:
@@ -66,14 +72,11 @@ def learning(method: str) -> Json:
 
 
 def main() -> None:
-    methods, threads = {method: learning(method) for method in ("sprite", "ego")}, cores.choose_threads(None)
+    figures = learning("sprite")
+    threads = cores.choose_threads(None)
     with compute.torch_threads(threads):
         theirs = SB3_STEPS / sb3.train(GAME, SB3_STEPS, 0)[1]
-    for figures in methods.values():
-        figures["over_sb3"] = figures["steps_per_second"] / theirs
-    variant = bare(threads, True, f"{GAME}-m2")
-    variant["over_emulator"] = variant["steps_per_second"] / methods["sprite"]["emulator"]["steps_per_second"]
-    figures = {"methods": methods, "sb3_steps_per_second": theirs, "variant": variant}
+    figures |= {"sb3_steps_per_second": theirs, "over_sb3": figures["steps_per_second"] / theirs}
     save("speed", {"game": GAME, "threads": threads} | figures)
 
 

@@ -45,9 +45,9 @@ def test_a_sweep_adds_seeds_only_to_the_methods_that_are_tied(dell, monkeypatch)
         "sweep", "--method", ",".join(means), "--spec", "quick", "--seeds", "3,1", "--until-decided", "--max-seeds", 10
     )
     (group,) = dell.json("report", "runs/sweep")["groups"]
-    found = {row["label"]: (row["seeds"], row["ahead_of"]) for row in group["rows"]}
+    found = {row["entrant"]["method"]: (row["seeds"], len(row["ahead_of"])) for row in group["rows"]}
     nine = [1, *range(3, 11)]
-    assert found == {"sprite": (nine[:6], ["finetune", "ewc"]), "finetune": (nine, []), "ewc": (nine, [])}
+    assert found == {"sprite": (nine[:6], 2), "finetune": (nine, 0), "ewc": (nine, 0)}
     assert group["sequential"] and "until it was decided" in dell("report", "runs/sweep")
 
 

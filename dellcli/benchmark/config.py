@@ -142,6 +142,7 @@ def draft_run(flags: BenchFlags) -> RunConfig:
     training.check_room(len(schedule.games if switch == "first" else schedule.sessions))
     if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
         log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
+    references = read_references(flags.references, schedule.names, flags.episode_steps) if flags.references else None
     return RunConfig(
         training=training,
         schedule=schedule,
@@ -152,7 +153,7 @@ def draft_run(flags: BenchFlags) -> RunConfig:
         matrix=flags.matrix,
         track=flags.track,
         overlap=overlap,
-        references=flags.references and read_references(flags.references, schedule.names, flags.episode_steps),
+        references=references,
         out=flags.out,
     )
 

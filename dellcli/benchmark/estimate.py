@@ -32,10 +32,11 @@ GPU_SPEED = 20  # a guess at how many cores a GPU is worth to an encoder
 EMULATED_GAME = "SpaceInvaders"  # stands for the games of the default dataset
 
 # Processor time, in steps of the bare emulator.
-LEARNING_STEP, SCORING_STEP = 1.6, 1.2
+LEARNING_STEP, SCORING_STEP = 2.0, 1.4
+CAPTURED_STEP = 2.0  # more, to spoil a screen and to restore it
 HEAVY_STEP = 6.0  # with a large network learning on the processor
 ALONE_LEARNING, ALONE_PLAYING = 6.0, 2.5  # in a stream, where no other environment shares a step's overhead
-LOADING = 550  # to build an environment and seed it
+LOADING = 300  # a game's ROM, once for each copy
 START = 12_000  # imports, and drawing the page
 
 
@@ -52,7 +53,8 @@ def estimate_seconds(
     shared += probes * _play_seconds(training, step, PROBE_EPISODES)
     shared += _minima_seconds(training, games, step) if minima else 0
     shared += _fitting_seconds(training)
-    alone = step * (START + (sessions + len(games)) * (LOADING + 2 * OPENING_STEPS))
+    shared += len(games) * max(training.envs, min(training.episodes, SCORING_ENVS)) * LOADING * step
+    alone = step * (START + (sessions + len(games)) * 2 * OPENING_STEPS)
     return alone + shared * (1 - PARALLEL + PARALLEL / training.threads)
 
 
@@ -62,6 +64,7 @@ def estimate_stream_seconds(
     """`learned` of the steps are in lessons. One environment gains little from further cores."""
     step = step_seconds(games[0])
     seconds = step * (START + learned * ALONE_LEARNING + (steps - learned) * ALONE_PLAYING)
+    seconds += steps * step * CAPTURED_STEP * bool(training.capture)
     seconds += _encoding_seconds(training, steps, len(games) * LEARNING_FRAMES)
     return seconds + _fitting_seconds(training) + (_minima_seconds(training, games, step) if minima else 0)
 
@@ -72,14 +75,14 @@ def episode_length(training: TrainingConfig) -> int:
 
 def _lesson_seconds(training: TrainingConfig, step: float) -> float:
     seconds = training.learn_steps * step * (HEAVY_STEP if _heavy_learner(training) else LEARNING_STEP)
-    seconds += training.envs * LOADING * step
+    seconds += training.learn_steps * step * CAPTURED_STEP * bool(training.capture)
     return seconds + _encoding_seconds(training, training.learn_steps, OPENING_STEPS + LEARNING_FRAMES)
 
 
 def _play_seconds(training: TrainingConfig, step: float, episodes: int) -> float:
     steps = episodes * episode_length(training)
     seconds = steps * step * (HEAVY_STEP / 2 if _heavy_learner(training) else SCORING_STEP)
-    seconds += min(episodes, SCORING_ENVS) * LOADING / 2 * step
+    seconds += steps * step * CAPTURED_STEP * bool(training.capture)
     return seconds + _encoding_seconds(training, steps, QUERY_FRAMES)
 
 

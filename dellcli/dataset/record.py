@@ -44,8 +44,8 @@ def record(out: Path, games: Sequence[str], frames: int, seed: int = 0, threads:
     One seed always plays alike, so a longer recording replaces a shorter one, and a shorter one adds nothing.
     With `forks`, each game also gets a recording of forked play.
     """
-    for game in games if forks else ():
-        forkable(game)
+    for name in games if forks else ():
+        forkable(name)
     batch = f"ale-{seed}-{frames}"
 
     def from_this_seed(game: GameEntry) -> list[ClipEntry]:

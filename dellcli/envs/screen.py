@@ -40,7 +40,7 @@ def to_frames(screens: np.ndarray) -> np.ndarray:
 
 def to_frame(picture: np.ndarray) -> np.ndarray:
     """uint8 (H, W) grey or (H, W, 3) RGB -> uint8 (84, 84), averaged by area as the emulator does."""
-    grey = np.asarray(Image.fromarray(picture).convert("L"))
+    grey = picture if picture.ndim == 2 else np.asarray(Image.fromarray(picture).convert("L"))
     return _shrink_rows(_shrink_rows(grey).T).T.round().astype(np.uint8, order="C")
 
 

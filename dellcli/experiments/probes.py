@@ -119,7 +119,7 @@ def _cells(masks: np.ndarray) -> np.ndarray:
 
 def _player(features: np.ndarray, play: ForkedPlay) -> float | None:
     """The share of forks in which the read-out's peak is on the pixels that the stick steers."""
-    usable = play.steered.any((2, 3))
+    usable = play.steered.max((2, 3))
     if usable.sum() < FEWEST:
         return None
     peaks = np.add(*_read_out(features, _cells(play.steered), usable)).argmax(1)

@@ -21,7 +21,7 @@ PROBES_NOTE = (
 def encoder_tables(report: EncoderReport) -> list[Table]:
     config = report.config
     named = {row.label: row.probes for row in report.rows} | {"(nothing to read)": report.chance}
-    rows = [[label, *_probe_cells(probes.values())] for label, probes in named.items()]
+    rows: list[list[object]] = [[label, *_probe_cells(probes.values())] for label, probes in named.items()]
     header = ["Encoder", *(name.capitalize() for name in Probes.model_fields), "Mean"]
     seen = f" Pretraining saw {', '.join(report.overlap)}." * bool(report.overlap)
     tables = [Table(f"Probes, on {', '.join(config['probe_games'])}", header, rows, PROBES_NOTE + seen)]

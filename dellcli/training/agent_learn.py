@@ -58,6 +58,7 @@ def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
             config = _config_of(folder, flags)
             config.check_room(1)
             saved = SavedAgent.load(folder, config.device)
+            saved.manifest.exposure = saved.manifest.exposure.plus(config.built_in_games, [])
             saved.manifest.exposure.overlap([game], flags.allow_overlap)
         else:
             saved = new_agent(config, flags.seed)

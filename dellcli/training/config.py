@@ -78,9 +78,14 @@ class TrainingConfig:
         return replace(self, identifies=self.agent.agent.name != "modular")
 
     @property
+    def built_in_games(self) -> list[str]:
+        """Those that taught the weights which come with the encoder's source."""
+        return list(class_of(self.agent.encoder).has_seen) if self.agent.encoder else []
+
+    @property
     def exposure(self) -> Exposure:
         seen = self.weights.manifest.exposure if self.weights else Exposure()
-        games = [*class_of(self.agent.encoder).has_seen] if self.agent.encoder else []
+        games = self.built_in_games
         games += default_games(min(SPOT_GAMES, self.preset.dataset_games)) if self.fits_mapper else []
         return seen.plus(games, [game.type for game in map(known_game, games) if game])
 

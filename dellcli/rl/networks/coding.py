@@ -62,8 +62,12 @@ def encode(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
     """float (N, inputs) and the (N,) actions that led to them -> int8 (N, codes)."""
     scale = fitted["scale"]
     mean = fitted["mean"] if "mean" in fitted else torch.zeros_like(scale)
-    arrays = (each.numpy() for each in (inputs.cpu().float().contiguous(), actions.contiguous(), mean, LEVELS / scale))
-    return torch.from_numpy(_codes(*arrays, TURNS[:, :, : look_ahead_codes(fitted)].copy(), code_count(fitted), FULL))
+    given = inputs.cpu().float().contiguous().numpy()
+    last = actions.contiguous().numpy()
+    turns = TURNS[:, :, : look_ahead_codes(fitted)].copy()
+    return torch.from_numpy(
+        _codes(given, last, mean.numpy(), (LEVELS / scale).numpy(), turns, code_count(fitted), FULL)
+    )
 
 
 @kernel

@@ -15,6 +15,7 @@ from dellcli.interfaces import Encoder
 
 MAX_FEATURES = 8192
 MAX_CELLS = 21  # to a side of a layer's grid
+MAX_CHANNELS = 32
 MAX_GRID = 4096  # numbers in it
 
 
@@ -91,5 +92,5 @@ class TimmEncoder(Encoder):
             self._image(frames), indices=[self.options.layer], stop_early=True, intermediates_only=True
         )
         maps = F.adaptive_avg_pool2d(maps, (min(maps.shape[2], MAX_CELLS), min(maps.shape[3], MAX_CELLS)))
-        groups = min(maps.shape[1], MAX_GRID // maps.shape[2:].numel())
+        groups = min(maps.shape[1], MAX_CHANNELS, MAX_GRID // maps.shape[2:].numel())
         return torch.stack([group.mean(1) for group in maps.tensor_split(groups, 1)], 1)
