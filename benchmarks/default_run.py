@@ -67,7 +67,8 @@ def main() -> None:
     estimate = 60 * plan.estimated_minutes
     runs = {"ours": timed_run(RESULTS.parents[1], folder)}
     rates = {game: bare(cores.choose_threads(None), True, game)["steps_per_second"] for game in plan.schedule.names}
-    runs |= {"other": timed_run(Path(checkout).resolve(), WORK / "other") for checkout in sys.argv[1:2]}
+    if sys.argv[1:]:
+        runs["other"] = timed_run(Path(sys.argv[1]).resolve(), WORK / "other")
     for run in runs.values():
         run["emulator_seconds"] = sum(steps / rates[game] for game, steps in run["steps"].items())
         run["over_emulator"] = run["seconds"] / run["emulator_seconds"]

@@ -9,8 +9,8 @@ from dellcli import DellError
 from dellcli.envs.console import Console
 from dellcli.envs.games import all_games, benchmark_games, pretraining_games
 from dellcli.envs.installed import find_game, game_actions
+from dellcli.envs.lanes import lanes
 from dellcli.envs.play import holding_actor, play, random_actor, watch
-from dellcli.envs.rack import lanes
 from dellcli.envs.screen import spread, to_frame
 from dellcli.envs.vector import GameEnv
 

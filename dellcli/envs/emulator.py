@@ -8,8 +8,9 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from dellcli.envs.environment import EnvRequest
+from dellcli.envs.lanes import Lane, lanes
 from dellcli.envs.machine import Cartridge
-from dellcli.envs.rack import Lane, Settings, lanes
+from dellcli.envs.rack import Settings
 from dellcli.envs.rom import RULES, facts
 from dellcli.envs.score import ScoreCounter
 from dellcli.envs.screen import SIZE

@@ -1,9 +1,5 @@
-"""The machines that one process plays. ale-py holds Python's lock while it plays, so each core needs a process."""
+"""The machines that one process plays."""
 
-import os
-import sys
-import threading
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +7,6 @@ import numpy as np
 from dellcli.envs.machine import Cartridge, Machine
 from dellcli.envs.rom import Rules
 from dellcli.envs.screen import to_frame
-from dellcli.runtime.worker import Worker
 
 MAX_IDLE = 128  # machines that are kept for the next time that their game is played
 
@@ -71,62 +66,3 @@ class Rack:
 
 def _screen(machine: Machine, settings: Settings) -> np.ndarray:
     return machine.screen if settings.full_screen else to_frame(machine.screen)
-
-
-class Lane:
-    """The rack of this process. `send` gives an order, and returns the ticket for which `recv` gives its result."""
-
-    broken = False
-
-    def __init__(self) -> None:
-        self.load = 0  # machines that are lent
-        self._rack = Rack()
-
-    def send(self, *order: Any) -> Any:
-        return self._rack(*order)
-
-    def recv(self, ticket: Any) -> Any:
-        return ticket
-
-
-class WorkerLane(Lane):
-    """A rack in another process, which environments share. It lasts as long as this one, and so do its machines."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._worker = Worker(self._rack, env={"OMP_NUM_THREADS": "1"})
-        self._lock = threading.RLock()
-        self._sent = count()
-        self._received = count()
-        self._results: dict[int, Any] = {}
-
-    def send(self, *order: Any) -> int:
-        with self._lock:
-            self._worker.send(*order)
-            return next(self._sent)
-
-    def recv(self, ticket: int) -> Any:
-        with self._lock:
-            try:
-                while ticket not in self._results:
-                    self._results[next(self._received)] = self._worker.recv()
-            except BaseException:  # after Ctrl-C, half of a message may be left in the pipe
-                self.broken = True
-                self._worker.close()
-                raise
-            return self._results.pop(ticket)
-
-
-_own = Lane()
-_workers: list[Lane] = []
-if sys.platform != "win32":  # a forked process would talk to its parent's workers
-    os.register_at_fork(after_in_child=_workers.clear)
-
-
-def lanes(cores: int) -> list[Lane]:
-    """One for each core, the least busy first. With several, this process is left free for the agent."""
-    if cores == 1 or sys.platform == "win32":  # a worker's pipe is POSIX's
-        return [_own]
-    _workers[:] = [lane for lane in _workers if not lane.broken]
-    _workers.extend(WorkerLane() for _ in range(cores - len(_workers)))
-    return sorted(_workers[:cores], key=lambda lane: lane.load)
