@@ -38,7 +38,8 @@ def test_weights_that_were_pretrained_on_a_gpu_serve_on_the_processor(dell, spec
 @pytest.mark.parametrize("name", AGENTS)
 def test_an_agent_that_learned_on_a_gpu_plays_without_one(dell, name):
     assert dell.json("agent", "learn", "agent", "Assault", *AGENTS[name], *TINY, *ON_GPU)["learn_steps"] == 512
-    played = in_a_process("agent", "play", "agent", "Assault", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    played = in_a_process("agent", "play", "agent", "Assault", "--episodes", 1, env=hidden)
     assert played.returncode == 0, played.stderr
 
 

@@ -239,8 +239,8 @@ def short_episodes():
     """The real emulator, with a time limit that keeps the test quick."""
     from dellcli.envs.vector import GameEnv
 
-    def build(game, num_envs, threads=1, max_frames=None, full_screen=False, protocol="dell", capture=None):
-        return GameEnv(game, num_envs, threads, 1200, full_screen, protocol, capture)
+    def build(game, num_envs, threads=1, max_frames=None, *more, **named):
+        return GameEnv(game, num_envs, threads, 1200, *more, **named)
 
     return build
 

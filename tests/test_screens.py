@@ -123,9 +123,9 @@ def test_every_frame_of_a_run_is_captured_and_the_config_says_so(dell, monkeypat
     captures = []
     build = GameEnv.__init__
 
-    def short(env, game, num_envs, threads=1, max_frames=0, full_screen=False, protocol="dell", capture=None):
-        captures.append(capture)
-        build(env, game, num_envs, threads, 200, full_screen, protocol, capture)
+    def short(env, game, num_envs, threads=1, max_frames=0, *more, **named):
+        build(env, game, num_envs, threads, 200, *more, **named)
+        captures.append(env._capture)
 
     monkeypatch.setattr(GameEnv, "__init__", short)
     monkeypatch.setattr("dellcli.envs.console.MAX_FRAMES", 40)
