@@ -6,7 +6,7 @@ from dellcli import Options
 
 
 class EwcOptions(Options):
-    strength: float = Field(10.0, ge=0, description="the weight of the penalty, lambda")
+    strength: float = Field(100.0, ge=0, description="the weight of the penalty, lambda")
     online: bool = Field(False, description="pull towards the latest weights alone, and let old importances fade")
     fading: float = Field(0.95, gt=0, le=1, description="if online, the share of importance that outlasts a lesson")
     samples: int = Field(512, ge=1, le=100_000, description="states from which the Fisher information is estimated")
@@ -23,7 +23,7 @@ class PackNetOptions(Options):
 
 
 class L2Options(Options):
-    strength: float = Field(0.001, ge=0, description="the weight of the penalty, lambda")
+    strength: float = Field(0.01, ge=0, description="the weight of the penalty, lambda")
 
 
 class RedoOptions(Options):
@@ -34,11 +34,12 @@ class RedoOptions(Options):
 
 
 class ProgressiveOptions(Options):
-    lateral: float = Field(0.1, ge=0, description="the first scale of what a column reads from earlier ones, alpha")
+    lateral: float = Field(0.01, ge=0, description="the first scale of what a column reads from earlier ones, alpha")
 
 
-class ProgressCompressOptions(ProgressiveOptions):
-    strength: float = Field(100.0, ge=0, description="the weight of the penalty while compressing, lambda")
+class ProgressCompressOptions(Options):
+    lateral: float = Field(0.1, ge=0, description="the first scale of what a column reads from the knowledge base")
+    strength: float = Field(1000.0, ge=0, description="the weight of the penalty while compressing, lambda")
     fading: float = Field(0.95, gt=0, le=1, description="the share of importance that outlasts a lesson")
     compress: float = Field(0.5, gt=0, le=100, description="updates of the knowledge base for each one of the lesson")
     samples: int = Field(512, ge=1, le=100_000, description="states from which the Fisher information is estimated")
