@@ -106,9 +106,10 @@ def test_a_score_that_wraps_round_pays_the_points_that_were_won():
 
 
 def test_a_real_penalty_is_not_taken_for_a_wrap():
-    counter, going = ScoreCounter(3), np.zeros(3, bool)
-    counter.points(np.array([-4000, 99_000, 99_990]), going)
-    assert counter.points(np.array([-9500, -20_000, -99_980]), going).tolist() == [-9500, -20_000, 20]
+    for score, reward, points in ((-4000, -9500, -9500), (99_000, -20_000, -20_000), (99_990, -99_980, 20)):
+        counter = ScoreCounter()
+        counter.points(score)
+        assert counter.points(reward) == points
 
 
 def test_modes_and_difficulties_change_the_game():

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dellcli.envs.installed import game_actions
+from dellcli.envs.play import Divisible, play
 from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import LearnRequest
 from dellcli.rl import LookAheadNetwork, Player, QNetwork, Replay, action_mask
@@ -150,3 +151,31 @@ def test_the_compiled_pass_chooses_as_the_network_does(share, measures):
         expected = network(unpack(fitted, codes)).sum(1).argmax(1)
     assert len(expected.unique()) > 2
     assert LookAheadPass(as_arrays(policy))(inputs.numpy(), last.numpy()).argmax(1).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("changed", [{}, {"at_random": torch.tensor(True)}, {"look_head.weight": 0, "head.weight": 0}])
+def test_episodes_score_the_same_whether_they_are_played_together_or_on_each_core(learner, changed):
+    """Without its heads the policy holds one action, and so stalls. Breakout's episodes differ in length."""
+    policy = learn(learner, "Breakout")
+    policy |= {name: policy[name] * 0 if name in policy else value for name, value in changed.items()}
+
+    def played(actor, threads):
+        steps = []
+        return play("Breakout", actor, 3, 5, threads, 2400, full_screen=True, advance=steps.append), steps
+
+    whole = learner.actor(policy, 1)
+    together = played(lambda frames, reset: whole(frames, reset), 1)
+    assert isinstance(whole, Divisible) and together[1][0] < 3 * 600
+    assert played(learner.actor(policy, 1), 1) == played(learner.actor(policy, 1), 2) == together
+
+
+def test_the_look_ahead_gives_a_games_actions_the_terms_that_they_have_among_all_eighteen():
+    used = [0, 1, 4, 5, 12, 17]
+    with seeded(0):
+        networks = [LookAheadNetwork(8 + 9 * 6, 16, action_mask(each), look_ahead=6) for each in (used, range(18))]
+        torch.nn.init.normal_(networks[0].look_head.weight)
+        networks[1].load_state_dict(networks[0].state_dict())
+        codes = torch.randint(128, (5, 8 + 9 * 6)).float()
+    few, every = (each.direction_terms(codes, each.features(codes))[..., used] for each in networks)
+    torch.testing.assert_close(few, every)
+    assert few.std(2).mean() > 0.1

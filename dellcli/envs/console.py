@@ -38,14 +38,14 @@ class Console:
         self.screen, _ = self.env.reset(seed=seed)
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
-        self.counter = ScoreCounter(1)
+        self.counter = ScoreCounter()
 
     def step(self, action: int) -> None:
         ale, screens, greys = self.env.ale, [], []
         for frame in range(FRAME_SKIP):
             reward = ale.act(self.actions[self.indices[action]])
             self.over = ale.game_over()
-            self.score += float(self.counter.points(np.array([reward]), np.array([self.over]))[0])
+            self.score += self.counter.points(reward)
             if frame >= FRAME_SKIP - 2 or self.over:  # many games draw sprites on alternate frames
                 screens.append(ale.getScreenRGB())
                 greys.append(ale.getScreenGrayscale())

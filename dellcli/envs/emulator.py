@@ -12,7 +12,6 @@ from dellcli.envs.lanes import Lane, lanes
 from dellcli.envs.machine import Cartridge
 from dellcli.envs.rack import Settings
 from dellcli.envs.rom import RULES, facts
-from dellcli.envs.score import ScoreCounter
 from dellcli.envs.screen import SIZE
 
 _keys = count()
@@ -30,7 +29,6 @@ class Emulator(VectorEnv):
         self.num_envs = request.num_envs
         shape = facts(cartridge.rom).screen if request.full_screen else (SIZE, SIZE)
         self.single_observation_space = Box(0, 255, shape, np.uint8)
-        self._counter = ScoreCounter(self.num_envs)
         self._key = next(_keys)
         chosen = lanes(max(request.threads, request.shared_threads))[: request.threads]
         self._shares = [*map(Share, chosen, np.array_split(np.arange(self.num_envs), len(chosen)))]
@@ -44,7 +42,6 @@ class Emulator(VectorEnv):
         due = np.array((options or {}).get("reset_mask", [True] * self.num_envs))
         self._send("reset", np.array(seed or [None] * self.num_envs), due)
         screens, lives = self._columns()
-        self._counter.reset(due)
         return np.stack(screens), {"lives": np.array(lives)}
 
     def send(self, actions: np.ndarray) -> None:
@@ -52,9 +49,7 @@ class Emulator(VectorEnv):
 
     def recv(self) -> tuple:
         screens, lives, *outcome, final = self._columns()
-        rewards, terminated, truncated = map(np.array, outcome)
-        points = self._counter.points(rewards, terminated | truncated)
-        return np.stack(screens), points, terminated, truncated, {"lives": np.array(lives), "final_obs": final}
+        return np.array(screens), *map(np.array, outcome), {"lives": np.array(lives), "final_obs": final}
 
     def close_extras(self, **kwargs: Any) -> None:
         for lane, envs in self._shares:

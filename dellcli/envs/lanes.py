@@ -3,11 +3,15 @@
 import os
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from itertools import count
-from typing import Any
+from multiprocessing.connection import wait
+from typing import Any, TypeVar
 
 from dellcli.envs.rack import Rack
-from dellcli.runtime.worker import Worker
+from dellcli.runtime.worker import SECONDS_BETWEEN_LOOKS, Worker
+
+Result = TypeVar("Result")
 
 
 class Lane:
@@ -37,6 +41,12 @@ class WorkerLane(Lane):
         self._sent = count()
         self._received = count()
         self._results: dict[int, Any] = {}
+
+    def fileno(self) -> int:
+        return self._worker.fileno()
+
+    def holds(self, ticket: int) -> bool:
+        return ticket in self._results
 
     def send(self, *order: Any) -> int:
         with self._lock:
@@ -68,3 +78,29 @@ def lanes(cores: int) -> list[Lane]:
     _workers[:] = [lane for lane in _workers if not lane.broken]
     _workers.extend(WorkerLane() for _ in range(cores - len(_workers)))
     return sorted(_workers[:cores], key=lambda lane: lane.load)
+
+
+def share_out(jobs: Sequence[Callable[[], Result]], cores: int) -> list[Result]:
+    """The jobs' results, in their order. Each core takes the next job as it comes free."""
+    free: list[Any] = lanes(cores)
+    if free == [_own]:
+        return [job() for job in jobs]
+    waiting = list(enumerate(jobs))
+    running: dict[Any, tuple[int, int]] = {}  # for each lane, its job's number and ticket
+    results: dict[int, Result] = {}
+    while waiting or running:
+        while waiting and free:
+            number, job = waiting.pop(0)
+            lane = free.pop()
+            running[lane] = number, lane.send("do", job)
+        free = _finished(running)
+        for lane in free:
+            number, ticket = running.pop(lane)
+            results[number] = lane.recv(ticket)
+    return [results[number] for number in range(len(jobs))]
+
+
+def _finished(running: dict[Any, tuple[int, int]]) -> list[Any]:
+    """Another thread may have read a result from a lane's pipe, on the way to its own."""
+    read = [lane for lane, (_, ticket) in running.items() if lane.holds(ticket)]
+    return read or wait(list(running), SECONDS_BETWEEN_LOOKS)

@@ -12,6 +12,7 @@ from ale_py import ALEInterface
 
 from dellcli.envs.environment import FRAME_SKIP
 from dellcli.envs.rom import Rules, action_indices, rom_path
+from dellcli.envs.score import ScoreCounter
 
 DRAWS = 512  # frames for which the chances are drawn at once
 
@@ -60,6 +61,7 @@ class Machine:
         for _ in range(self._rng.integers(self._noops)):
             self.ale.act(self._held)
         self.steps = 0
+        self._counter = ScoreCounter()
         self.screen = self.ale.getScreenGrayscale()
 
     def step(self, action: int) -> tuple[int, bool]:
@@ -78,7 +80,7 @@ class Machine:
                 break
         self.steps += 1
         self.screen = np.maximum(screens[0], screens[-1])
-        return reward, over
+        return self._counter.points(reward), over
 
     def fork(self, action: int, steps: int) -> np.ndarray:
         """The screen that holding `action` would lead to. The game itself stays where it is."""

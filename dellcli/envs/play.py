@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from dellcli.envs.capture import Capture
 from dellcli.envs.environment import ACTIONS, MAX_FRAMES
+from dellcli.envs.installed import locate
+from dellcli.envs.lanes import share_out
 from dellcli.envs.vector import GameEnv, checked_actions
 from dellcli.runtime.seeds import derive
 
@@ -15,6 +19,14 @@ Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 SCORING_ENVS = 16
 OPENING_STEPS = 200  # of random play, from which an agent identifies a game
+
+
+@runtime_checkable
+class Divisible(Protocol):
+    """An actor that is as quick on single frames as on a batch, and so can play whole episodes on each core."""
+
+    def divide(self, count: int) -> Sequence[Actor]:
+        """An actor that can be pickled for each of `count` environments. Together they act just as this one would."""
 
 
 def random_actor(seed: int, actions: Sequence[int] = range(ACTIONS)) -> Actor:
@@ -38,39 +50,50 @@ def play(
     protocol: str = "dell",
     capture: Capture | None = None,
 ) -> list[float]:
-    """Raw scores of whole episodes. `advance` is told of every step.
+    """Raw scores of whole episodes. `advance` is told how many steps they took.
 
     Each environment has a fixed quota, since taking the first episodes to finish would favour short ones.
     """
     count = min(episodes, SCORING_ENVS)
-    quota = [len(range(n, episodes, count)) for n in range(count)]
-    scores: list[list[float]] = [[] for _ in range(count)]
-    running, reset = np.zeros(count), np.ones(count, bool)
+    quotas = [len(range(n, episodes, count)) for n in range(count)]
+    seeds = [derive(seed, n) for n in range(count)]
     cores = min(threads, count)
-    ahead = 1 if cores == 1 else 2 * cores  # steps that are under way, so that no core waits for its next
+    owner, _, found = locate(game)
+    make = partial(GameEnv, found.name, 1, 1, max_frames, full_screen, protocol, capture)
+    if count > 1 and isinstance(actor, Divisible) and owner == "atari":  # a worker may not know a plugin's games
+        parts = zip(actor.divide(count), seeds, quotas, strict=True)
+        results = share_out([partial(_play, make, part, [seed], [quota]) for part, seed, quota in parts], cores)
+    else:
+        results = [_play(partial(make, shared_threads=cores), actor, seeds, quotas)]
+    if advance:
+        advance(sum(steps for _, steps in results))
+    return [score for scores, _ in results for score in scores]
+
+
+def _play(make: Callable[[], GameEnv], actor: Actor, seeds: list[int], quotas: list[int]) -> tuple[list[float], int]:
+    """The scores and the steps of an environment for each seed. One that has met its quota is stepped no further."""
+    count = len(seeds)
+    scores: list[list[float]] = [[] for _ in seeds]
+    running = np.zeros(count)
+    reset = np.ones(count, bool)
+    steps = 0
     with ExitStack() as stack:
-        # An emulator each, so that one that has met its quota costs nothing while the longest episode ends.
-        envs = [
-            stack.enter_context(closing(GameEnv(game, 1, 1, max_frames, full_screen, protocol, capture, cores)))
-            for _ in range(count)
-        ]
-        frames = np.concatenate([env.reset(seed=derive(seed, n))[0] for n, env in enumerate(envs)])
-        while busy := [n for n in range(count) if len(scores[n]) < quota[n]]:
+        envs = [stack.enter_context(closing(make())) for _ in seeds]
+        frames = np.concatenate([env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)])
+        while busy := [n for n in range(count) if len(scores[n]) < quotas[n]]:
             actions = checked_actions(actor(frames.copy(), reset.copy()), count)
-            if advance:
-                advance(len(busy))
-            for n in busy[:ahead]:
+            steps += len(busy)
+            for n in busy:
                 envs[n].send(actions[n : n + 1])
-            for position, n in enumerate(busy):
+            for n in busy:
                 seen, reward, terminated, truncated, _ = envs[n].receive()
-                for waiting in busy[position + ahead :][:1]:
-                    envs[waiting].send(actions[waiting : waiting + 1])
-                frames[n], reset[n] = seen[0], terminated[0] or truncated[0]
+                frames[n] = seen[0]
+                reset[n] = terminated[0] or truncated[0]
                 running[n] += reward[0]
                 if reset[n]:
                     scores[n].append(float(running[n]))
                     running[n] = 0
-    return [score for done in scores for score in done]
+    return [score for done in scores for score in done], steps
 
 
 def watch(

@@ -1,5 +1,6 @@
 """The machines that one process plays."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,9 @@ class Rack:
                 machine.reset()
             rows.append((_screen(machine, settings), machine.ale.lives(), reward, over, cut, final))
         return rows
+
+    def do(self, job: Callable[[], Any]) -> Any:
+        return job()
 
     def close(self, key: int) -> None:
         self.idle = (self.idle + self.groups.pop(key)[1])[-MAX_IDLE:]

@@ -1,7 +1,5 @@
 """Rewards from a score counter that has only so many digits."""
 
-import numpy as np
-
 SMALLEST_COUNTER = 10_000
 MOST_IN_A_STEP = 0.2  # of the counter's range
 
@@ -13,19 +11,12 @@ class ScoreCounter:
     more than the player has, as at the end of Skiing.
     """
 
-    def __init__(self, count: int) -> None:
-        self.scores = np.zeros(count, np.int64)
+    def __init__(self) -> None:
+        self.score = 0  # of one episode
 
-    def reset(self, mask: np.ndarray) -> None:
-        self.scores[mask] = 0
-
-    def points(self, rewards: np.ndarray, ended: np.ndarray) -> np.ndarray:
-        points = rewards.astype(np.int64)
-        for n in np.flatnonzero(points < -SMALLEST_COUNTER * (1 - MOST_IN_A_STEP)):
-            fall = -int(points[n])
-            span = 10 ** len(str(fall))
-            if min(fall, self.scores[n]) > span * (1 - MOST_IN_A_STEP):
-                points[n] += span
-        self.scores += points
-        self.reset(ended)
-        return points
+    def points(self, reward: int) -> int:
+        span = 10 ** len(str(abs(reward)))
+        if span >= SMALLEST_COUNTER and min(-reward, self.score) > span * (1 - MOST_IN_A_STEP):
+            reward += span
+        self.score += reward
+        return reward

@@ -122,7 +122,8 @@ class GameEnv(VectorEnv):
 
     def _checked_numbers(self, given: Any, what: str) -> np.ndarray:
         values = np.asarray(given)
-        if values.shape != (self.num_envs,) or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        is_finite = values.dtype.kind in "biu" or values.dtype.kind == "f" and np.isfinite(values).all()
+        if values.shape != (self.num_envs,) or not is_finite:
             raise DellError(f"The {what} of {self._game} must be a finite number for each copy, and is {values}.")
         return values
 

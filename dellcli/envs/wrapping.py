@@ -66,12 +66,12 @@ class Joystick(gymnasium.Wrapper):
                 screens.append(self.ale.getScreenGrayscale())
             if over:
                 break
-        points = float(self._counter.points(np.array([reward]), np.array([over]))[0])
+        points = float(self._counter.points(reward))
         terminated = self.ale.game_over(with_truncation=False)
         return np.maximum(screens[0], screens[-1]), points, terminated, self.ale.game_truncated(), self._info()
 
     def _restart(self) -> None:
-        self._counter = ScoreCounter(1)
+        self._counter = ScoreCounter()
         self._waiting = deque([0] * self.delay)
 
     def _info(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from .inputs.egocentric import EgocentricView as EgocentricView
 from .inputs.forms import STACK as STACK
 from .inputs.forms import stacking as stacking
 from .inputs.perception import Perception as Perception
+from .inputs.streams import TensorStream as TensorStream
 from .inputs.views import ChangeView as ChangeView
 from .inputs.views import View as View
 from .networks.coding import unpack as unpack

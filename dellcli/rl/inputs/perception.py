@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
+from dellcli.rl.inputs.streams import TensorStream
 from dellcli.rl.inputs.views import View
 from dellcli.rl.player.lookahead import LOOK_AHEAD, TURNS
 from dellcli.rl.player.player import CALIBRATION
@@ -48,6 +49,8 @@ class Perception:
     def stream(self, fitted: Tensors) -> Stream:
         """Inputs for one vector of environments, float32 (N, inputs)."""
         encode = self._features(fitted)
+        if isinstance(encode, TensorStream) and type(self.view) is View:
+            return encode
         before: Tensor | None = None
 
         def observe(frames: Tensor, reset: Tensor) -> Tensor:
@@ -71,6 +74,8 @@ class Perception:
             return lambda frames, reset: self.encoder.embed(frames.to(device))
         streaming = self.encoder.look_ahead_stream if LOOK_AHEAD in fitted else self.encoder.calibrated_stream
         stream = streaming(calibration_of(fitted))
+        if isinstance(stream, TensorStream) and device.type == "cpu":
+            return stream
         return lambda frames, reset: stream(frames.to(device), reset.to(device))
 
 

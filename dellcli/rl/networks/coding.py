@@ -49,7 +49,7 @@ def code_count(fitted: Tensors) -> int:
 
 def fit_coding(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
     """Dense inputs are centred here. Sparse ones keep their zeros, and the network centres them."""
-    state, _ = _parted(fitted, inputs)
+    state = _state(fitted, inputs)
     joined = _joined(state, actions)
     deviation = joined.std(0)
     coding = {"scale": deviation + 2 * deviation.mean() + 1e-3}  # what hardly varies is not blown up into noise
@@ -116,10 +116,9 @@ def split(codes: Codes, per_direction: int) -> tuple[Tensor | SparseCodes, Tenso
     return codes[:, :width], codes[:, width:].unflatten(1, (DIRECTIONS, per_direction))
 
 
-def _parted(fitted: Tensors, inputs: Tensor) -> tuple[Tensor, Tensor]:
+def _state(fitted: Tensors, inputs: Tensor) -> Tensor:
     measures = max(look_ahead_codes(fitted) - TURNS.shape[2], 0)
-    state, ahead = inputs.cpu().tensor_split([inputs.shape[1] - DIRECTIONS * measures], 1)
-    return state, ahead
+    return inputs.cpu()[:, : inputs.shape[1] - DIRECTIONS * measures]
 
 
 def _joined(inputs: Tensor, actions: Tensor) -> Tensor:

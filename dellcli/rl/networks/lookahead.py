@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,7 +17,12 @@ from dellcli.rl.player.joystick import BUTTON_OF, DIRECTION_OF
 from dellcli.rl.player.lookahead import CONTEXT_SCALE, INPUT_SCALE, TERM_SCALE, LookAheadPass
 from dellcli.rl.player.mlp import HEADS, head_halves
 
-TERM_OF = torch.from_numpy(2 * DIRECTION_OF + BUTTON_OF)  # for each action
+
+def used_terms(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The directions that a game uses, and for each action which of their terms it takes. Most games use a third."""
+    directions = np.unique(DIRECTION_OF[mask.numpy() == 0])
+    places = np.searchsorted(directions, DIRECTION_OF) % len(directions)  # any term will do for a masked action
+    return torch.from_numpy(directions), torch.from_numpy(2 * places + BUTTON_OF)
 
 
 class LookAheadNetwork(QNetwork):
@@ -36,6 +42,7 @@ class LookAheadNetwork(QNetwork):
 
     def build(self) -> None:
         super().build()
+        self.directions, self.term_of = used_terms(self.mask)
         if self.look_ahead:
             units = self.hidden // 2
             self.look = nn.Linear(self.look_ahead, units)
@@ -46,6 +53,10 @@ class LookAheadNetwork(QNetwork):
             self.look_halves = torch.from_numpy(head_halves(units, 2))
             nn.init.zeros_(self.look_head.weight)
             nn.init.zeros_(self.look_straight.weight)
+
+    def normalise_as(self, normalisation: Tensors) -> None:
+        super().normalise_as(normalisation)
+        self.directions, self.term_of = used_terms(self.mask)
 
     def hidden_layers(self) -> list[HiddenLayer]:
         if not self.look_ahead:
@@ -63,12 +74,13 @@ class LookAheadNetwork(QNetwork):
             return 0.0
         # The inputs are many, so they are multiplied once, and it is the weights that are centred and scaled.
         weight = INPUT_SCALE * torch.cat([self.look.weight, self.look_straight.weight])
-        sums = F.linear(split(codes, self.look_ahead)[1].float(), weight, -weight @ self._look_centre())
+        ahead = split(codes, self.look_ahead)[1].index_select(1, self.directions)
+        sums = F.linear(ahead.float(), weight, -weight @ self._look_centre())
         own, straight = sums.split([self.look.out_features, 2], 2)
         units = self.look_activation(own + (self.look.bias + CONTEXT_SCALE * self.context(features))[:, None])
         terms = F.linear(units, self.look_head.weight * self.look_halves).unflatten(2, (HEADS, 2))
         terms = terms + straight[:, :, None]
-        return TERM_SCALE * terms.transpose(1, 2).flatten(2).index_select(2, TERM_OF)
+        return TERM_SCALE * terms.transpose(1, 2).flatten(2).index_select(2, self.term_of)
 
     def _look_centre(self) -> Tensor:
         return self.centre[self.state_inputs :][: self.look_ahead]

@@ -1,27 +1,28 @@
 """Q-learning from replay over a frozen encoder."""
 
 import dataclasses
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from dellcli.envs.play import random_actor
 from dellcli.errors import DellError
 from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Percept, Tensors
 from dellcli.rl.inputs.egocentric import EgocentricView
+from dellcli.rl.inputs.streams import ArrayStream, TensorStream
 from dellcli.rl.inputs.views import ChangeView, View
 from dellcli.rl.networks.network import NetworkKind
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.joystick import DIRECTION_OF, DIRECTIONS
-from dellcli.rl.player.player import Player
+from dellcli.rl.player.lookahead import LookAheadPass
+from dellcli.rl.player.mlp import MlpPass
+from dellcli.rl.player.player import DivisiblePlayer, Player
 from dellcli.rl.policy import as_arrays, load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.collector import DEFAULT_NETWORK, Collector
-from dellcli.rl.qlearning.trainer import Trainer, fit_to_game
+from dellcli.rl.qlearning.fitting import fit_to_game
+from dellcli.rl.qlearning.trainer import Trainer
 from dellcli.rl.rollout import blank_play
 
 VIEWS = {"plain": View(), "change": ChangeView(), "ego": EgocentricView()}
@@ -76,9 +77,11 @@ class ReplayLearner(Learner):
         return self._player(policy, seed)
 
     def _player(self, policy: Tensors, seed: int) -> Player:
-        inputs = ArrayStream(self.perception.stream(load_policy(policy, self.device)))
+        stream = self.perception.stream(load_policy(policy, self.device))
         values = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
-        return Player(as_arrays(policy), inputs, values, self.options.repeat, seed)
+        if isinstance(stream, TensorStream) and type(values) in (MlpPass, LookAheadPass):
+            return DivisiblePlayer(as_arrays(policy), stream.stream, values, self.options.repeat, seed)
+        return Player(as_arrays(policy), ArrayStream(stream), values, self.options.repeat, seed)
 
     def blank(self, seed: int) -> Tensors:
         fitted, _ = fit_to_game(self.perception, self.network.cls, blank_play(), None)
@@ -101,14 +104,3 @@ class ReplayLearner(Learner):
             return dataclasses.replace(perceive(frame), values=best)
 
         return explain
-
-
-@dataclass(frozen=True)
-class ArrayStream:
-    """A stream of tensors, for the player."""
-
-    stream: Callable[[Tensor, Tensor], Tensor]
-
-    @torch.inference_mode()
-    def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
-        return self.stream(torch.from_numpy(frames), torch.from_numpy(reset)).cpu().numpy()

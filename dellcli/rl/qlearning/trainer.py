@@ -16,8 +16,9 @@ from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.exploration import Exploration
 from dellcli.rl.player.player import HOLD
 from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
-from dellcli.rl.policy import load_policy, store_policy
+from dellcli.rl.policy import store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
+from dellcli.rl.qlearning.fitting import fit_to_game, read_as_before, with_coding
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
 from dellcli.rl.rollout import CHANGE_ACTION, Outcome, Play, stack_play, wander, warm_up_length
@@ -30,41 +31,6 @@ SCHEDULE = 100_000  # the steps over which the schedules run where there is no b
 FIRST_EPSILON = 0.5
 EXPLORING_SHARE = 0.2  # of the budget, over which exploration falls
 REPORTS = 10
-
-
-def fit_to_game(
-    perception: Perception, network: type[Network], play: Play, earlier: Tensors | None
-) -> tuple[Tensors, Tensor]:
-    """What to store beside the network, and the codes of all frames but the first, (T - 1, N, codes)."""
-    return _with_coding(network, play, *perception.fit(play, earlier), earlier)
-
-
-def _with_coding(
-    network: type[Network], play: Play, fitted: Tensors, inputs: Tensor, earlier: Tensors | None
-) -> tuple[Tensors, Tensor]:
-    flat = inputs.flatten(0, 1)
-    actions = play.actions[1:].flatten()
-    coding = network.fit_coding(fitted, flat, actions)
-    if (
-        earlier
-        and fitted
-        and all(name in earlier and each.equal(earlier[name].to(each)) for name, each in fitted.items())
-    ):
-        # The inputs mean what they did, so the earlier network must get them on the same scale.
-        coding = {name: earlier[name].float() for name in {*coding, "mean"} if name in earlier}
-    fitted |= coding
-    return fitted, network.encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
-
-
-def read_as_before(
-    perception: Perception, network: type[Network], play: Play, earlier: Tensors | None
-) -> tuple[Tensors, Tensor]:
-    """As `fit_to_game`, for the very game that `earlier` was fitted to."""
-    assert earlier is not None
-    fitted = load_policy(earlier, "cpu")
-    inputs = list(map(perception.stream(fitted), play.frames, play.reset))[1:]
-    codes = network.encode(fitted, torch.cat(inputs), play.actions[1:].flatten())
-    return fitted, codes.unflatten(0, (len(inputs), -1))
 
 
 class Trainer:
@@ -236,7 +202,7 @@ class Trainer:
             self._fits_left = 0
         elif new is not None:
             algorithm = self.algorithm
-            fitted, codes = _with_coding(self.kind.cls, play, *self.perception.fit_calibrated(play, new), None)
+            fitted, codes = with_coding(self.kind.cls, play, *self.perception.fit_calibrated(play, new), None)
             self.fitted.clear()  # in place, since the algorithm holds it too
             self.fitted |= fitted
             self._begin_replay(play, codes)

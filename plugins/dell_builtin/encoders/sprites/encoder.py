@@ -1,7 +1,5 @@
 """The encoder whose features are a screen's sprites."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -21,20 +19,12 @@ from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, RIGHT, TOP
 from dell_builtin.encoders.sprites.stream import DOUBLED, SpriteStream, resized
 from dell_builtin.encoders.vae import ResnetVae
 from dellcli.interfaces import Explainer, Percept, Stream, Tensors, pretraining_games
-from dellcli.rl import STICK
+from dellcli.rl import STICK, TensorStream
 
 SAME_GAME = 0.9  # the share of two backgrounds that must agree
 SLOW = 2.0  # pixels in a decision
 SOUND = 8.0  # the obedience, in standard errors, from which a fit is not questioned
 CLEARLY_BETTER = 2.0  # likewise. A new fit has the advantage of being judged on its own frames
-
-
-@dataclass(frozen=True)
-class TensorStream:
-    stream: SpriteStream
-
-    def __call__(self, frames: Tensor, reset: Tensor) -> Tensor:
-        return torch.from_numpy(self.stream(frames.cpu().numpy(), reset.cpu().numpy())).to(frames.device)
 
 
 def _arrays(calibration: Tensors) -> dict[str, np.ndarray]:
