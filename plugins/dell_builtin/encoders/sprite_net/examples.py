@@ -14,11 +14,8 @@ from dell_builtin.encoders.chooser_training import are_steered
 from dell_builtin.encoders.sprites.calibration import NO_LEVELS, find_background
 from dell_builtin.encoders.sprites.features import size_class
 from dell_builtin.encoders.sprites.segmentation import (
-    BOTTOM,
-    LEFT,
     LEVEL,
-    RIGHT,
-    TOP,
+    centres,
     find_parts,
     match,
     merge,
@@ -58,10 +55,10 @@ def _of_play(play: ForkedPlay, rng: np.random.Generator) -> Iterator[tuple[np.nd
 
 def _maps(pair: np.ndarray, background: np.ndarray, steered: np.ndarray) -> np.ndarray:
     now, before = (merge(find_parts(each, background, NO_LEVELS, True), 0, True, True) for each in pair)
-    centres = _centres(now)
+    middles = centres(now)
     moves = np.zeros((len(now), 2))
     origins = match(now, before)
-    moves[origins >= 0] = centres[origins >= 0] - _centres(before)[origins[origins >= 0]]
+    moves[origins >= 0] = middles[origins >= 0] - centres(before)[origins[origins >= 0]]
     down, right = np.sign(moves.T) * np.sqrt(np.abs(moves.T) / BRISK).clip(max=1)
     values = np.zeros((len(MAPS), len(now)))
     values[SPRITE] = 1
@@ -70,14 +67,10 @@ def _maps(pair: np.ndarray, background: np.ndarray, steered: np.ndarray) -> np.n
     values[BRIGHT] = now[:, LEVEL] / 255
     values[[UP, DOWN, TO_LEFT, TO_RIGHT]] = np.clip([-down, down, -right, right], 0, 1)
     # A sprite is shared between the four nearest cells, which keeps its exact place.
-    places = centres / background.shape * CELLS - 0.5
+    places = middles / background.shape * CELLS - 0.5
     rows, columns = (1 - np.abs(places.T[..., None] - np.arange(CELLS))).clip(min=0)
     maps = (values[:, None] * rows.T) @ columns
     return np.rint(255 * maps.clip(max=1)).astype(np.uint8)
-
-
-def _centres(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, [TOP, LEFT]] + boxes[:, [BOTTOM, RIGHT]]) / 2
 
 
 def vary(frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:

@@ -84,10 +84,15 @@ def to_arrays(calibration: Calibration) -> dict[str, np.ndarray]:
     return own.pop("locator")._asdict() | own | {"version": np.array(calibration.version, np.int16)}
 
 
+def _as_compiled(array: np.ndarray) -> np.ndarray:
+    """Another type or order would have the kernels compiled again."""
+    return np.array(array, np.float32 if array.dtype.kind == "f" else None, order="C")
+
+
 def from_arrays(stored: Mapping[str, np.ndarray]) -> Calibration:
     """A policy keeps floats as float16. One of version 1 names no version, and has no motion."""
     own = {name: each for name, each in stored.items() if not name.startswith(CAPTURE)}
-    arrays = {name: np.array(each, np.float32 if each.dtype.kind == "f" else None) for name, each in own.items()}
+    arrays = {name: _as_compiled(each) for name, each in own.items()}
     version = int(arrays.pop("version", 1))
     if version > VERSION:
         raise DellError(f"The policy reads version {version} of the sprite features. Upgrade DeLL to play it.")

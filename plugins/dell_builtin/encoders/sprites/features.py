@@ -16,6 +16,7 @@ from dell_builtin.encoders.sprites.segmentation import (
     STILL,
     TOP,
     centre,
+    copy_box,
     find_parts,
     match,
     merge,
@@ -209,6 +210,17 @@ def _add_player(out: np.ndarray, shape: tuple, player: np.ndarray, last: np.ndar
 
 
 @kernel
+def _moving(parts: np.ndarray) -> np.ndarray:
+    """In place."""
+    count = 0
+    for n in range(len(parts)):
+        if parts[n, STILL] < parts[n, AREA]:
+            copy_box(parts[count], parts[n])
+            count += 1
+    return parts[:count]
+
+
+@kernel
 def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: Memory) -> np.ndarray:
     """uint8 (N, H, W) -> float32 (N, SIZE). `memory` moves on to these frames."""
     features = np.zeros((len(frames), SIZE), np.float32)
@@ -216,7 +228,8 @@ def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: M
     for env in range(len(frames)):
         frame, out, player = frames[env], features[env], memory.player[env]
         if reset[env]:
-            player[:], memory.counts[env] = game.locator.home, 0
+            player[0], player[1] = game.locator.home[0], game.locator.home[1]
+            memory.counts[env] = 0
         parts, last = find_parts(frame, game.background, game.locator.levels, bounded), player.copy()
         found = locate(game.locator, parts, last)
         if found >= 0:
@@ -230,12 +243,14 @@ def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: M
         else:
             memory.body[env] = 0
             out[MISSING] = 2
-        sprites = merge(parts[parts[:, STILL] < parts[:, AREA]], 0, True, bounded)
+        sprites = merge(_moving(parts), 0, True, bounded)
         _add_sprites(out, game, sprites, memory.sprites[env, : memory.counts[env]], player, memory.velocities[env])
         for n in range(CHANGES):
             out[n] = min(out[n], 0.5 + 0.5 * out[n])  # a crowd counts for less than its number
         _add_changes(out, frame, game.background, player)
         _add_solid(out, frame, player)
         _add_player(out, frame.shape, player, player if reset[env] else last)
-        memory.sprites[env, : len(sprites)], memory.counts[env] = sprites, len(sprites)
+        memory.counts[env] = len(sprites)
+        for n in range(len(sprites)):
+            copy_box(memory.sprites[env, n], sprites[n])
     return features

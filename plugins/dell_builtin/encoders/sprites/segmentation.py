@@ -57,6 +57,13 @@ def _connect_runs(frame: np.ndarray, runs: np.ndarray, parents: np.ndarray) -> i
 
 
 @kernel
+def copy_box(into: np.ndarray, box: np.ndarray) -> None:
+    """Assigning one array to another takes Numba seconds to compile."""
+    for field in range(FIELDS):
+        into[field] = box[field]
+
+
+@kernel
 def _absorb(boxes: np.ndarray, into: int, other: int) -> None:
     boxes[into, TOP] = min(boxes[into, TOP], boxes[other, TOP])
     boxes[into, BOTTOM] = max(boxes[into, BOTTOM], boxes[other, BOTTOM])
@@ -101,8 +108,7 @@ def merge(boxes: np.ndarray, gap: int, across_levels: bool, bounded: bool) -> np
                     break
                 into -= 1
             if into < 0:
-                for field in range(FIELDS):
-                    boxes[kept, field] = boxes[n, field]
+                copy_box(boxes[kept], boxes[n])
                 largest[kept] = largest[n]
                 kept += 1
             else:
@@ -130,8 +136,7 @@ def find_parts(frame: np.ndarray, background: np.ndarray, player_levels: np.ndar
     found = 0
     for n in range(count):
         if parents[n] == n and _is_small(runs, n) and (_has_moved(runs, n) or player_levels[runs[n, LEVEL]]):
-            for field in range(FIELDS):
-                runs[found, field] = runs[n, field]
+            copy_box(runs[found], runs[n])
             found += 1
     return merge(runs[: min(found, 4 * MAX_PARTS)], STRIPE_GAP, False, bounded)[:MAX_PARTS].copy()
 
@@ -144,6 +149,10 @@ def _has_moved(boxes: np.ndarray, n: int) -> bool:
 @kernel
 def centre(boxes: np.ndarray, n: int) -> tuple[float, float]:
     return (boxes[n, TOP] + boxes[n, BOTTOM]) / 2, (boxes[n, LEFT] + boxes[n, RIGHT]) / 2
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, [TOP, LEFT]] + boxes[:, [BOTTOM, RIGHT]]) / 2
 
 
 @kernel

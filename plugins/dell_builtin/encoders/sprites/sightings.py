@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dell_builtin.encoders.sprites.segmentation import AREA, BOTTOM, LEFT, RIGHT, TOP, match
+from dell_builtin.encoders.sprites.segmentation import AREA, BOTTOM, LEFT, RIGHT, TOP, centres, match
 from dellcli.rl import kernel
 
 Parts = list[list[np.ndarray]]  # the boxes of each environment's frames
@@ -25,7 +25,7 @@ class Sightings:
 
     @property
     def centres(self) -> np.ndarray:
-        return (self.boxes[:, [TOP, LEFT]] + self.boxes[:, [BOTTOM, RIGHT]]) / 2
+        return centres(self.boxes)
 
     @property
     def frames(self) -> int:
