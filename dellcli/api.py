@@ -60,14 +60,13 @@ def compare(paths: Paths, *, out: Paths = (), **flags: Any) -> Json:
 
 def load_results(paths: Paths, rename: dict[str, str] | None = None) -> "Results":
     """The runs at or under `paths` as tidy tables. They are checked and labelled as by `dell report`."""
-    from dellcli.reporting.finding import gather, sequential_runs, unfinished
+    from dellcli.reporting.finding import gather, unfinished
     from dellcli.reporting.leaderboard import leaderboard
     from dellcli.reporting.rankings import unfinished_note
     from dellcli.reporting.results import Results  # pandas is slow to import
 
     found = _paths(paths)
-    reports = gather(found)
-    board = leaderboard(reports, unfinished(found), rename=rename, sequential=sequential_runs(reports))
+    board = leaderboard(gather(found), unfinished(found), rename=rename)
     if board.unfinished:
         log.warning(unfinished_note(board.unfinished))
     return Results(board)
@@ -96,8 +95,7 @@ def tied_runs(folders: list[Path]) -> set[Path]:
     from dellcli.reporting.finding import gather
     from dellcli.reporting.leaderboard import leaderboard
 
-    reports = gather(folders)
-    board = leaderboard(reports, sequential=reports.keys())
+    board = leaderboard(gather(folders))
     return {path.parent for group in board.groups for row in group.tied() for path in row.paths}
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import hashlib
-import json
 import time
 from contextlib import ExitStack, suppress
 from importlib import metadata
@@ -26,7 +25,7 @@ from dellcli.registry.fingerprint import fingerprints, source_hash
 from dellcli.registry.provenance import provenance
 from dellcli.registry.sources import dell_sources, own_sources
 from dellcli.rl import SharedNetworkAgent
-from dellcli.storage import files
+from dellcli.storage import files, workfolder
 from dellcli.training.config import TrainingConfig
 from dellcli.training.lesson import Teacher
 
@@ -98,7 +97,7 @@ def _key(teacher: Teacher, untrained: SavedAgent, opening: np.ndarray, seeds: tu
         "libraries": _libraries(),
         "hardware": machine["hardware"] | {"cores": None},
     }
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+    return workfolder.digest(facts)
 
 
 @functools.cache

@@ -165,7 +165,9 @@ def with_spec(flags: BenchFlags) -> BenchFlags:
     own = read_spec(spec_path(flags.spec)).model_dump(include=BUDGET | RULES)
     overridden = BUDGET if flags.preset != "default" else set()
     if isinstance(flags, StreamFlags):
-        overridden = overridden | RULES - ({"references"} if own["episode_steps"] is None else set())
+        overridden = overridden | {"episode_steps", "switch"}
+        if own["episode_steps"]:  # its references are then for short episodes
+            overridden.add("references")
     return flags.model_copy(update={name: own[name] for name in own.keys() - overridden if not getattr(flags, name)})
 
 

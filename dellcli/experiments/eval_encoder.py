@@ -1,7 +1,5 @@
 """The paper's question: does pretraining help? Each encoder is set beside the same layers untrained."""
 
-import hashlib
-import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -30,7 +28,6 @@ from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute
 from dellcli.storage import files, workfolder
 from dellcli.storage.files import Json
-from dellcli.training.config import TrainingConfig
 from dellcli.training.new_agent import frozen_encoder
 
 log = logging.getLogger(__name__)
@@ -83,11 +80,7 @@ def eval_encoder(flags: EncoderFlags, shared: BenchFlags) -> tuple[EncoderReport
 
 
 def _once(folder: Path, kind: str, facts: object, work: Callable[[], Json]) -> Json:
-    return workfolder.once(folder, f"{kind}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]}", work)
-
-
-def _described(config: TrainingConfig) -> Json:
-    return {key: each for key, each in config.describe().items() if key != "threads"}
+    return workfolder.once(folder, f"{kind}-{workfolder.digest(facts)}", work)
 
 
 def _probed(entrant: Entrant, games: list[str], seed: int, folder: Path) -> EncoderRow:
@@ -113,7 +106,7 @@ def _played(
         return {"scores": scores}
 
     config = replace(entrant.config, capture=draw_capture(screen, seed)).playing([game])
-    scores = _once(folder, "lesson", [_described(config), game, seed], work)["scores"]
+    scores = _once(folder, "lesson", [workfolder.identity(config.describe()), game, seed], work)["scores"]
     return PlayedLesson(game=game, seed=seed, scores=scores, normalised=references[game].normalise(fmean(scores)))
 
 

@@ -8,7 +8,7 @@ from dellcli.config import Options
 from dellcli.errors import DellError
 from dellcli.reporting import tidy
 from dellcli.reporting.export import write_figures
-from dellcli.reporting.finding import gather, sequential_runs, unfinished
+from dellcli.reporting.finding import gather, unfinished
 from dellcli.reporting.latex import to_latex
 from dellcli.reporting.leaderboard import Leaderboard, leaderboard
 from dellcli.reporting.page import comparison_page
@@ -46,9 +46,7 @@ def compare(flags: ReportFlags) -> Compared:
         raise DellError(f"{clash[0]} is one of the reports to compare. Choose another --out.")
     if flags.figures and flags.figures.is_file():
         raise DellError(f"--figures needs a folder, and {flags.figures} is a file.")
-    board = leaderboard(
-        reports, unfinished(flags.paths), flags.against, flags.rename, flags.columns, sequential_runs(reports)
-    )
+    board = leaderboard(reports, unfinished(flags.paths), flags.against, flags.rename, flags.columns)
     for path, writer in writers.items():
         files.write_bytes(path, writer(board).encode())
     return Compared(board, write_figures(board, flags.figures) if flags.figures else [])

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from dellcli.benchmark.sequential import sequential_verdicts
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, verdicts
 from dellcli.errors import DellError, suggest
 from dellcli.reporting.comparison import Comparison, compare_rows
-from dellcli.reporting.finding import Unfinished
+from dellcli.reporting.finding import Unfinished, sequential_runs
 from dellcli.reporting.labels import answers_to, entrant, labels
 from dellcli.reporting.measures import MEASURES
 from dellcli.reporting.rows import Row, make_row
@@ -87,14 +87,13 @@ def leaderboard(
     against: str | None = None,
     rename: Mapping[str, str] | None = None,
     columns: Sequence[str] = (),
-    sequential: Collection[Path] = (),
 ) -> Leaderboard:
-    """`sequential` names the reports of sweeps that went on until they were decided."""
     for unknown in (column for column in columns if column not in MEASURES):
         raise DellError(f"--columns: there is no metric '{unknown}'.{suggest(unknown, MEASURES)}")
     groups = [_group(_rows(runs)) for runs in _grouped(reports, conditions)]
     groups.sort(key=lambda group: -group.conditions["protocol_version"])
     _rename(groups, rename or {})
+    sequential = sequential_runs(reports)
     for number, group in enumerate(groups, 1):
         group.sequential = any(path in sequential for row in group.rows for path in row.paths)
         judge = sequential_verdicts if group.sequential else verdicts

@@ -22,10 +22,14 @@ FINGERPRINTS = "fingerprints"
 BEHAVIOUR = "behaviour"
 
 
+def digest(facts: Any) -> str:
+    """A name for work that depends on these facts, which must be JSON."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+
+
 def default_folder(label: str, config: Json) -> Path:
     """The one under runs/ that holds this work already, or else a new one that is named after it."""
-    digest = hashlib.sha256(json.dumps(_identity(config), sort_keys=True).encode()).hexdigest()
-    named = Path("runs") / f"{label}-{digest[:8]}"
+    named = Path("runs") / f"{label}-{digest(identity(config))[:8]}"
     if named.exists():
         return named
     return next((folder for folder, held in _namesakes(named) if not changes(held, config)), named)
@@ -47,14 +51,14 @@ def _held(folder: Path) -> Json:
 def changes(held: Json, config: Json) -> list[str]:
     """What makes `config` other work than the one that a folder holds."""
     config = json.loads(json.dumps(config))
-    return list(differences(_identity(_completed(held, config)), _identity(config)))
+    return list(differences(identity(_completed(held, config)), identity(config)))
 
 
-def _identity(config: Any) -> Any:
+def identity(config: Any) -> Any:
     """Without the number of threads, which belongs to the machine. A component's own options all count."""
     if not isinstance(config, dict):
         return config
-    return {key: each if key == "options" else _identity(each) for key, each in config.items() if key != "threads"}
+    return {key: each if key == "options" else identity(each) for key, each in config.items() if key != "threads"}
 
 
 def _completed(held: Any, config: Any) -> Any:
