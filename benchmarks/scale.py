@@ -1,4 +1,4 @@
-"""DeLL(57, 114) at a small budget; then its agent at 5, 57 and 1,000 tasks, and under a changing game."""
+"""DeLL(50, 100) at a small budget; then its agent at 5, 50 and 1,000 tasks, and under a changing game."""
 
 import copy
 import re
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,13 +21,13 @@ from dellcli.benchmark.metrics import revisits, with_owners
 from dellcli.benchmark.records import Report, read_report
 from dellcli.benchmark.session import inference_ms
 from dellcli.envs.play import OPENING_STEPS, watch
+from dellcli.envs.screen import to_frames
 from dellcli.runtime import compute
 from dellcli.storage import workfolder
 from dellcli.storage.files import Json
 
 RUN = WORK / "scale" / "run"
-FLAGS = "--method ego --alpha 57 --beta 114 --switch first --learn-steps 1024 --episodes 1"
-FLAGS += " --set learner.envs=2 --threads 1"
+FLAGS = "--alpha 50 --beta 100 --switch auto --seed 1 --learn-steps 2048 --episodes 1 --set learner.envs=2 --threads 1"
 STRETCH = 100  # frames of each game before the next takes its place
 
 
@@ -46,8 +47,8 @@ def run() -> Json:
 
 def by_session(report: Report, peaks: Json) -> list[Json]:
     rows, named = [], [game == taken for game, taken in revisits(report, report.config.switch, report.protocol_version)]
-    for number, (session, owners) in enumerate(with_owners(report), 1):
-        games = len({*owners.values(), session.game})
+    for number, session in enumerate(report.sessions, 1):
+        games = len({each.game for each in report.sessions[:number]})
         right = named[: number - games]  # every session but a game's first is a revisit
         rows.append(
             {"session": number, "games": games, "MI": session.inference_ms}
@@ -72,18 +73,20 @@ def with_tasks(count: int) -> SavedAgent:
 
 
 def by_size(openings: dict[str, np.ndarray]) -> Json:
-    agents, frames, result = {count: with_tasks(count) for count in (5, 57, 1000)}, next(iter(openings.values())), {}
-    times = np.median([[inference_ms(saved.agent, frames, 0) for saved in agents.values()] for _ in range(15)], 0)
+    agents = {count: with_tasks(count) for count in (5, 50, 1000)}
+    screens = next(iter(openings.values()))
+    result = {}
+    times = np.median([[inference_ms(saved.agent, screens, 0) for saved in agents.values()] for _ in range(15)], 0)
     for (count, saved), milliseconds in zip(agents.items(), times, strict=True):
         with tempfile.TemporaryDirectory() as scratch:
             saved.save(Path(scratch))
             started = time.perf_counter()
             SavedAgent.load(Path(scratch))
             loading = time.perf_counter() - started
-        games = [saved.game_of(task) for task in range(min(count, len(openings)))]
-        right = np.mean([saved.game_of(saved.agent.identify(openings[game]).task) == game for game in games])
+        games = {saved.game_of(task) for task in range(count)} - {None}
+        right = sum(saved.game_of(saved.agent.identify(to_frames(openings[game])).task) == game for game in games)
         result[str(count)] = {"MI": milliseconds, "MI_ratio": milliseconds / times[0], "load_seconds": loading}
-        result[str(count)] |= {"accuracy": right} | saved.sizes().model_dump()
+        result[str(count)] |= {"real_games": len(games), "named_right": right} | saved.sizes().model_dump()
     return result
 
 
@@ -114,7 +117,7 @@ def draw(rows: list[Json]) -> None:
 def main() -> None:
     peaks, report = workfolder.once(RUN.parent, "peaks", run), read_report(RUN)
     rows = by_session(report, peaks)
-    openings = {game.name: watch(game.name, OPENING_STEPS, 1)[0] for game in report.games}
+    openings = {game.name: watch(game.name, OPENING_STEPS, 1, full_screen=True)[0] for game in report.games}
     played = [owners[each.task] == each.game for each, owners in with_owners(report) if each.mode == "evaluate"]
     draw(rows)
     with compute.torch_threads(1):
@@ -122,6 +125,7 @@ def main() -> None:
             "flags": FLAGS,
             "metrics": report.metrics.model_dump(exclude={"MAR"}),
             "right_policy": np.mean(played),
+            "reasons": Counter(each.reason for each in report.sessions),
         }
         save("scale", content | {"tasks": by_size(openings), "changing": changing(openings), "sessions": rows})
 

@@ -16,6 +16,7 @@ from dellcli.training.config import configure_training
 
 GAMES = ("SpaceInvaders", "Assault", "Carnival")
 EPISODES = 16
+SEED = 1
 MARGIN = 0.9  # DeLL's steps for equal time are estimated, so it is given a little less
 
 
@@ -23,7 +24,7 @@ def summary(steps: int, seconds: float, scores: list[float]) -> Json:
     return {"steps": steps, "seconds": seconds} | mean_and_error(scores)
 
 
-def ours(game: str, steps: int, seed: int = 0, method: str = "ego") -> Json:
+def ours(game: str, steps: int, seed: int = SEED, method: str | None = None) -> Json:
     config = configure_training(
         AgentFlags(method=method, learn_steps=steps, episodes=EPISODES, threads=1, device="cpu")
     )
@@ -31,7 +32,7 @@ def ours(game: str, steps: int, seed: int = 0, method: str = "ego") -> Json:
     return summary(steps, lesson.learn_seconds, lesson.scores)
 
 
-def theirs(game: str, steps: int, seed: int = 0) -> Json:
+def theirs(game: str, steps: int, seed: int = SEED) -> Json:
     with compute.torch_threads(1):
         actor, seconds = sb3.train(game, steps, seed)
         return summary(steps, seconds, play(game, actor, EPISODES, seed))
@@ -49,7 +50,7 @@ def main() -> None:
     steps = parser.parse_args().steps
     folder = WORK / f"versus-sb3-{steps}"
     rows = {game: workfolder.once(folder, game, partial(compare, game, steps)) for game in GAMES}
-    save("versus-sb3", {"episodes": EPISODES, "games": rows})
+    save("versus-sb3", {"episodes": EPISODES, "seed": SEED, "games": rows})
 
 
 if __name__ == "__main__":
