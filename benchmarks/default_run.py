@@ -25,17 +25,28 @@ FLAGS = "--alpha 5 --beta 10 --seed 1"
 COUNTED = """
 import atexit, collections, json, pathlib, psutil
 from dellcli.cli.main import main
+from dellcli.envs import play
 from dellcli.envs.vector import GameEnv
 
 steps, init, send = collections.Counter(), GameEnv.__init__, GameEnv.send
+share_out = getattr(play, "share_out", None)
+
+def name_of(game):
+    return game if isinstance(game, str) else game.game.name
 
 def named(self, game, *arguments, **options):
-    self.counted = game
+    self.counted = name_of(game)
     init(self, game, *arguments, **options)
 
 def counted(self, actions):
     steps[self.counted] += self.num_envs
     send(self, actions)
+
+def counted_in_workers(jobs, cores):
+    results = share_out(jobs, cores)
+    if cores > 1:
+        steps[name_of(jobs[0].args[0].args[0])] += sum(played for _, played in results)
+    return results
 
 @atexit.register
 def show():
@@ -43,7 +54,7 @@ def show():
     statuses = [pathlib.Path(f"/proc/{each.pid}/status").read_text() for each in processes]
     print(json.dumps([steps, statuses, sum(sum(each.cpu_times()[:2]) for each in processes)]))
 
-GameEnv.__init__, GameEnv.send = named, counted
+GameEnv.__init__, GameEnv.send, play.share_out = named, counted, counted_in_workers
 main()
 """
 

@@ -58,9 +58,9 @@ def play(
     quotas = [len(range(n, episodes, count)) for n in range(count)]
     seeds = [derive(seed, n) for n in range(count)]
     cores = min(threads, count)
-    owner, _, found = locate(game)
-    make = partial(GameEnv, found.name, 1, 1, max_frames, full_screen, protocol, capture)
-    if count > 1 and isinstance(actor, Divisible) and owner == "atari":  # a worker may not know a plugin's games
+    located = locate(game)  # here, so that no worker has to load the plugins
+    make = partial(GameEnv, located, 1, 1, max_frames, full_screen, protocol, capture)
+    if count > 1 and isinstance(actor, Divisible) and located.owner == "atari":  # a plugin's may not pickle
         parts = zip(actor.divide(count), seeds, quotas, strict=True)
         results = share_out([partial(_play, make, part, [seed], [quota]) for part, seed, quota in parts], cores)
     else:

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from dellcli.envs.capture import Capture
 from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES, EnvRequest
-from dellcli.envs.installed import locate
+from dellcli.envs.installed import Located, locate
 from dellcli.envs.screen import SIZE, to_frames
 from dellcli.errors import DellError
 from dellcli.runtime.seeds import derive
@@ -36,7 +36,7 @@ class GameEnv(VectorEnv):
 
     def __init__(
         self,
-        game: str,
+        game: str | Located,
         num_envs: int,
         threads: int = 1,
         max_frames: int = MAX_FRAMES,
@@ -45,7 +45,7 @@ class GameEnv(VectorEnv):
         capture: Capture | None = None,
         shared_threads: int = 1,
     ) -> None:
-        _, environment, found = locate(game)
+        _, environment, found = locate(game) if isinstance(game, str) else game
         request = EnvRequest(
             game=found,
             num_envs=num_envs,
