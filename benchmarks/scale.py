@@ -27,7 +27,7 @@ from dellcli.storage import workfolder
 from dellcli.storage.files import Json
 
 RUN = WORK / "scale" / "run"
-FLAGS = "--alpha 50 --beta 100 --switch auto --seed 1 --learn-steps 2048 --episodes 1 --set learner.envs=2 --threads 1"
+FLAGS = "--alpha 50 --beta 100 --switch auto --seed 1 --learn-steps 1024 --episodes 1 --set learner.envs=2 --threads 1"
 STRETCH = 100  # frames of each game before the next takes its place
 
 

@@ -46,7 +46,7 @@ def compare(game: str, steps: int) -> Json:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=16_384)
+    parser.add_argument("--steps", type=int, default=8192)
     steps = parser.parse_args().steps
     folder = WORK / f"versus-sb3-{steps}"
     rows = {game: workfolder.once(folder, game, partial(compare, game, steps)) for game in GAMES}

@@ -23,16 +23,16 @@ from dellcli.training import mapper as fitting
 from dellcli.training.config import SPOT_FRAMES, SPOT_GAMES, TrainingConfig, is_heavy
 from dellcli.training.lesson import PROBE_EPISODES
 
-STEPS_PER_EPISODE = 1200
+STEPS_PER_EPISODE = 1600
 TIMED_STEPS = 200
 TIMED_FRAMES = 16
 TIMED_UPDATES = 3
-PARALLEL = 0.75  # the share of the work that further cores speed up
+PARALLEL = 0.7  # the share of the work that further cores speed up
 GPU_SPEED = 20  # a guess at how many cores a GPU is worth to an encoder
 EMULATED_GAME = "SpaceInvaders"  # stands for the games of the default dataset
 
 # Processor time, in steps of the bare emulator.
-LEARNING_STEP, SCORING_STEP = 2.0, 1.4
+LEARNING_STEP, SCORING_STEP = 2.2, 1.4
 CAPTURED_STEP = 2.0  # more, to spoil a screen and to restore it
 HEAVY_STEP = 6.0  # with a large network learning on the processor
 ALONE_LEARNING, ALONE_PLAYING = 6.0, 2.5  # in a stream, where no other environment shares a step's overhead
