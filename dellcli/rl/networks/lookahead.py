@@ -19,7 +19,7 @@ from dellcli.rl.player.mlp import HEADS, head_halves
 
 
 def used_terms(mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The directions that a game uses, and for each action which of their terms it takes. Most games use a third."""
+    """The directions that a game uses, and for each action which of their terms it takes."""
     directions = np.unique(DIRECTION_OF[mask.numpy() == 0])
     places = np.searchsorted(directions, DIRECTION_OF) % len(directions)  # any term will do for a masked action
     return torch.from_numpy(directions), torch.from_numpy(2 * places + BUTTON_OF)
