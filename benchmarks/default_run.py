@@ -23,30 +23,32 @@ FLAGS = "--alpha 5 --beta 10 --seed 1"
 
 # It counts each game's steps, and as it ends prints them with the memory and processor time of it and its workers.
 COUNTED = """
-import atexit, collections, json, pathlib, psutil
-from dellcli.cli.main import main
+import atexit, collections, inspect, json, pathlib, psutil
 from dellcli.envs import play
 from dellcli.envs.vector import GameEnv
 
-steps, init, send = collections.Counter(), GameEnv.__init__, GameEnv.send
-share_out = getattr(play, "share_out", None)
-
-def name_of(game):
-    return game if isinstance(game, str) else game.game.name
+steps, init, send, plain_play = collections.Counter(), GameEnv.__init__, GameEnv.send, play.play
 
 def named(self, game, *arguments, **options):
-    self.counted = name_of(game)
+    self.counted = game if isinstance(game, str) else game.game.name
     init(self, game, *arguments, **options)
 
 def counted(self, actions):
     steps[self.counted] += self.num_envs
     send(self, actions)
 
-def counted_in_workers(jobs, cores):
-    results = share_out(jobs, cores)
-    if cores > 1:
-        steps[name_of(jobs[0].args[0].args[0])] += sum(played for _, played in results)
-    return results
+# Whole episodes may be played in workers, so their steps are taken from `advance` in place of `send`.
+def counted_play(game, *arguments, **options):
+    call = inspect.signature(plain_play).bind(game, *arguments, **options)
+    before, theirs = steps[game], call.arguments.get("advance")
+
+    def advance(played):
+        steps[game] = before + played
+        if theirs:
+            theirs(played)
+
+    call.arguments["advance"] = advance
+    return plain_play(*call.args, **call.kwargs)
 
 @atexit.register
 def show():
@@ -54,7 +56,8 @@ def show():
     statuses = [pathlib.Path(f"/proc/{each.pid}/status").read_text() for each in processes]
     print(json.dumps([steps, statuses, sum(sum(each.cpu_times()[:2]) for each in processes)]))
 
-GameEnv.__init__, GameEnv.send, play.share_out = named, counted, counted_in_workers
+GameEnv.__init__, GameEnv.send, play.play = named, counted, counted_play
+from dellcli.cli.main import main
 main()
 """
 

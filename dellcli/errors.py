@@ -35,5 +35,7 @@ def validate(model: type[Model], data: Any, source: object) -> Model:
             hint = suggest(where, model.model_fields) if len(fault["loc"]) == 1 else ""
             raise DellError(f"{source}: unknown key '{where}'.{hint}") from None
         problem = "expected keys and values" if fault["type"] == "model_type" else fault["msg"]
-        problem = problem.removeprefix("Value error, ") + "." * (problem[-1] not in ".?")
+        problem = problem.removeprefix("Value error, ")
+        if not problem.endswith((".", "?")):
+            problem += "."
         raise DellError(f"{source}: {where + ': ' if where else ''}{problem}") from None

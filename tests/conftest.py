@@ -14,6 +14,8 @@ from hypothesis import settings
 
 from dellcli.cli.main import main
 from dellcli.config import AgentFlags
+from dellcli.envs import pool
+from dellcli.envs.machine import Machine
 from dellcli.training.config import configure_training
 from dellcli.training.new_agent import new_agent
 
@@ -62,11 +64,6 @@ def untrained(**flags):
     return new_agent(training(**flags), 0)
 
 
-def machines_of(emulator):
-    """Of one that plays in this process."""
-    return emulator._shares[0].lane._rack.groups[emulator._key][1]
-
-
 def scores_of(report):
     return [each["scores"] for each in report["sessions"] + report["closing"]]
 
@@ -88,6 +85,20 @@ def own_chance():
     random.seed(0)
     np.random.seed(0)
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def loaded_machines(monkeypatch):
+    """Each machine that this process loads during the test, which starts with none to reuse."""
+    loaded = []
+
+    def load(cartridge):
+        loaded.append(Machine(cartridge))
+        return loaded[-1]
+
+    monkeypatch.setattr(pool.POOL, "idle", [])
+    monkeypatch.setattr(pool, "Machine", load)
+    return loaded
 
 
 @pytest.fixture(scope="session")

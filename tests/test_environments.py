@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
-from conftest import TINY, machines_of
+from conftest import TINY
 from gymnasium.wrappers import vector
 
 from dellcli.benchmark.references import measure_minimum
@@ -89,7 +89,7 @@ def test_an_episode_starts_with_fewer_no_ops_than_the_limit():
     assert frames == {0, 1, 2}
 
 
-def test_a_score_that_wraps_round_pays_the_points_that_were_won():
+def test_a_score_that_wraps_round_pays_the_points_that_were_won(loaded_machines):
     """The score's three bytes are set to 999,950, which is paid like any other rise, and the next catch wraps it."""
     request = EnvRequest(
         game=find_game("Asterix"), num_envs=1, threads=1, max_steps=999, full_screen=True, protocol="dell"
@@ -97,7 +97,7 @@ def test_a_score_that_wraps_round_pays_the_points_that_were_won():
     with closing(Emulator(Cartridge("asterix"), request)) as env:
         env.reset(seed=[0])
         for address, digits in {0x5E: 0x99, 0x5F: 0x99, 0x60: 0x50}.items():
-            machines_of(env)[0].ale.setRAM(address, digits)
+            loaded_machines[0].ale.setRAM(address, digits)
         rewards = []
         for step in range(200):
             env.send(np.array([2 + step // 10 % 4]))

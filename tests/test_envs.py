@@ -1,18 +1,19 @@
+import os
 from contextlib import ExitStack, closing
 
 import numpy as np
+import psutil
 import pytest
 from ale_py import roms
-from conftest import machines_of
 
 from dellcli import DellError
 from dellcli.envs.console import Console
 from dellcli.envs.games import all_games, benchmark_games, pretraining_games
 from dellcli.envs.installed import find_game, game_actions
-from dellcli.envs.lanes import lanes
 from dellcli.envs.play import holding_actor, play, random_actor, watch
 from dellcli.envs.screen import spread, to_frame
 from dellcli.envs.vector import GameEnv
+from dellcli.envs.workers import run_jobs
 
 
 def test_the_table_holds_every_playable_rom():
@@ -87,16 +88,16 @@ def test_neighbouring_seeds_share_no_stream():
 
 
 @pytest.mark.parametrize("game", ["AirRaid", "Qbert"])
-def test_a_reused_emulator_plays_as_a_new_one(game):
+def test_a_reused_emulator_plays_as_a_new_one(game, loaded_machines):
     def played(seed, steps):
         with closing(GameEnv(game, 3, max_frames=404)) as env:
             rng, frames = np.random.default_rng(seed), [env.reset(seed=seed)[0]]
             frames += [env.step(rng.integers(18, size=3))[0] for _ in range(steps)]
-            return machines_of(env._copies), np.array(frames)
+            return np.array(frames)
 
-    lanes(1)[0]._rack.idle.clear()
-    (new, first), _, (reused, again) = played(1, 120), played(2, 77), played(1, 120)
-    assert new == reused and np.array_equal(first, again)
+    first, other, again = played(1, 120), played(2, 77), played(1, 120)
+    assert len(loaded_machines) == 3
+    assert np.array_equal(first, again) and not np.array_equal(first[:78], other)
 
 
 def test_environments_that_share_workers_get_their_own_results_in_any_order():
@@ -118,7 +119,7 @@ def test_environments_that_share_workers_get_their_own_results_in_any_order():
 def test_a_worker_that_dies_is_an_error_once_and_is_then_replaced():
     with closing(GameEnv("Pong", 2, threads=2)) as env:
         env.reset(seed=0)
-        lanes(2)[0]._worker._process.kill()
+        psutil.Process(run_jobs([os.getpid], 2)[0]).kill()
         with pytest.raises(DellError, match="process ended"):
             env.step([0, 0])
     assert play("Breakout", holding_actor(0), 2, 0, threads=2, max_frames=40) == [0, 0]

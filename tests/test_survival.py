@@ -44,13 +44,6 @@ for point in itertools.count():
     if os.wait()[1] == 0:
         break
 """
-BUSY_WORKERS = """
-import time
-from dellcli.runtime.worker import Call, run_apart
-
-calls = {n: Call(time.sleep, (60,)) for n in range(2)}
-list(run_apart(calls, 2, lambda n: n and print("busy", flush=True)))
-"""
 
 
 def start(*arguments):
@@ -132,18 +125,9 @@ def test_stopping_a_sweep_stops_its_runs():
     with start("sweep", "--seeds", "0,1", "--jobs", 2, "--method", "ego") as process:
         wait_for(process, "Started ego-5x10-seed1")
         children = psutil.Process(process.pid).children()
+        runs = [child for child in children if "--process-name" in child.cmdline()]  # the rest are loky's own
         process.terminate()
-    assert process.returncode == 143 and len(children) == 2 and not psutil.wait_procs(children, timeout=20)[1]
-
-
-def test_workers_need_no_main_guard_and_end_when_their_parent_is_killed():
-    Path("script.py").write_text(BUSY_WORKERS)
-    with subprocess.Popen([sys.executable, "script.py"], stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout.readline() == "busy\n"
-        children = psutil.Process(process.pid).children()
-        process.kill()
-    alive = psutil.wait_procs(children, timeout=3)[1]
-    assert len(children) == 2 and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    assert process.returncode == 143 and len(runs) == 2 and not psutil.wait_procs(children, timeout=20)[1]
 
 
 def test_a_forked_daemonic_worker_plays_and_computes_as_its_parent_did():
@@ -179,7 +163,7 @@ def test_a_sweep_starts_as_many_runs_as_its_container_holds(membership, limits, 
         files.write_bytes(Path(name), f"{text}\n".encode())
     monkeypatch.setattr(cgroups, "MOUNT", Path())
     monkeypatch.setattr(cgroups, "MEMBERSHIP", Path("membership"))
-    monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**12))
     monkeypatch.setattr("psutil.Process.memory_info", lambda process: SimpleNamespace(rss=5 * 10**8))
     assert local_jobs(SweepFlags(), {}) == jobs

@@ -2,16 +2,18 @@
 
 import functools
 from contextlib import closing
+from itertools import repeat
 
 import numpy as np
 from ale_py import AtariEnv
 
-from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
+from dellcli.envs.environment import MAX_FRAMES
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
-from dellcli.envs.rom import RULES, action_indices
+from dellcli.envs.rom import RULES
 from dellcli.envs.score import ScoreCounter
 from dellcli.envs.screen import is_colourless
+from dellcli.envs.step import joystick_actions, play_step
 from dellcli.envs.vector import GameEnv
 
 FPS = 15
@@ -33,25 +35,17 @@ class Console:
             full_action_space=True,
             max_num_frames_per_episode=MAX_FRAMES,
         )
-        self.actions = self.env.ale.getLegalActionSet()
-        self.indices = action_indices(len(self.actions))
+        self.actions = joystick_actions(self.env.ale)
         self.screen, _ = self.env.reset(seed=seed)
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
         self.counter = ScoreCounter()
 
     def step(self, action: int) -> None:
-        ale, screens, greys = self.env.ale, [], []
-        for frame in range(FRAME_SKIP):
-            reward = ale.act(self.actions[self.indices[action]])
-            self.over = ale.game_over()
-            self.score += self.counter.points(reward)
-            if frame >= FRAME_SKIP - 2 or self.over:  # many games draw sprites on alternate frames
-                screens.append(ale.getScreenRGB())
-                greys.append(ale.getScreenGrayscale())
-            if self.over:
-                break
-        self.screen, self.grey = np.max(screens, 0), np.max(greys, 0)
+        ale = self.env.ale
+        held = repeat(self.actions[action])  # this emulator draws the sticky actions itself
+        reward, self.over, [self.screen, self.grey] = play_step(ale, held, ale.getScreenRGB, ale.getScreenGrayscale)
+        self.score += self.counter.points(reward)
 
     def close(self) -> None:
         self.env.close()
@@ -86,8 +80,9 @@ def colourless_levels(game: str) -> np.ndarray:
     """
     counts = np.eye(256)
     with closing(Console(game, 0)) as console:
-        for step in range(COLOURLESS_FRAMES):
-            screen = console.env.step(console.indices[step // 40 % 5])[0][::2, ::2]
-            if step % 10 == 0 and is_colourless(screen):
-                np.add.at(counts, (screen[..., 0], console.env.ale.getScreenGrayscale()[::2, ::2]), 2)
+        ale = console.env.ale
+        for frame in range(COLOURLESS_FRAMES):
+            ale.act(console.actions[frame // 40 % 5])
+            if frame % 10 == 0 and is_colourless(screen := ale.getScreenRGB()[::2, ::2]):
+                np.add.at(counts, (screen[..., 0], ale.getScreenGrayscale()[::2, ::2]), 2)
     return counts.argmax(1).astype(np.uint8)

@@ -1,25 +1,20 @@
 """Copies of an Atari game as a vector environment, shared among the cores."""
 
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from dellcli.envs.environment import EnvRequest
-from dellcli.envs.lanes import Lane, lanes
 from dellcli.envs.machine import Cartridge
-from dellcli.envs.rack import Settings
+from dellcli.envs.pool import Settings
 from dellcli.envs.rom import RULES, facts
 from dellcli.envs.screen import SIZE
+from dellcli.envs.workers import workers
 
 _keys = count()
-
-
-class Share(NamedTuple):
-    lane: Lane
-    envs: np.ndarray  # the numbers of those that it plays
 
 
 class Emulator(VectorEnv):
@@ -30,13 +25,14 @@ class Emulator(VectorEnv):
         shape = facts(cartridge.rom).screen if request.full_screen else (SIZE, SIZE)
         self.single_observation_space = Box(0, 255, shape, np.uint8)
         self._key = next(_keys)
-        chosen = lanes(max(request.threads, request.shared_threads))[: request.threads]
-        self._shares = [*map(Share, chosen, np.array_split(np.arange(self.num_envs), len(chosen)))]
+        chosen = workers(max(request.threads, request.shared_threads))[: request.threads]
+        numbers = np.array_split(np.arange(self.num_envs), len(chosen))
+        self._envs_of = dict(zip(chosen, numbers, strict=True))
         settings = Settings(cartridge, RULES[request.protocol], request.max_steps, request.full_screen)
-        self._tickets: list[Any] = []  # of the order that is under way, one for each share
-        for lane, envs in self._shares:
-            lane.load += len(envs)
-            self._tickets.append(lane.send("open", self._key, settings, len(envs)))
+        self._tickets: list[Any] = []  # of the order that is under way, one for each worker
+        for worker, envs in self._envs_of.items():
+            worker.load += len(envs)
+            self._tickets.append(worker.send("open", self._key, settings, len(envs)))
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         due = np.array((options or {}).get("reset_mask", [True] * self.num_envs))
@@ -52,20 +48,20 @@ class Emulator(VectorEnv):
         return np.array(screens), *map(np.array, outcome), {"lives": np.array(lives), "final_obs": final}
 
     def close_extras(self, **kwargs: Any) -> None:
-        for lane, envs in self._shares:
-            lane.load -= len(envs)
-            if not lane.broken:
-                lane.recv(lane.send("close", self._key))
+        for worker, envs in self._envs_of.items():
+            worker.load -= len(envs)
+            if not worker.broken:
+                worker.recv(worker.send("close", self._key))
 
     def _send(self, order: str, *columns: np.ndarray) -> None:
         self._results()
-        for lane, envs in self._shares:
-            self._tickets.append(lane.send(order, self._key, *(column[envs].tolist() for column in columns)))
+        for worker, envs in self._envs_of.items():
+            self._tickets.append(worker.send(order, self._key, *(column[envs].tolist() for column in columns)))
 
     def _results(self) -> list[Any]:
         tickets = self._tickets
         self._tickets = []
-        return [share.lane.recv(ticket) for share, ticket in zip(self._shares, tickets, strict=False)]
+        return [worker.recv(ticket) for worker, ticket in zip(self._envs_of, tickets, strict=False)]
 
     def _columns(self) -> list[tuple]:
         return list(zip(*(row for rows in self._results() for row in rows), strict=True))

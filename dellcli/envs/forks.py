@@ -10,20 +10,18 @@ import numpy as np
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game, game_actions
 from dellcli.envs.machine import Cartridge, Machine
+from dellcli.envs.random_play import BEAT, CHANGE_ACTION, NEAR_PLAYER
 from dellcli.envs.rom import RULES
 from dellcli.errors import DellError
 from dellcli.runtime.seeds import derive
 
-RUNS = 16  # these four are as in the warm-up of a lesson
+RUNS = 16  # these two are as in the warm-up of a lesson
 STEPS = 256
-BEAT = 2  # steps
-CHANGE_ACTION = 0.3  # the chance of it, at each beat
 
 FORK_EVERY = 12  # steps
 STICK_WAYS = (2, 3, 4, 5)  # up, right, left and down
 HELD = 2  # steps
 WHOLE_SCENE = 1500  # pixels. If as many differ, the stick has moved the view
-TOLERANCE = (14, 10)  # the rows and columns from a steered pixel within which a place counts as the player's
 
 
 @dataclass(frozen=True)
@@ -85,4 +83,4 @@ def _steered(machine: Machine) -> np.ndarray:
 
 def is_on_player(steered: np.ndarray, place: np.ndarray) -> bool:
     """Of one fork's bool (H, W), and a row and column."""
-    return bool((np.abs(np.argwhere(steered) - place) <= TOLERANCE).all(1).any())
+    return bool((np.abs(np.argwhere(steered) - place) <= NEAR_PLAYER).all(1).any())

@@ -5,14 +5,15 @@ once, goes back to a clone of its first state for each seed, and draws the stick
 """
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-from ale_py import ALEInterface
+from ale_py import Action, ALEInterface
 
-from dellcli.envs.environment import FRAME_SKIP
-from dellcli.envs.rom import Rules, action_indices, rom_path
+from dellcli.envs.rom import Rules, rom_path
 from dellcli.envs.score import ScoreCounter
+from dellcli.envs.step import joystick_actions, play_step
 
 DRAWS = 512  # frames for which the chances are drawn at once
 
@@ -45,8 +46,7 @@ class Machine:
             self.ale.setMode(cartridge.mode)
         if cartridge.difficulty:
             self.ale.setDifficulty(cartridge.difficulty)
-        legal = self.ale.getLegalActionSet()
-        self._actions = [legal[index] for index in action_indices(len(legal))]
+        self._actions = joystick_actions(self.ale)
         self._first_state = self.ale.cloneState()
 
     def seed(self, seed: int, rules: Rules) -> None:
@@ -66,29 +66,21 @@ class Machine:
 
     def step(self, action: int) -> tuple[int, bool]:
         """The reward, and whether the game is over."""
-        ale = self.ale
-        reward = 0
-        screens = []
-        for frame in range(FRAME_SKIP):
-            if next(self._obeyed):
-                self._held = self._actions[action]
-            reward += ale.act(self._held)
-            over = ale.game_over()
-            if over or frame >= FRAME_SKIP - 2:  # many games draw sprites on alternate frames
-                screens.append(ale.getScreenGrayscale())
-            if over:
-                break
+        reward, over, [self.screen] = play_step(self.ale, self._sticky(action), self.ale.getScreenGrayscale)
         self.steps += 1
-        self.screen = np.maximum(screens[0], screens[-1])
         return self._counter.points(reward), over
+
+    def _sticky(self, action: int) -> Iterator[Action]:
+        """The action for each frame. The one before it is held until a frame obeys."""
+        for obeyed in self._obeyed:
+            if obeyed:
+                self._held = self._actions[action]
+            yield self._held
 
     def fork(self, action: int, steps: int) -> np.ndarray:
         """The screen that holding `action` would lead to. The game itself stays where it is."""
         state = self.ale.cloneState()
-        for _ in range(steps * FRAME_SKIP - 1):
-            self.ale.act(self._actions[action])
-        before = self.ale.getScreenGrayscale()
-        self.ale.act(self._actions[action])
-        screen = np.maximum(before, self.ale.getScreenGrayscale())
+        for _ in range(steps):
+            _, _, [screen] = play_step(self.ale, repeat(self._actions[action]), self.ale.getScreenGrayscale)
         self.ale.restoreState(state)
         return screen

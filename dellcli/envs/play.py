@@ -10,8 +10,8 @@ import numpy as np
 from dellcli.envs.capture import Capture
 from dellcli.envs.environment import ACTIONS, MAX_FRAMES
 from dellcli.envs.installed import locate
-from dellcli.envs.lanes import share_out
 from dellcli.envs.vector import GameEnv, checked_actions
+from dellcli.envs.workers import run_jobs
 from dellcli.runtime.seeds import derive
 
 Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -62,7 +62,7 @@ def play(
     make = partial(GameEnv, located, 1, 1, max_frames, full_screen, protocol, capture)
     if count > 1 and isinstance(actor, Divisible) and located.owner == "atari":  # a plugin's may not pickle
         parts = zip(actor.divide(count), seeds, quotas, strict=True)
-        results = share_out([partial(_play, make, part, [seed], [quota]) for part, seed, quota in parts], cores)
+        results = run_jobs([partial(_play, make, part, [seed], [quota]) for part, seed, quota in parts], cores)
     else:
         results = [_play(partial(make, shared_threads=cores), actor, seeds, quotas)]
     if advance:

@@ -15,8 +15,9 @@ class ScoreCounter:
         self.score = 0  # of one episode
 
     def points(self, reward: int) -> int:
-        span = 10 ** len(str(abs(reward)))
-        if span >= SMALLEST_COUNTER and min(-reward, self.score) > span * (1 - MOST_IN_A_STEP):
-            reward += span
+        if reward < 0:
+            span = 10 ** len(str(-reward))
+            if span >= SMALLEST_COUNTER and min(-reward, self.score) > span * (1 - MOST_IN_A_STEP):
+                reward += span
         self.score += reward
         return reward

@@ -1,21 +1,23 @@
 """Making a user's Atari environment give the screens, and take the actions, that agents learn with."""
 
 from collections import deque
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
+from ale_py import Action
 from ale_py.env import AtariEnv
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import wrappers
 from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES
+from dellcli.envs.environment import ACTIONS, MAX_FRAMES
 from dellcli.envs.games import known_game, variant_name
-from dellcli.envs.rom import action_indices
 from dellcli.envs.score import ScoreCounter
+from dellcli.envs.step import joystick_actions, play_step
 from dellcli.errors import DellError
 
 # These check calls or shape observations, so nothing is lost without them.
@@ -41,8 +43,7 @@ class Joystick(gymnasium.Wrapper):
         self.delay = delay
         self.observation_space = Box(0, 255, self.ale.getScreenDims(), np.uint8)
         self.action_space = Discrete(ACTIONS)
-        legal = self.ale.getLegalActionSet()
-        self._actions = [legal[index] for index in action_indices(len(legal))]
+        self._actions = joystick_actions(self.ale)
         self._used = np.isin(np.arange(ACTIONS), [action.value for action in self.ale.getMinimalActionSet()])
         game = known_game(env._game)
         self._game = variant_name(game.name if game else env._game, env._game_mode or None, env._game_difficulty)
@@ -56,19 +57,16 @@ class Joystick(gymnasium.Wrapper):
     def step(self, action: Any) -> Any:
         if not self.action_space.contains(action):
             raise DellError(f"An action is a whole number from 0 to {ACTIONS - 1}, unlike {action!r}.")
-        reward = 0
-        screens = []
-        for frame in range(FRAME_SKIP):
-            self._waiting.append(int(action))
-            reward += self.ale.act(self._actions[self._waiting.popleft()])
-            over = self.ale.game_over()
-            if over or frame >= FRAME_SKIP - 2:  # many games draw sprites on alternate frames
-                screens.append(self.ale.getScreenGrayscale())
-            if over:
-                break
+        reward, _, [screen] = play_step(self.ale, self._delayed(int(action)), self.ale.getScreenGrayscale)
         points = float(self._counter.points(reward))
         terminated = self.ale.game_over(with_truncation=False)
-        return np.maximum(screens[0], screens[-1]), points, terminated, self.ale.game_truncated(), self._info()
+        return screen, points, terminated, self.ale.game_truncated(), self._info()
+
+    def _delayed(self, action: int) -> Iterator[Action]:
+        """The action that reaches the game at each frame, while `action` joins the queue."""
+        while True:
+            self._waiting.append(action)
+            yield self._actions[self._waiting.popleft()]
 
     def _restart(self) -> None:
         self._counter = ScoreCounter()

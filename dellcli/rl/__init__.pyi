@@ -27,6 +27,7 @@ from .options import RolloutOptions as RolloutOptions
 from .player.grain import is_capture as is_capture
 from .player.joystick import DIRECTION_OF as DIRECTION_OF
 from .player.joystick import DIRECTIONS as DIRECTIONS
+from .player.joystick import NEAR_PLAYER as NEAR_PLAYER
 from .player.kernels import kernel as kernel
 from .player.player import Player as Player
 from .policy import store_policy as store_policy

@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dellcli.envs.random_play import CHANGE_ACTION
 from dellcli.interfaces import LearnRequest
 from dellcli.rl.options import RolloutOptions
-
-CHANGE_ACTION = 0.3  # the chance of it, at each decision of a warm-up
 
 
 class Play(NamedTuple):

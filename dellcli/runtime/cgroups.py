@@ -9,7 +9,7 @@ MOUNT = Path("/sys/fs/cgroup")
 
 
 def core_quota() -> float:
-    """Infinite where there is none, as is the next."""
+    """How many cores' time this process may use. It is infinite if there is no quota."""
     quotas = [math.inf]
     for group in _groups("cpu"):
         found = _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
@@ -19,7 +19,7 @@ def core_quota() -> float:
 
 
 def memory_limit() -> float:
-    """In bytes."""
+    """How many bytes this process's group may hold. It is infinite if there is no limit."""
     limits = [math.inf]
     for group in _groups("memory"):
         limits += _numbers(group / "memory.max", group / "memory.limit_in_bytes")
@@ -36,7 +36,7 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(*paths: Path) -> list[int]:
-    """No limit is written as "max" or as -1, and those are left out."""
+    """The numbers in these files. "max" and -1 stand for no limit, and are left out."""
     return [int(word) for path in paths for word in _text(path).split() if word.isdecimal()]
 
 

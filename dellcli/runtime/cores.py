@@ -1,7 +1,8 @@
 """How many cores to use. Apart from `compute`, so that work without torch need not import it."""
 
 import math
-import os
+
+import loky
 
 from dellcli.runtime import cgroups
 
@@ -10,8 +11,8 @@ MAX_DEFAULT_THREADS = 8
 
 def usable_cores() -> int:
     """Those that this process may run on, or fewer if its container has a quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(cores, cgroups.core_quota()))
+    # loky reads only the topmost control group, and so misses the quota of a job or a user's slice.
+    return math.ceil(min(loky.cpu_count(), cgroups.core_quota()))
 
 
 def choose_threads(threads: int | None) -> int:

@@ -1,43 +1,42 @@
 """A callable in a process of its own, which ends when this one does.
 
-`multiprocessing` carries the messages, but cannot start the process. Its spawn runs the main script again, which needs
-a guard. Its fork inherits threads and CUDA in a broken state. And it allows a daemonic worker no children.
+loky starts the process, on any system, without running the main script again and without a fork, which would inherit
+threads and CUDA in a broken state. Calls go through a plain pipe, since a lesson makes hundreds of them a second.
 """
 
+import multiprocessing
 import os
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, suppress
-from multiprocessing import Pipe
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
+from multiprocessing.util import Finalize
 from typing import Any, NamedTuple, TypeVar, cast
+
+import psutil
+from loky.backend.process import LokyProcess
 
 from dellcli.errors import DellError
 
 Key = TypeVar("Key")
 
-SERVE = "from dellcli.runtime.worker import serve; serve({descriptor}, {parent})"
+SAFE_PATH = "PYTHONSAFEPATH"
 SECONDS_BETWEEN_LOOKS = 0.2
+STDOUT, STDERR = 1, 2
 
 
-class Worker:
+class WorkerProcess:
     """`send` starts a call, and `recv` waits for its result."""
 
     def __init__(self, work: Callable[..., Any], *, quiet: bool = False, env: Mapping[str, str] | None = None) -> None:
-        self._connection, theirs = Pipe()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", SERVE.format(descriptor=theirs.fileno(), parent=os.getpid())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL if quiet else None,
-                env=os.environ | dict(env or {}),
-            )
+        self._connection, theirs = multiprocessing.Pipe()
+        process = LokyProcess(target=_serve, args=(theirs, os.getpid(), quiet), env=env)
+        with theirs, _safe_path():
+            # `start` would refuse in a daemonic process, and would let a fork end its parent's workers as it exits.
+            self._process = process._Popen(process)
+        self._stop = Finalize(self, _kill, (self._process,), exitpriority=0)  # at exit too, but not at a fork's
         self._connection.send(work)
 
     def fileno(self) -> int:
@@ -57,9 +56,26 @@ class Worker:
         return result
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._stop()
         self._connection.close()
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep a Python that starts now from importing a file of the working folder in place of a library's module."""
+    before = os.environ.get(SAFE_PATH, "")  # empty counts as unset
+    os.environ[SAFE_PATH] = "1"
+    try:
+        yield
+    finally:
+        os.environ[SAFE_PATH] = before
+
+
+def _kill(process: Any) -> None:
+    with suppress(psutil.NoSuchProcess):
+        if process.poll() is None:
+            psutil.Process(process.pid).kill()
+    process.wait()
 
 
 class Call(NamedTuple):
@@ -79,19 +95,19 @@ def run_apart(
         while waiting or running:
             while waiting and len(running) < jobs:
                 key = waiting.pop(0)
-                worker = Worker(calls[key].work, quiet=calls[key].quiet, env=calls[key].env)
+                worker = WorkerProcess(calls[key].work, quiet=calls[key].quiet, env=calls[key].env)
                 running[worker] = key
                 worker.send(*calls[key].arguments)
                 on_start(key)
             for ready in wait(list(running)):
-                outcome = _last_outcome(cast(Worker, ready))
+                outcome = _last_outcome(cast(WorkerProcess, ready))
                 yield running.pop(ready), *outcome
     finally:
         for worker in running:
             worker.close()
 
 
-def _last_outcome(worker: Worker) -> tuple[Any, str | None]:
+def _last_outcome(worker: WorkerProcess) -> tuple[Any, str | None]:
     with closing(worker):
         try:
             return worker.recv(), None
@@ -99,11 +115,17 @@ def _last_outcome(worker: Worker) -> tuple[Any, str | None]:
             return None, str(error)
 
 
-def serve(descriptor: int, parent: int) -> None:
+def _serve(connection: Connection, parent: int, quiet: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which closes its workers
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    with suppress(EOFError, ConnectionError), Connection(descriptor) as connection:
-        os.set_inheritable(descriptor, False)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, STDOUT)
+    if quiet:
+        os.dup2(nowhere, STDERR)
+    # The work may start processes of its own, which must behave as they would outside a worker.
+    multiprocessing.set_start_method(None, force=True)
+    os.environ[SAFE_PATH] = ""
+    with suppress(EOFError, ConnectionError), connection:
         work = connection.recv()
         while True:
             connection.send(_attempt(work, connection.recv()))
@@ -119,7 +141,9 @@ def _attempt(work: Callable[..., Any], arguments: tuple) -> tuple[Any, str | Non
 
 
 def _end_with(parent: int) -> None:
-    """A parent that is killed cannot close its workers."""
-    while os.getppid() == parent:
-        time.sleep(SECONDS_BETWEEN_LOOKS)
+    """End this process when its parent has ended. One that is killed cannot close its workers."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(SECONDS_BETWEEN_LOOKS)
     os._exit(1)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-BEAT = 2  # steps. Random play changes its action no more often, however often decisions are made
+from dellcli.envs.random_play import BEAT
+
 LONGEST_HOLD = 10  # beats
 
 

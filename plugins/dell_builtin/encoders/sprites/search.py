@@ -8,11 +8,10 @@ from dell_builtin.encoders.sprites.locator import CELL, SIZES, Locator, locate, 
 from dell_builtin.encoders.sprites.motion import MIN_EVIDENCE, Motion, fit_motion, obedience
 from dell_builtin.encoders.sprites.segmentation import LEVEL, centre
 from dell_builtin.encoders.sprites.sightings import Parts, Sightings, follow
-from dellcli.rl import kernel
+from dellcli.rl import NEAR_PLAYER, kernel
 
 SUSPECTS = 4  # grey levels
 FAINT = 0.1  # the share of the likeliest level's chances under which a level is no suspect
-NEAR = (14, 10)  # rows and columns
 MIN_AGREEMENT = 0.25  # the share of frames. With as much, it is the player even if it obeys no direction
 AGREEMENT_WORTH = 20  # in standard errors of obedience
 DOUBT = 2.5  # log odds, under those of a level's surest sightings, from which one is a look-alike
@@ -66,7 +65,7 @@ def _agreement(seen: Sightings, chances: np.ndarray, places: np.ndarray, home: n
     steps = np.arange(len(places))[:, None, None]
     last_seen = np.take_along_axis(places, np.maximum.accumulate(steps * ~np.isnan(places)), 0)
     held = np.where(np.isnan(last_seen), home, last_seen)
-    near = (np.abs(seen.centres - seen.of_rows(held)) <= NEAR).all(1)
+    near = (np.abs(seen.centres - seen.of_rows(held)) <= NEAR_PLAYER).all(1)
     return float(chances[near].sum() / seen.frames)
 
 

@@ -1,7 +1,6 @@
 """The machines that one process plays."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +18,12 @@ class Settings(NamedTuple):
     full_screen: bool
 
 
-class Rack:
-    """It lends machines in groups, each under a key. Its methods are the orders that a lane takes."""
+class MachinePool:
+    """Lends machines in groups, each under a key. A process has one, which is `POOL`."""
 
     def __init__(self) -> None:
         self.groups: dict[int, tuple[Settings, list[Machine]]] = {}
         self.idle: list[Machine] = []  # oldest first
-
-    def __call__(self, order: str, *arguments: Any) -> Any:
-        return getattr(self, order)(*arguments)
 
     def open(self, key: int, settings: Settings, size: int) -> None:
         machines = [each for each in self.idle if each.cartridge == settings.cartridge][:size]
@@ -61,11 +57,11 @@ class Rack:
             rows.append((_screen(machine, settings), machine.ale.lives(), reward, over, cut, final))
         return rows
 
-    def do(self, job: Callable[[], Any]) -> Any:
-        return job()
-
     def close(self, key: int) -> None:
         self.idle = (self.idle + self.groups.pop(key)[1])[-MAX_IDLE:]
+
+
+POOL = MachinePool()
 
 
 def _screen(machine: Machine, settings: Settings) -> np.ndarray:

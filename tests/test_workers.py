@@ -1,0 +1,98 @@
+"""Worker processes, as users' scripts meet them. No script here has a `__main__` guard."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from dellcli.runtime.worker import Call, WorkerProcess, run_apart
+
+BUSY_WORKERS = """
+import sys
+from dellcli.runtime.worker import WorkerProcess
+
+workers = [WorkerProcess(eval) for _ in range(2)]
+for worker in workers:
+    worker.send("__import__('os').getpid()")
+    print(worker.recv(), flush=True)
+    worker.send("__import__('time').sleep(600)")
+sys.stdin.read()
+"""
+A_FORK_THAT_EXITS = """
+import os, sys
+from dellcli.runtime.worker import WorkerProcess
+
+worker = WorkerProcess(abs)
+if not os.fork():
+    sys.exit()
+os.wait()
+worker.send(-7)
+print(worker.recv())
+"""
+
+
+def has_ended(process):
+    """A container may have nothing that collects an orphan's exit status."""
+    for _ in range(600):
+        try:
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
+        except psutil.NoSuchProcess:
+            return True
+    return False
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_a_parent_that_is_killed_or_ends_leaves_no_children(killed):
+    Path("script.py").write_text(BUSY_WORKERS)
+    with subprocess.Popen([sys.executable, "script.py"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        workers = {int(parent.stdout.readline()) for _ in range(2)}
+        children = psutil.Process(parent.pid).children(recursive=True)
+        if killed:
+            parent.kill()
+        else:
+            parent.stdin.close()
+        assert len(workers & {child.pid for child in children}) == 2
+        assert all(map(has_ended, children))
+
+
+def test_a_fork_that_exits_leaves_its_parents_worker_alone():
+    result = subprocess.run([sys.executable, "-c", A_FORK_THAT_EXITS], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("7\n", "")
+
+
+def test_no_file_in_the_working_folder_is_taken_for_a_librarys_module():
+    Path("signal.py").write_text("open('imported', 'w')")
+    result = subprocess.run([sys.executable, "-P", "-c", A_FORK_THAT_EXITS], capture_output=True, text=True)
+    assert result.stdout == "7\n" and not Path("imported").exists()
+
+
+def test_a_workers_own_processes_start_in_the_usual_way():
+    with closing(WorkerProcess(eval)) as worker:
+        worker.send("__import__('multiprocessing').get_start_method(), __import__('os').environ['PYTHONSAFEPATH']")
+        assert worker.recv() == (multiprocessing.get_all_start_methods()[0], "")
+
+
+def test_a_crash_or_an_error_harms_no_other_call_and_nothing_is_printed(capfd):
+    calls = {
+        "crash": Call(os._exit, (3,)),
+        "error": Call(int, ("x",)),
+        "print": Call(os.write, (1, b"out")),
+        "quiet": Call(os.write, (2, b"error"), quiet=True),
+        "variable": Call(os.getenv, ("GIVEN",), env={"GIVEN": "yes"}),
+    }
+    assert {key: (result, error) for key, result, error in run_apart(calls, 2)} == {
+        "crash": (None, "A worker's process ended with status 3."),
+        "error": (None, "ValueError: invalid literal for int() with base 10: 'x'"),
+        "print": (3, None),
+        "quiet": (5, None),
+        "variable": ("yes", None),
+    }
+    assert capfd.readouterr() == ("", "")
