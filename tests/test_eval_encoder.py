@@ -13,9 +13,10 @@ import dellcli
 from dellcli.agent.weights import new_encoder
 from dellcli.benchmark.statistics import chance_of_paired_gap
 from dellcli.config import BenchFlags, EncoderFlags
-from dellcli.experiments import eval_encoder, probes
-from dellcli.experiments.entrants import entrants
-from dellcli.experiments.records import EncoderReport, EncoderRow, PlayedLesson, Probes
+from dellcli.experiments import eval_encoder
+from dellcli.experiments.candidates import candidates
+from dellcli.experiments.linear_probes import ridge
+from dellcli.experiments.records import EncoderReport, EncoderRow, LinearProbes, PlayedLesson
 from dellcli.registry.components import configure_component
 from dellcli.reporting.encoders import verdicts
 from dellcli.storage import files
@@ -63,7 +64,7 @@ def test_what_cannot_be_evaluated_is_refused_before_any_work(dell, flags, messag
 
 
 def test_only_an_encoder_with_pretrained_weights_has_a_twin():
-    found = entrants(EncoderFlags(encoders=("random", "timm layer=1", "sprites")), BenchFlags())
+    found = candidates(EncoderFlags(encoders=("random", "timm layer=1", "sprites")), BenchFlags())
     assert [each.label for each in found] == ["random", "timm layer=1", "timm layer=1, untrained", "sprites"]
     pretrained, twin = (new_agent.frozen_encoder(each.config, 0)[0] for each in found[1:3])
     assert pretrained.model.bn1.num_batches_tracked > 0 == twin.model.bn1.num_batches_tracked
@@ -79,10 +80,8 @@ def test_a_read_out_finds_a_linear_truth_and_does_not_fit_noise():
     rng = np.random.default_rng(0)
     inputs, noise = rng.normal(size=(300, 40)), rng.normal(size=(300, 1))
     truth = inputs[:, :1] - inputs[:, 1:2]
-    assert np.allclose(
-        probes.ridge(inputs[:200], truth[:200], inputs[200:]), truth[200:] - truth[:200].mean(), atol=0.05
-    )
-    assert probes.ridge(inputs[:200], noise[:200], inputs[200:]).std() < 0.15
+    assert np.allclose(ridge(inputs[:200], truth[:200], inputs[200:]), truth[200:] - truth[:200].mean(), atol=0.05)
+    assert ridge(inputs[:200], noise[:200], inputs[200:]).std() < 0.15
 
 
 def test_a_paired_gap_worked_by_hand():
@@ -97,7 +96,7 @@ def test_a_paired_gap_worked_by_hand():
 def test_the_verdict_on_play_allows_for_two_kinds_of_screen(lead, lessons, verdict):
     def row(label, score, twin=None):
         play = [PlayedLesson(game="A", seed=n, scores=[0], normalised=score(n)) for n in range(lessons)]
-        read = {"A": Probes(player=1, sprites=1, reward=None, death=None)}
+        read = {"A": LinearProbes(player=1, sprites=1, reward=None, death=None)}
         return EncoderRow(label=label, twin=twin, agent={}, probes=read, play={"clean": play, "camera": play})
 
     rows = [row("mine", lambda n: n + lead + 0.01 * (-1) ** n, "twin"), row("twin", float), row("sprites", float)]

@@ -19,9 +19,9 @@ from dellcli.envs.capture import draw_capture
 from dellcli.envs.forks import forkable
 from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
-from dellcli.experiments.entrants import REFERENCE, Entrant, entrants
-from dellcli.experiments.probes import probe
-from dellcli.experiments.records import EncoderReport, EncoderRow, Gap, PlayedLesson, Probes
+from dellcli.experiments.candidates import REFERENCE, Candidate, candidates
+from dellcli.experiments.linear_probes import linear_probes
+from dellcli.experiments.records import EncoderReport, EncoderRow, Gap, LinearProbes, PlayedLesson
 from dellcli.experiments.single_game import learn_single_game
 from dellcli.registry.fingerprint import source_hash
 from dellcli.registry.provenance import provenance
@@ -38,9 +38,9 @@ FEWEST_TO_CORRELATE = 4  # encoders
 
 
 def eval_encoder(flags: EncoderFlags, shared: BenchFlags) -> tuple[EncoderReport, Path]:
-    """Every probe and lesson is kept under all that it depends on, so a folder also takes more encoders or seeds."""
+    """Every result is kept under all that it depends on, so a folder also takes more encoders or seeds."""
     shared = with_spec(shared)
-    compared = entrants(flags, shared)
+    compared = candidates(flags, shared)
     run = draft_run(shared.model_copy(update={"settings": None}))
     probed = [forkable(game).name for game in find_games(flags.probe_games or PROBE_GAMES)]
     screens = [] if flags.probes_only else list(dict.fromkeys(flags.screens))
@@ -62,7 +62,7 @@ def eval_encoder(flags: EncoderFlags, shared: BenchFlags) -> tuple[EncoderReport
         training = run.training
         report = EncoderReport(
             rows=list(rows.values()),
-            chance=probe(None, probed),
+            chance=linear_probes(None, probed),
             gaps=_gaps(rows, screens),
             rank_correlation={screen: _correlation(list(rows.values()), screen) for screen in screens},
             overlap=sorted(overlap),
@@ -83,29 +83,30 @@ def _once(folder: Path, kind: str, facts: object, work: Callable[[], Json]) -> J
     return workfolder.once(folder, f"{kind}-{workfolder.digest(facts)}", work)
 
 
-def _probed(entrant: Entrant, games: list[str], seed: int, folder: Path) -> EncoderRow:
+def _probed(candidate: Candidate, games: list[str], seed: int, folder: Path) -> EncoderRow:
     def work() -> Json:
-        log.info("Probing %s.", entrant.label)
+        log.info("Probing %s.", candidate.label)
         with compute.torch_threads(config.torch_threads), compute.seeded(seed):
-            return {game: each.model_dump() for game, each in probe(frozen_encoder(config, seed)[0], games).items()}
+            scores = linear_probes(frozen_encoder(config, seed)[0], games)
+        return {game: each.model_dump() for game, each in scores.items()}
 
-    config = entrant.config
+    config = candidate.config
     described = config.describe_agent()
-    code = [source_hash([Path(__file__).with_name("probes.py")]), described["fingerprints"]]
+    code = [source_hash([Path(__file__).with_name("linear_probes.py")]), described["fingerprints"]]
     found = _once(folder, "probes", [described["encoder"], described["weights"], code, games, seed], work)
-    probes = {game: Probes(**each) for game, each in found.items()}
-    return EncoderRow(label=entrant.label, twin=entrant.twin, agent=described, probes=probes)
+    probes = {game: LinearProbes(**each) for game, each in found.items()}
+    return EncoderRow(label=candidate.label, twin=candidate.twin, agent=described, probes=probes)
 
 
 def _played(
-    entrant: Entrant, game: str, screen: str, seed: int, references: dict[str, Reference], folder: Path
+    candidate: Candidate, game: str, screen: str, seed: int, references: dict[str, Reference], folder: Path
 ) -> PlayedLesson:
     def work() -> Json:
         scores = learn_single_game(game, config, seed).scores
-        log.info("%s, %s, %s screens, seed %d: %.0f", entrant.label, game, screen, seed, fmean(scores))
+        log.info("%s, %s, %s screens, seed %d: %.0f", candidate.label, game, screen, seed, fmean(scores))
         return {"scores": scores}
 
-    config = replace(entrant.config, capture=draw_capture(screen, seed)).playing([game])
+    config = replace(candidate.config, capture=draw_capture(screen, seed)).playing([game])
     scores = _once(folder, "lesson", [workfolder.identity(config.describe()), game, seed], work)["scores"]
     return PlayedLesson(game=game, seed=seed, scores=scores, normalised=references[game].normalise(fmean(scores)))
 

@@ -73,7 +73,7 @@ class MapperReport(Evaluation):
     rows: list[MapperRow]
 
 
-class Probes(BaseModel):
+class LinearProbes(BaseModel):
     """In one game. A probe is None where the game has too little to judge it by."""
 
     player: float | None
@@ -98,7 +98,7 @@ class EncoderRow(BaseModel):
     label: str
     twin: str | None  # the label of the same layers untrained
     agent: Json
-    probes: dict[str, Probes]  # by game
+    probes: dict[str, LinearProbes]  # by game
     play: dict[str, list[PlayedLesson]] = {}  # by screen, and then by seed and game
 
     def values(self, screen: str | None) -> list[float]:
@@ -121,6 +121,6 @@ class Gap(BaseModel):
 
 class EncoderReport(Evaluation):
     rows: list[EncoderRow]
-    chance: dict[str, Probes]  # of read-outs that get nothing to read
+    chance: dict[str, LinearProbes]  # of read-outs that get nothing to read
     gaps: list[Gap]
     rank_correlation: dict[str, float | None]  # by screen: of the rows' probes with their play

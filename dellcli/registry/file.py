@@ -34,7 +34,8 @@ class Method(Options):
     @classmethod
     def _know_the_kinds(cls, options: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         owners = (*KINDS, *info.data.get("strategies", ()))
-        for kind in options.keys() - set(owners):
+        if unknown := options.keys() - set(owners):
+            kind = min(unknown)
             raise ValueError(f"'{kind}' is no kind of component, and no strategy of the method.{suggest(kind, owners)}")
         return options
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dellcli.benchmark.metrics import mean
 from dellcli.benchmark.statistics import mean_estimate
-from dellcli.experiments.records import EncoderReport, EncoderRow, Gap, Probes
+from dellcli.experiments.records import EncoderReport, EncoderRow, Gap, LinearProbes
 from dellcli.reporting.style import BLUE, GREY, SHADE, canvas
 from dellcli.reporting.table import Table, counted, interval, quoted, text
 
@@ -22,7 +22,7 @@ def encoder_tables(report: EncoderReport) -> list[Table]:
     config = report.config
     named = {row.label: row.probes for row in report.rows} | {"(nothing to read)": report.chance}
     rows: list[list[object]] = [[label, *_probe_cells(probes.values())] for label, probes in named.items()]
-    header = ["Encoder", *(name.capitalize() for name in Probes.model_fields), "Mean"]
+    header = ["Encoder", *(name.capitalize() for name in LinearProbes.model_fields), "Mean"]
     seen = f" Pretraining saw {', '.join(report.overlap)}." * bool(report.overlap)
     tables = [Table(f"Probes, on {', '.join(config['probe_games'])}", header, rows, PROBES_NOTE + seen)]
     for screen in config["screens"]:
@@ -36,9 +36,9 @@ def encoder_tables(report: EncoderReport) -> list[Table]:
     return tables
 
 
-def _probe_cells(games: Iterable[Probes]) -> list[float | None]:
+def _probe_cells(games: Iterable[LinearProbes]) -> list[float | None]:
     games = list(games)
-    by_probe = [mean(getattr(game, name) for game in games) for name in Probes.model_fields]
+    by_probe = [mean(getattr(game, name) for game in games) for name in LinearProbes.model_fields]
     return [*by_probe, fmean(game.mean for game in games)]
 
 

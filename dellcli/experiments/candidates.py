@@ -15,13 +15,13 @@ REFERENCE = "sprites"
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     label: str
     config: TrainingConfig
     twin: str | None = None  # the label of the same layers untrained. An encoder without pretrained weights has none
 
 
-def entrants(flags: EncoderFlags, shared: BenchFlags) -> list[Entrant]:
+def candidates(flags: EncoderFlags, shared: BenchFlags) -> list[Candidate]:
     """Each is built once, so that a missing file or a failed download is refused before any work."""
     settings = shared.settings or {}
     common = {key: value for key, value in settings.items() if not key.startswith("encoder.")}
@@ -38,8 +38,8 @@ def entrants(flags: EncoderFlags, shared: BenchFlags) -> list[Entrant]:
         choices[label] = {"encoder": name, "settings": common | own}
     if not choices:
         raise DellError("Name an encoder with --encoder, or a folder of weights with --pretrained.")
-    for option in given.keys() - used:
-        raise DellError(f"No encoder that --encoder names has the option '{option}'.")
+    if unused := given.keys() - used:
+        raise DellError(f"No encoder that --encoder names has the option '{min(unused)}'.")
     if any(str(folder) in (*flags.encoders, REFERENCE) for folder in flags.folders):
         raise DellError("A folder of weights has the name of an encoder here. Give its path in full.")
     choices.setdefault(REFERENCE, {"encoder": REFERENCE, "settings": common})
@@ -50,9 +50,9 @@ def entrants(flags: EncoderFlags, shared: BenchFlags) -> list[Entrant]:
         twin = replace(config, weights=None, untrained=True)
         weights = {state_hash(frozen_encoder(each, shared.seed)[1]) for each in (config, twin)}
         if label == REFERENCE or len(weights) == 1:
-            found.append(Entrant(label, config))
+            found.append(Candidate(label, config))
         else:
-            found += [Entrant(label, config, f"{label}, untrained"), Entrant(f"{label}, untrained", twin)]
+            found += [Candidate(label, config, f"{label}, untrained"), Candidate(f"{label}, untrained", twin)]
     return found
 
 

@@ -1,4 +1,4 @@
-"""Linear read-outs of a frozen encoder. The emulator gives the truth, and each is judged on runs that it never saw."""
+"""Linear probes of a frozen encoder. The emulator gives the truth, and each is judged on runs that it never saw."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from dellcli.envs.forks import ForkedPlay, is_on_player, play_forked
 from dellcli.envs.installed import cache_name
 from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
-from dellcli.experiments.records import Probes
+from dellcli.experiments.records import LinearProbes
 from dellcli.interfaces import Encoder
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
@@ -39,15 +39,15 @@ def forked_play(game: str) -> ForkedPlay:
 
 
 @torch.no_grad()
-def probe(encoder: Encoder | None, games: Sequence[str]) -> dict[str, Probes]:
-    """Without an encoder the read-outs get nothing to read, which shows what chance scores."""
+def linear_probes(encoder: Encoder | None, games: Sequence[str]) -> dict[str, LinearProbes]:
+    """Each game's scores. Without an encoder the probes get nothing to read, which shows what chance scores."""
     found = {}
     embeddings = []
     for game in games:
         play = forked_play(game)
         features = _features(encoder, play) if encoder else np.zeros((*play.steered.shape[:2], 1))
         embeddings.append(_embeddings(encoder, play) if encoder else np.zeros((2 * SHOTS, 1)))
-        found[game] = Probes(
+        found[game] = LinearProbes(
             player=_player(features, play),
             sprites=_sprites(features, play),
             reward=_event(features, play, play.rewarded),
