@@ -1,9 +1,9 @@
 """What makes two runs the same: their code does, and their cores do not."""
 
-import json
 from inspect import getfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dellcli
@@ -12,7 +12,27 @@ from dellcli.envs.installed import cache_name
 from dellcli.registry.catalogue import Component, catalogue
 from dellcli.registry.hooks import Entry
 from dellcli.registry.sources import dell_sources
-from dellcli.storage import files, workfolder
+from dellcli.storage import workfolder
+from dellcli.storage.identity import digest
+
+CODE = """from . import rest
+LIMIT = 1
+TABLE = {"a b": rest[1:], **rest}
+
+class Empty:
+    pass
+
+def scale(x, by=2):
+    '''Doubles.'''
+    if x:
+        x = x * by  # why
+    return f"{x!r:>{by}} and {by=}"
+"""
+
+
+def digest_of(text, name="module.py"):
+    Path(name).write_bytes(text.encode())
+    return digest(Path(name))
 
 
 @pytest.fixture
@@ -72,18 +92,55 @@ def test_a_report_names_the_behaviour_of_its_built_ins(report):
     assert versions["learner:replay"] == catalogue().component("learner", "replay").entry.version
 
 
-def test_a_folder_from_before_behaviour_versions_is_taken_up_at_version_1():
-    old = {"fingerprints": {"agent source": "a"}, "seed": 0, "threads": 8}
-    files.write_document(Path("runs/mine-0123abcd/config.json"), "config", {"command": "bench", "config": old})
-    today = old | {"fingerprints": {"agent source": "a", "learner source": "b"}, "behaviour": {"learner:replay": 1}}
-    folder = workfolder.default_folder("mine", today)
-    assert folder.name == "mine-0123abcd"
-    with pytest.raises(dellcli.DellError, match="behaviour.learner:replay is 1 there and 2 here"):
-        workfolder.check(folder, "bench", today | {"behaviour": {"learner:replay": 2}})
-    with workfolder.claim(folder, "bench", today):
-        assert json.loads((folder / "config.json").read_text())["config"] == today
-    with pytest.raises(dellcli.DellError, match="the learner source has changed"):
-        workfolder.check(folder, "bench", today | {"fingerprints": {"agent source": "a", "learner source": "c"}})
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Doubles.", "Gives twice as much."),
+        ("# why", "# why not"),
+        ("\n", "\r\n"),
+        ("def scale(x, by=2):", "def scale(\n    x,\n    by = 0x2,\n):"),
+        ('"a b"', "('a ' u'b')"),
+        ("    pass", '    """Now it has a docstring."""'),
+        ("LIMIT = 1\n", 'LIMIT = 1\n"""Of a constant."""\n'),
+    ],
+)
+def test_comments_docstrings_and_layout_are_no_part_of_an_identity(old, new):
+    assert old in CODE and digest_of(CODE.replace(old, new)) == digest_of(CODE)
+
+
+def test_every_edit_of_code_gives_another_identity():
+    edits = [
+        *(("LIMIT = 1", f"LIMIT = {value}") for value in ("2", "1.0", "True", "'1'", "b'1'", "None", "...", "-1")),
+        ('"a b"', '"a  b"'),
+        ('"a b"', '"a b # c"'),
+        ("x * by", "by * x"),
+        ("    return f", "        return f"),
+        ("!r", "!s"),
+        (":>{by}", ":<{by}"),
+        ("[1:]", "[:1]"),
+        ("**rest", "None: rest"),
+        ("from . ", "from .. "),
+        ("def scale", "def scale("),  # these two cannot be parsed
+        ("def scale", "def scale(("),
+    ]
+    assert len({digest_of(CODE), *(digest_of(CODE.replace(*edit)) for edit in edits)}) == len(edits) + 1
+
+
+def test_an_identity_is_the_same_under_every_python():
+    assert digest_of(CODE) == "PINNED"
+
+
+def test_arrays_and_other_files_count_by_all_that_they_hold():
+    zeros = np.zeros((2, 3), np.uint8)
+    assert len({*map(digest, [zeros, zeros.copy(), zeros.T, zeros.view(np.int8), zeros + 1])}) == 4
+    assert digest_of("# one", "notes.txt") == digest_of("# one", "moved.txt") != digest_of("# two", "notes.txt")
+
+
+def test_a_new_comment_and_docstring_in_every_built_in_leave_a_run_alone(monkeypatch):
+    first, read = begin(method="clear"), Path.read_bytes
+    words = b'"""New."""  # and a comment\n'
+    monkeypatch.setattr(Path, "read_bytes", lambda path: words * (path.suffix == ".py") + read(path))
+    assert begin(method="clear", out=first.folder).config == first.config
 
 
 def test_a_run_of_small_networks_is_the_same_on_any_number_of_cores():

@@ -250,7 +250,7 @@ def test_an_edit_starts_a_new_run_and_is_never_pooled(dell, edited):
     command = ["bench", "--method", "Careful", *(f"--{key.replace('_', '-')}={value}" for key, value in FLAGS.items())]
     dell(*command)
     (first,) = Path("runs").iterdir()
-    Path(edited).write_bytes(Path(edited).read_bytes().replace(b"\n", b"\r\n"))
+    Path(edited).write_bytes(b'"""Words."""  # and more\n' + Path(edited).read_bytes().replace(b"\n", b"\r\n"))
     assert first.name in dell(*command)
     Path(edited).write_bytes(Path(edited).read_bytes() + b"LATER = 2")
     assert "the agent source has changed" in dell.refuses(*command, "--out", first)

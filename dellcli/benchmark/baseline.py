@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import time
 from contextlib import ExitStack, suppress
 from importlib import metadata
@@ -13,7 +12,6 @@ import psutil
 import torch
 from pydantic import BaseModel
 
-from dellcli.agent.modular import ModularAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.weights import state_hash
 from dellcli.benchmark.records import Baseline
@@ -21,11 +19,11 @@ from dellcli.config import AgentConfig
 from dellcli.errors import DellError, validate
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import DEFAULT_METHOD, class_of, configure_component
-from dellcli.registry.fingerprint import fingerprints, source_hash
+from dellcli.registry.fingerprint import fingerprints
 from dellcli.registry.provenance import provenance
 from dellcli.registry.sources import dell_sources, own_sources
-from dellcli.rl import SharedNetworkAgent
-from dellcli.storage import files, workfolder
+from dellcli.storage import files
+from dellcli.storage.identity import digest
 from dellcli.training.config import TrainingConfig
 from dellcli.training.lesson import Teacher
 
@@ -39,11 +37,11 @@ class TimedBaseline(BaseModel):
 
 def bare(config: AgentConfig) -> AgentConfig:
     """The method's learner and network under the plainest agent. An agent of another design stands for itself."""
-    agent = class_of(config.agent)
-    if agent is not ModularAgent and not issubclass(agent, SharedNetworkAgent):
-        return config.model_copy(update={"strategies": []})
+    plainest = catalogue().method(DEFAULT_METHOD).agent
+    if config.agent.name != plainest and not class_of(config.agent).takes_strategies:
+        return config
     options = {"shots": class_of(config.mapper).shots} if config.mapper else {}
-    plain = configure_component("agent", "modular", options)
+    plain = configure_component("agent", plainest, options)
     return config.model_copy(update={"method": DEFAULT_METHOD, "agent": plain, "strategies": []})
 
 
@@ -82,7 +80,7 @@ def from_nothing(teacher: Teacher, saved: SavedAgent, opening: np.ndarray, seed:
 
 
 def _key(teacher: Teacher, untrained: SavedAgent, opening: np.ndarray, seeds: tuple[int, int]) -> str:
-    """Of all that the lesson depends on. Other libraries and other processors may round differently."""
+    """The digest of all that the lesson depends on. Other libraries and other processors may round differently."""
     training = teacher.config
     machine = provenance(device=training.device)
     facts = {
@@ -90,14 +88,14 @@ def _key(teacher: Teacher, untrained: SavedAgent, opening: np.ndarray, seeds: tu
         "weights": {group: state_hash(tensors) for group, tensors in untrained.frozen.items()},
         "game": teacher.game,
         "hints": dict(teacher.hints),
-        "opening": hashlib.sha256(opening.tobytes()).hexdigest(),
+        "opening": opening,
         "seeds": [untrained.manifest.seed, *seeds],
-        "harness": source_hash(DELL.rglob("*.py")),
+        "harness": set(DELL.rglob("*.py")),
         "python": machine["python"],
         "libraries": _libraries(),
         "hardware": machine["hardware"] | {"cores": None},
     }
-    return workfolder.digest(facts)
+    return digest(facts)
 
 
 @functools.cache

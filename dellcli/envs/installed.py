@@ -11,8 +11,8 @@ from dellcli.envs.environment import GYM_SUFFIX, Environment, Game
 from dellcli.envs.games import PAPER_GAMES, atari_100k_games, benchmark_games, pretraining_games
 from dellcli.errors import DellError, suggest
 from dellcli.registry.catalogue import Component, catalogue
-from dellcli.registry.fingerprint import source_hash
 from dellcli.registry.sources import own_sources
+from dellcli.storage.identity import digest
 
 log = logging.getLogger(__name__)
 
@@ -115,4 +115,4 @@ def cache_name(game: str) -> str:
     component = catalogue().component("environment", locate(game).owner)
     name = f"{game}.v{component.entry.version}"
     sources = own_sources(component)
-    return f"{name}.{source_hash(sources)}" if sources else name
+    return f"{name}.{digest(sources)}" if sources else name

@@ -23,11 +23,11 @@ from dellcli.experiments.candidates import REFERENCE, Candidate, candidates
 from dellcli.experiments.linear_probes import linear_probes
 from dellcli.experiments.records import EncoderReport, EncoderRow, Gap, LinearProbes, PlayedLesson
 from dellcli.experiments.single_game import learn_single_game
-from dellcli.registry.fingerprint import source_hash
 from dellcli.registry.provenance import provenance
 from dellcli.runtime import compute
 from dellcli.storage import files, workfolder
 from dellcli.storage.files import Json
+from dellcli.storage.identity import digest
 from dellcli.training.new_agent import frozen_encoder
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ def eval_encoder(flags: EncoderFlags, shared: BenchFlags) -> tuple[EncoderReport
 
 
 def _once(folder: Path, kind: str, facts: object, work: Callable[[], Json]) -> Json:
-    return workfolder.once(folder, f"{kind}-{workfolder.digest(facts)}", work)
+    return workfolder.once(folder, f"{kind}-{digest(facts)}", work)
 
 
 def _probed(candidate: Candidate, games: list[str], seed: int, folder: Path) -> EncoderRow:
@@ -92,7 +92,7 @@ def _probed(candidate: Candidate, games: list[str], seed: int, folder: Path) -> 
 
     config = candidate.config
     described = config.describe_agent()
-    code = [source_hash([Path(__file__).with_name("linear_probes.py")]), described["fingerprints"]]
+    code = [Path(__file__).with_name("linear_probes.py"), described["fingerprints"]]
     found = _once(folder, "probes", [described["encoder"], described["weights"], code, games, seed], work)
     probes = {game: LinearProbes(**each) for game, each in found.items()}
     return EncoderRow(label=candidate.label, twin=candidate.twin, agent=described, probes=probes)
@@ -107,7 +107,7 @@ def _played(
         return {"scores": scores}
 
     config = replace(candidate.config, capture=draw_capture(screen, seed)).playing([game])
-    scores = _once(folder, "lesson", [workfolder.identity(config.describe()), game, seed], work)["scores"]
+    scores = _once(folder, "lesson", [workfolder.without_threads(config.describe()), game, seed], work)["scores"]
     return PlayedLesson(game=game, seed=seed, scores=scores, normalised=references[game].normalise(fmean(scores)))
 
 

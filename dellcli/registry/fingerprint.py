@@ -1,6 +1,5 @@
 """What a result depends on besides its options' values: source code, files and the behaviour of built-ins."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from dellcli.config import ComponentConfig
 from dellcli.registry.catalogue import Component, catalogue
 from dellcli.registry.sources import dell_sources, own_sources
+from dellcli.storage.identity import digest
 
 BUILT_IN = "dellcli"  # the package of the components in DeLL's own registry file
 
@@ -19,15 +19,14 @@ def behaviour(components: Iterable[ComponentConfig]) -> dict[str, int]:
 
 
 def fingerprints(components: Iterable[ComponentConfig]) -> dict[str, str]:
-    """Of each component's source, and of each file that an option names."""
+    """The digest of each component's code, and of each file that an option names."""
     found: dict[str, str] = {}
     for config in components:
         for key, paths in _sources(catalogue().component(config.kind, config.name)).items():
             if paths:
-                found[key] = source_hash(paths, found.get(key, ""))  # there may be several of a kind
+                found[key] = digest([paths, found.get(key)])  # there may be several of a kind
         for option, path in named_files(config).items():
-            with path.open("rb") as file:
-                found[f"{config.kind}.{option} file"] = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+            found[f"{config.kind}.{option} file"] = digest(path)
     return found
 
 
@@ -37,12 +36,6 @@ def _sources(component: Component) -> dict[str, set[Path]]:
     if component.package == BUILT_IN:
         return {"emulator source" if kind == "environment" else f"{kind} source": dell_sources(component)}
     return {f"{kind} source": own_sources(component), f"{kind} base source": dell_sources(component)}
-
-
-def source_hash(paths: Iterable[Path], earlier: str = "") -> str:
-    # Line endings differ between checkouts of one commit.
-    texts = sorted(b"\n".join(path.read_bytes().splitlines()) for path in paths)
-    return hashlib.sha256(b"\0".join([earlier.encode(), *texts])).hexdigest()[:12]
 
 
 def named_files(config: ComponentConfig) -> dict[str, Path]:

@@ -1,7 +1,6 @@
 """Output folders: each belongs to one configuration, and work in it can be resumed."""
 
 import glob
-import hashlib
 import json
 import logging
 import os
@@ -13,6 +12,7 @@ from typing import Any
 from dellcli.errors import DellError, Model, validate
 from dellcli.storage import files
 from dellcli.storage.files import Json
+from dellcli.storage.identity import digest
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +22,9 @@ FINGERPRINTS = "fingerprints"
 BEHAVIOUR = "behaviour"
 
 
-def digest(facts: Any) -> str:
-    """A name for work that depends on these facts, which must be JSON."""
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
-
-
 def default_folder(label: str, config: Json) -> Path:
     """The one under runs/ that holds this work already, or else a new one that is named after it."""
-    named = Path("runs") / f"{label}-{digest(identity(config))[:8]}"
+    named = Path("runs") / f"{label}-{digest(without_threads(config))[:8]}"
     if named.exists():
         return named
     return next((folder for folder, held in _namesakes(named) if not changes(held, config)), named)
@@ -51,27 +46,15 @@ def _held(folder: Path) -> Json:
 def changes(held: Json, config: Json) -> list[str]:
     """What makes `config` other work than the one that a folder holds."""
     config = json.loads(json.dumps(config))
-    return list(differences(identity(_completed(held, config)), identity(config)))
+    return list(differences(without_threads(held), without_threads(config)))
 
 
-def identity(config: Any) -> Any:
-    """Without the number of threads, which belongs to the machine. A component's own options all count."""
+def without_threads(config: Any) -> Any:
+    """What counts of a config. The number of threads belongs to the machine, unless it is a component's option."""
     if not isinstance(config, dict):
         return config
-    return {key: each if key == "options" else identity(each) for key, each in config.items() if key != "threads"}
-
-
-def _completed(held: Any, config: Any) -> Any:
-    """A config that names no behaviour versions was made at version 1, and has no fingerprints of DeLL's source."""
-    if not (isinstance(held, dict) and isinstance(config, dict)):
-        return held
-    held = {key: _completed(each, config.get(key)) for key, each in held.items()}
-    if FINGERPRINTS in config and BEHAVIOUR not in held:
-        sources = {key: each for key, each in config[FINGERPRINTS].items() if key.endswith(" source")}
-        held[FINGERPRINTS] = sources | held.get(FINGERPRINTS, {})
-        if BEHAVIOUR in config:
-            held[BEHAVIOUR] = dict.fromkeys(config[BEHAVIOUR], 1)
-    return held
+    kept = {key: each for key, each in config.items() if key != "threads"}
+    return {key: each if key == "options" else without_threads(each) for key, each in kept.items()}
 
 
 def differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
@@ -121,8 +104,6 @@ def claim(folder: Path, command: str, config: Json) -> Iterator[None]:
         if not (folder / CONFIG).exists():
             _mention_edits(folder, config)
             files.write_document(folder / CONFIG, "config", {"command": command, "config": config})
-        elif (completed := _completed(held := _held(folder), config)) != held:  # so that later edits are noticed
-            files.write_document(folder / CONFIG, "config", {"command": command, "config": completed})
         yield
 
 

@@ -1,6 +1,5 @@
 """Embedding frames for a mapper's fit. A large encoder takes minutes over it, so an interrupted fit keeps its work."""
 
-import hashlib
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,8 @@ from dellcli.config import ComponentConfig
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder
 from dellcli.registry.fingerprint import fingerprints
-from dellcli.storage import files, store, workfolder
+from dellcli.storage import files, store
+from dellcli.storage.identity import digest
 
 Embed = Callable[[np.ndarray], Tensor]
 """uint8 (batches, N, 84, 84) -> float32 (batches, N, E)."""
@@ -27,11 +27,11 @@ def kept_embeddings(config: ComponentConfig, encoder: Encoder) -> Iterator[Embed
     """They stay in the cache until the block ends without an error. A cache that cannot be used costs only time."""
     facts = [config.model_dump(), fingerprints([config]), state_hash(encoder.state_dict())]
     rounding = [str(encoder.device), torch.get_num_threads(), torch.__version__]
-    folder = files.cache_folder() / "embeddings" / workfolder.digest([facts, rounding])
+    folder = files.cache_folder() / "embeddings" / digest([facts, rounding])
 
     @torch.no_grad()
     def embed(frames: np.ndarray) -> Tensor:
-        path = folder / f"{workfolder.digest([frames.shape, hashlib.sha256(frames.tobytes()).hexdigest()])}.safetensors"
+        path = folder / f"{digest(frames)}.safetensors"
         with suppress(OSError, SafetensorError, KeyError):
             return safetensors.torch.load(path.read_bytes())["embeddings"]
         found = torch.stack([encoder.embed(torch.from_numpy(batch).to(encoder.device)) for batch in frames]).cpu()
