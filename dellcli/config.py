@@ -58,10 +58,10 @@ class AgentConfig(BaseModel):
     def option(self, key: str) -> Any:
         """The value of what `--set KEY=...` reaches, if anything."""
         owner, _, option = key.partition(".")
-        holders = [each for each in self.strategies if owner in (each.name, "agent")]
-        if owner in KINDS and getattr(self, owner):
-            holders.insert(0, getattr(self, owner))
-        return next((each.options[option] for each in holders if option in each.options), None)
+        for part in self.components():
+            if owner == (part.name if part.kind == "strategy" else part.kind):
+                return part.options.get(option)
+        return None
 
 
 class Flags(Options):

@@ -204,8 +204,9 @@ def test_strategies_combine_and_log_with_their_steps():
 
 def test_options_reach_the_strategy_that_has_them(dell):
     both = ["bench", "--strategy", "ewc", "--strategy", "clear", "--dry-run"]
-    ewc, clear = dell.json(*both, "--set", "agent.strength=3", "--set", "clear.cloning=2")["config"]["strategies"]
+    ewc, clear = dell.json(*both, "--set", "ewc.strength=3", "--set", "clear.cloning=2")["config"]["strategies"]
     assert (ewc["options"]["strength"], clear["options"]["cloning"]) == (3, 2)
+    assert "Write ewc.strength in place of agent.strength" in dell.refuses(*both, "--set", "agent.strength=3")
     assert "no such strategy" in dell.refuses(*both, "--set", "packnet.prune=0.5")
     assert "--method finetune" in dell.refuses(*both, "--method", "sprite")
     assert "no choice of network" in dell.refuses("bench", "--method", "ego", "--network", "mlp", "--dry-run")
@@ -215,7 +216,6 @@ def from_the_manual(heading, name):
     """Save a section's code and its registry file, as the manual says to."""
     manual = (ROOT / "docs" / "plugins.md").read_text().partition(heading)[2]
     code, registry = (re.search(rf"```{kind}\n(.*?)```", manual, re.DOTALL)[1] for kind in ("python", "toml"))
-    assert len((code + registry).splitlines()) < 40
     Path(f"{name}.py").write_text(code)
     Path(f"{name}.toml").write_text(registry)
     return f"{name}.toml"

@@ -60,12 +60,13 @@ def resolve_method(
         for option, value in options.items()
         if owner not in KINDS or getattr(method, owner) in (None, chosen[owner])
     }
-    defaults, given = (_routed(each, str(chosen["agent"]), strategies) for each in (own, settings))
+    defaults, given = options_by_kind(own), options_by_kind(settings)
     for owner, options in given.items():
         if options and not (chosen.get(owner) or owner in strategies):
             lacking = "none" if owner in KINDS else "no such strategy"
             raise DellError(f"Cannot set options of the {owner}: the method '{name}' has {lacking}.")
     options = {owner: defaults[owner] | given[owner] for owner in given}
+    _check_agent_options(str(chosen["agent"]), options["agent"], strategies)
     if chosen["learner"]:
         _check_learner_options(chosen["learner"], options["learner"])
 
@@ -93,19 +94,11 @@ def _option_names(kind: str, name: str) -> set[str]:
     return set(catalogue().component(kind, name).options().model_fields)
 
 
-def _routed(settings: Mapping[str, Any] | None, agent: str, strategies: list[str]) -> dict[str, Json]:
-    """A strategy is a part of its agent, so `agent.OPTION` reaches the one strategy that has such an option."""
-    grouped = options_by_kind(settings)
-    for option in grouped["agent"].keys() - _option_names("agent", agent):
-        owners = [each for each in strategies if option in _option_names("strategy", each)]
-        if len(owners) > 1:
-            keys = " or ".join(f"{owner}.{option}" for owner in owners)
-            raise DellError(f"Several strategies have the option '{option}'. Write {keys}.")
-        if owners and option in grouped[owners[0]]:
-            raise DellError(f"agent.{option} and {owners[0]}.{option} are one option. Give it once.")
-        if owners or len(strategies) == 1:  # a lone strategy says what it has in place of a misspelt option
-            grouped[(owners or strategies)[0]][option] = grouped["agent"].pop(option)
-    return grouped
+def _check_agent_options(agent: str, options: Json, strategies: list[str]) -> None:
+    """Say how to reach an option that the agent lacks and a strategy has."""
+    for option in sorted(options.keys() - _option_names("agent", agent)):
+        if keys := [f"{each}.{option}" for each in strategies if option in _option_names("strategy", each)]:
+            raise DellError(f"'{option}' is a strategy's option. Write {' or '.join(keys)} in place of agent.{option}.")
 
 
 def _check_learner_options(learner: str, options: Json) -> None:

@@ -20,7 +20,8 @@ SUMMARIES = {
     "agent": "One network for all games, pulled towards its earlier weights",
     "environment": "A tiny game of catching a ball",
 }
-STRENGTH = 'strength: float = Field(1.0, ge=0, description="reached by --set agent.strength=X")'
+STRENGTH = 'strength: float = Field(1.0, ge=0, description="reached by --set {owner}.strength=X")'
+SCALE = 'scale: int = Field(4, ge=1, le=84, description="reached by --set {owner}.scale=N")'
 OPTIONS = {"agent": STRENGTH, "strategy": STRENGTH}
 COMMANDS = {"agent": "bench --method {name}", "environment": "eval games {name}-Catch --no-baselines"}
 
@@ -38,9 +39,7 @@ def new_plugin(folder: Path, kind: str) -> None:
     if module == "dell_builtin":
         raise DellError("The name 'builtin' is taken by DeLL's own plugins.")
     words = {"name": name, "kind": kind, "kinds": plural(kind), "module": module, "summary": SUMMARIES[kind]}
-    words["option"] = OPTIONS.get(
-        kind, f'scale: int = Field(4, ge=1, le=84, description="reached by --set {kind}.scale=N")'
-    )
+    words["option"] = OPTIONS.get(kind, SCALE).format(owner=name if kind == "strategy" else kind)
     words["command"] = COMMANDS.get(kind, "bench --{kind} {name}").format(kind=kind, name=name)
     words["Class"] = "".join(part.capitalize() for part in re.split("[-_]", name)) + (
         "" if name.lower().endswith(kind) else kind.capitalize()
