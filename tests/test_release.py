@@ -10,6 +10,7 @@ import click
 import numpy as np
 import pytest
 import torch
+from conftest import in_a_process
 
 import dellcli
 from dellcli import interfaces
@@ -65,6 +66,13 @@ class Watcher(Learner):
             assert frames.shape[1:] == (84, 84)
             return np.full(len(frames), int(policy["action"]))
         return act
+"""
+HOOK = """
+import dellcli
+
+@dellcli.hookimpl
+def dell_encoders():
+    yield dellcli.Entry("shrunk", "released:Shrunk", "Small", "released:ShrunkOptions")
 """
 REGISTRY = """
 encoders.shrunk = {target = "released:Shrunk", options = "released:ShrunkOptions"}
@@ -157,16 +165,19 @@ def test_a_program_on_the_whole_documented_api(spec, monkeypatch):
     agent.reset()
     assert agent(np.load(SAMPLES / "play.npz")["frames"][1, 0]) == 1
     assert (agent.game, agent.task) == ("Assault", 1) and agent.known == (agent.confidence >= 0.5)
-    entry = dellcli.Entry("name", "module:Class", "summary", "module:Options")
-    assert (entry.name, entry.target, entry.summary, entry.options) == (
-        "name",
-        "module:Class",
-        "summary",
-        "module:Options",
-    )
-    assert hasattr(dellcli.hookimpl(lambda: [entry]), "dell_impl")
     with pytest.raises(dellcli.DellError, match="Did you mean"):
         dellcli.plan_bench(method="cek")
+
+
+def test_a_package_registers_an_entry_through_a_hook():
+    Path("released.py").write_text(PLUGIN + HOOK)
+    Path("released-1.0.dist-info").mkdir()
+    Path("released-1.0.dist-info/METADATA").write_text("Name: released\nVersion: 1.0\n")
+    Path("released-1.0.dist-info/entry_points.txt").write_text("[dell]\nreleased = released\n")
+    listed = json.loads(in_a_process("plugins", "--json", check=True).stdout)["components"]
+    assert [(each["name"], each["summary"]) for each in listed if each["package"] == "released"] == [("shrunk", "Small")]
+    result = in_a_process("plugins", "check", "shrunk", "--set", "encoder.scale=6")
+    assert result.returncode == 0 and "shrunk passes" in result.stdout
 
 
 def test_a_flag_changes_one_thing(dell):
