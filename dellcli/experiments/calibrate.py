@@ -15,8 +15,8 @@ from dellcli.envs.games import known_game
 from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
 from dellcli.experiments.single_game import learn_single_game
-from dellcli.registry.provenance import provenance
-from dellcli.storage import files, workfolder
+from dellcli.job import Job
+from dellcli.storage import workfolder
 from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig, configure_training
 
@@ -49,19 +49,23 @@ def calibrate(
         training.exposure.overlap(names, flags.allow_overlap)
         config["maximum"] = training.describe() | lessons
     numbers = range(0) if min_only else range(flags.seed, flags.seed + seeds)
-    with workfolder.claim(folder, "calibrate", config):
+
+    def work(envelope: Json) -> Json:
         found = {
             game: workfolder.once(folder, game, partial(_measure, game, training, config, numbers, folder))
             for game in names
         }
-        content = {"games": found, "config": config, "provenance": provenance(device=training.device)}
-        report = files.write_document(folder / workfolder.REPORT, "references", content)
+        return {"games": found} | envelope
+
+    job = Job(command="calibrate", report_format="references", config=config, folder=folder, device=training.device)
+    report = job.run(work)
     if dataset:
         with editing(dataset) as meta:
             for game in set(names) & set(held):
                 entry = meta.entry(game)
-                entry.min_reward = found[game]["min_reward"]
-                entry.max_reward = entry.max_reward if min_only else found[game]["max_reward"]
+                entry.min_reward = report["games"][game]["min_reward"]
+                if not min_only:
+                    entry.max_reward = report["games"][game]["max_reward"]
     return report, folder
 
 

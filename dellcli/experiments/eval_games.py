@@ -18,8 +18,9 @@ from dellcli.experiments.baselines import best_held_action
 from dellcli.experiments.eval_mapper import trained_play_accuracy
 from dellcli.experiments.records import GameRow, GameRun, GamesReport, Summary
 from dellcli.experiments.single_game import learn_single_game
-from dellcli.registry.provenance import provenance
-from dellcli.storage import files, workfolder
+from dellcli.job import Job
+from dellcli.storage import workfolder
+from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig, configure_training
 
 log = logging.getLogger(__name__)
@@ -48,8 +49,9 @@ def eval_games(
         device=flags.device,
         screen=flags.screen,
     )
-    for column, method in BASELINES.items() if baselines else ():
-        columns[column] = configure_training(budget.model_copy(update={"method": method}))
+    if baselines:
+        for column, method in BASELINES.items():
+            columns[column] = configure_training(budget.model_copy(update={"method": method}))
     for each in columns.values():
         each.check_room(1)
     seen = {
@@ -59,26 +61,33 @@ def eval_games(
     numbers = list(range(flags.seed, flags.seed + seeds))
     config = training.describe() | {"games": names, "seeds": numbers, "baselines": baselines}
     folder = flags.out or workfolder.default_folder("eval-games", config)
-    with workfolder.claim(folder, "eval games", config):
-        if not (folder / workfolder.REPORT).exists():
-            references = default_references(names, training.threads) if own_rules else atari_100k.references(names)
-            runs = _learn_all(columns, names, numbers, folder)
-            agents = [folder / "agents" / game for game in names]
-            mappers = MAPPERS if baselines and not training.capture else ()  # they are examined on clean screens
-            accuracy = {name: _accuracy(name, flags, training, agents) for name in mappers}
-            held = {game: best_held_action(game, training.threads)["score"] for game in names if own_rules}
-            rows = [game_row(game, references[game], runs[game], held.get(game), accuracy) for game in names]
-            report = GamesReport(
-                games=rows,
-                normalised=_summary(rows, references),
-                human=atari_100k.human_summary(rows),
-                published_100k={} if own_rules else atari_100k.PUBLISHED,
-                overlap=overlap,
-                config=config,
-                provenance=provenance(training.agent.components(), training.device),
-            )
-            files.write_document(folder / workfolder.REPORT, "eval-games", report.model_dump())
-        return GamesReport.model_validate(files.read_document(folder / workfolder.REPORT, "eval-games")), folder
+
+    def work(envelope: Json) -> Json:
+        references = default_references(names, training.threads) if own_rules else atari_100k.references(names)
+        runs = _learn_all(columns, names, numbers, folder)
+        agents = [folder / "agents" / game for game in names]
+        mappers = MAPPERS if baselines and not training.capture else ()  # they are examined on clean screens
+        accuracy = {name: _accuracy(name, flags, training, agents) for name in mappers}
+        held = {game: best_held_action(game, training.threads)["score"] for game in names if own_rules}
+        rows = [game_row(game, references[game], runs[game], held.get(game), accuracy) for game in names]
+        return GamesReport(
+            games=rows,
+            normalised=_summary(rows, references),
+            human=atari_100k.human_summary(rows),
+            published_100k={} if own_rules else atari_100k.PUBLISHED,
+            overlap=overlap,
+            **envelope,
+        ).model_dump()
+
+    job = Job(
+        command="eval games",
+        report_format="eval-games",
+        config=config,
+        folder=folder,
+        components=training.agent.components(),
+        device=training.device,
+    )
+    return GamesReport.model_validate(job.run(work)), folder
 
 
 def _accuracy(mapper: str, flags: AgentFlags, training: TrainingConfig, agents: list[Path]) -> dict[str, float]:

@@ -15,11 +15,12 @@ from dellcli.envs.installed import find_games
 from dellcli.errors import DellError
 from dellcli.experiments.frames import session_frames, support_frames, trained_frames
 from dellcli.experiments.records import MapperReport, MapperRow
-from dellcli.registry.provenance import provenance
+from dellcli.job import Job
 from dellcli.runtime import compute
 from dellcli.runtime.progress import progress_bar
 from dellcli.runtime.seeds import derive
-from dellcli.storage import files, workfolder
+from dellcli.storage import workfolder
+from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig, configure_training
 from dellcli.training.new_agent import new_agent
 
@@ -114,16 +115,21 @@ def eval_mapper(games: Sequence[str], flags: AgentFlags, agents: Sequence[Path])
     config = training.describe_agent() | {"games": names, "seed": flags.seed, "trained_play": sorted(played)}
     config["trained_play_sum"] = sum(int(frames.sum()) for frames in played.values())
     folder = flags.out or workfolder.default_folder("eval-mapper", config)
-    with workfolder.claim(folder, "eval mapper", config), compute.torch_threads(training.torch_threads):
-        if not (folder / workfolder.REPORT).exists():
-            report = MapperReport(
-                rows=_examine(Examination(training, flags.seed), names, played),
-                overlap=overlap,
-                config=config,
-                provenance=provenance(training.agent.components(), training.device),
-            )
-            files.write_document(folder / workfolder.REPORT, "eval-mapper", report.model_dump())
-        return MapperReport.model_validate(files.read_document(folder / workfolder.REPORT, "eval-mapper")), folder
+
+    def work(envelope: Json) -> Json:
+        with compute.torch_threads(training.torch_threads):
+            rows = _examine(Examination(training, flags.seed), names, played)
+        return MapperReport(rows=rows, overlap=overlap, **envelope).model_dump()
+
+    job = Job(
+        command="eval mapper",
+        report_format="eval-mapper",
+        config=config,
+        folder=folder,
+        components=training.agent.components(),
+        device=training.device,
+    )
+    return MapperReport.model_validate(job.run(work)), folder
 
 
 def _examine(exam: Examination, games: list[str], played: dict[str, np.ndarray]) -> list[MapperRow]:
