@@ -64,7 +64,7 @@ def estimate_stream_seconds(
     """`learned` of the steps are in lessons. One environment gains little from further cores."""
     step = step_seconds(games[0])
     seconds = step * (START + learned * ALONE_LEARNING + (steps - learned) * ALONE_PLAYING)
-    seconds += steps * step * CAPTURED_STEP * bool(training.capture)
+    seconds += _capture_seconds(training, step, steps)
     seconds += _encoding_seconds(training, steps, len(games) * LEARNING_FRAMES)
     return seconds + _fitting_seconds(training) + (_minima_seconds(training, games, step) if minima else 0)
 
@@ -75,15 +75,19 @@ def episode_length(training: TrainingConfig) -> int:
 
 def _lesson_seconds(training: TrainingConfig, step: float) -> float:
     seconds = training.learn_steps * step * (HEAVY_STEP if _heavy_learner(training) else LEARNING_STEP)
-    seconds += training.learn_steps * step * CAPTURED_STEP * bool(training.capture)
+    seconds += _capture_seconds(training, step, training.learn_steps)
     return seconds + _encoding_seconds(training, training.learn_steps, OPENING_STEPS + LEARNING_FRAMES)
 
 
 def _play_seconds(training: TrainingConfig, step: float, episodes: int) -> float:
     steps = episodes * episode_length(training)
     seconds = steps * step * (HEAVY_STEP / 2 if _heavy_learner(training) else SCORING_STEP)
-    seconds += steps * step * CAPTURED_STEP * bool(training.capture)
+    seconds += _capture_seconds(training, step, steps)
     return seconds + _encoding_seconds(training, steps, QUERY_FRAMES)
+
+
+def _capture_seconds(training: TrainingConfig, step: float, steps: int) -> float:
+    return steps * step * CAPTURED_STEP if training.capture else 0
 
 
 def _heavy_learner(training: TrainingConfig) -> bool:
@@ -96,7 +100,8 @@ def _encoding_seconds(training: TrainingConfig, steps: int, embedded: int) -> fl
     if not (agent.encoder and class_of(agent.encoder).heavy):
         return 0
     decisions = steps / (agent.learner.options.get("repeat", 1) if agent.learner else 1)
-    return (decisions + embedded * bool(agent.mapper)) * _frame_seconds(training)
+    frames = decisions + embedded if agent.mapper else decisions
+    return frames * _frame_seconds(training)
 
 
 def _minima_seconds(training: TrainingConfig, games: list[str], step: float) -> float:

@@ -102,9 +102,9 @@ def read_references(path: Path, games: list[str], episode_steps: int | None = No
     held = _read(path / "report.json" if path.is_dir() else path)
     if missing := [game for game in games if game not in held]:
         raise DellError(f"{path} has no references for {', '.join(missing)}. Add them with `dell calibrate`.")
-    for other in {held[game].episode_steps for game in games} - {episode_steps}:
+    if others := {held[game].episode_steps for game in games} - {episode_steps}:
         raise DellError(
-            f"{path} was measured on {_episodes(other)}, and this run has {_episodes(episode_steps)}. "
+            f"{path} was measured on {_episodes(others.pop())}, and this run has {_episodes(episode_steps)}. "
             "Measure others with `dell calibrate`."
         )
     return {game: held[game].with_maximum(None, None) if held[game].is_borrowed() else held[game] for game in games}

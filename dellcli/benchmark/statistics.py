@@ -105,14 +105,14 @@ def _level(size: int, count: int) -> float:
 
 
 def chance_of_range(samples: Sequence[np.ndarray], shuffles: int) -> float:
-    """How often the highest and lowest mean lie as many standard errors apart when the runs are dealt out again."""
+    """How often the highest and lowest mean lie as many standard errors apart when the runs are permuted."""
     pooled = np.concatenate([np.sort(sample) for sample in samples])
     sizes = [len(sample) for sample in samples]
     few = len(sizes) == 2 and math.comb(len(pooled), sizes[0]) <= shuffles
-    deals = _every_deal(*sizes) if few else _random_deals(pooled, shuffles)
-    hands = np.split(pooled[deals], np.cumsum(sizes)[:-1])
-    means = np.array([hand.mean(0) for hand in hands])
-    variances = np.array([hand.var(0, ddof=1) / len(hand) for hand in hands])
+    permutations = _all_permutations(*sizes) if few else _random_permutations(pooled, shuffles)
+    permuted = np.split(pooled[permutations], np.cumsum(sizes)[:-1])
+    means = np.array([sample.mean(0) for sample in permuted])
+    variances = np.array([sample.var(0, ddof=1) / len(sample) for sample in permuted])
     ends = np.array([means.argmax(0), means.argmin(0)])
     errors = np.sqrt(np.take_along_axis(variances, ends, 0).sum(0))
     ranges = np.ptp(means, axis=0) / np.maximum(errors, 1e-12)
@@ -120,17 +120,19 @@ def chance_of_range(samples: Sequence[np.ndarray], shuffles: int) -> float:
 
 
 @functools.cache
-def _every_deal(first: int, second: int) -> np.ndarray:
-    """(runs, deals) indices. The first column leaves every run where it is."""
+def _all_permutations(first: int, second: int) -> np.ndarray:
+    """Every way to split the runs into two samples, as (runs, permutations) indices. The first moves no run."""
     runs = range(first + second)
-    return np.array([[*hand, *(run for run in runs if run not in hand)] for hand in combinations(runs, first)]).T
+    splits = [[*chosen, *(run for run in runs if run not in chosen)] for chosen in combinations(runs, first)]
+    return np.array(splits).T
 
 
-def _random_deals(pooled: np.ndarray, shuffles: int) -> np.ndarray:
-    """As `_every_deal`. The scores seed them, since one fixed draw would have an error rate of its own."""
-    deals = np.tile(np.arange(len(pooled))[:, None], shuffles + 1)
-    deals[:, 1:] = np.random.default_rng(zlib.crc32(np.sort(pooled).tobytes())).permuted(deals[:, 1:], axis=0)
-    return deals
+def _random_permutations(pooled: np.ndarray, shuffles: int) -> np.ndarray:
+    """Random ones, in the same form. The scores seed them, since one fixed draw would have an error rate of its own."""
+    rng = np.random.default_rng(zlib.crc32(np.sort(pooled).tobytes()))
+    permutations = np.tile(np.arange(len(pooled))[:, None], shuffles + 1)
+    permutations[:, 1:] = rng.permuted(permutations[:, 1:], axis=0)
+    return permutations
 
 
 def chance_of_paired_gap(differences: np.ndarray) -> float:
@@ -154,9 +156,13 @@ def runs_needed(ours: np.ndarray, theirs: np.ndarray, rows: int = 2) -> int | No
     return int(enough[0]) if len(enough) else None
 
 
-def probability_of_improvement(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """How often one of our runs beats one of theirs on the same game, from (runs, games) arrays. A tie counts half."""
-    return float(np.sign(ours[:, None] - theirs[None]).mean() + 1) / 2
+def probability_of_improvement(ours: np.ndarray, theirs: np.ndarray) -> float | None:
+    """How often one of our runs beats one of theirs on the same game, from (runs, games) arrays. A tie counts half.
+
+    NaN stands for a score that is missing.
+    """
+    signs = np.sign(ours[:, None] - theirs[None])
+    return None if np.isnan(signs).all() else float(np.nanmean(signs) + 1) / 2
 
 
 def performance_profile(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -10,10 +10,6 @@ from dellcli.cli.output import show
 from dellcli.storage import files
 
 
-def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    return [item.strip() for each in given for item in each.split(",") if item.strip()]
-
-
 @click.command()
 @click.argument("paths", type=flags.PATH, nargs=-1, required=True)
 @click.option(
@@ -25,7 +21,7 @@ def _listed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     "--columns",
     metavar="METRIC,...",
     multiple=True,
-    callback=_listed,
+    callback=flags.listed,
     help=flags.by_default("The metrics of the main table, in order.", "the usual ones"),
 )
 @click.option(

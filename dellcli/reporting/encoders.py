@@ -23,7 +23,7 @@ def encoder_tables(report: EncoderReport) -> list[Table]:
     named = {row.label: row.probes for row in report.rows} | {"(nothing to read)": report.chance}
     rows: list[list[object]] = [[label, *_probe_cells(probes.values())] for label, probes in named.items()]
     header = ["Encoder", *(name.capitalize() for name in LinearProbes.model_fields), "Mean"]
-    seen = f" Pretraining saw {', '.join(report.overlap)}." * bool(report.overlap)
+    seen = f" Pretraining saw {', '.join(report.overlap)}." if report.overlap else ""
     tables = [Table(f"Probes, on {', '.join(config['probe_games'])}", header, rows, PROBES_NOTE + seen)]
     for screen in config["screens"]:
         rows = [[row.label, *_play_cells(row, screen, config["games"])] for row in report.rows]

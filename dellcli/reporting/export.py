@@ -45,7 +45,7 @@ def side_by_side(chart: Chart, footnote: str = "") -> Figure:
     (width, height), count = chart.size, len(chart.panels)
     rows = math.ceil(count / max(1, int(WIDEST // width)))
     columns = math.ceil(count / rows)
-    total = columns * width + NAMES * chart.named_rows
+    total = columns * width + (NAMES if chart.named_rows else 0)
     labels = [wrapped(label, 45) for label in chart.key]
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     across = max(1, int(total // (0.65 + LETTER * longest)))

@@ -39,8 +39,9 @@ def to_latex(table: Table) -> str:
             ]
             title = f"{table.title}, continued" if floats else table.title
             floats.append(_float(title, [_cell(head[column], column, False) for column in columns], lines))
-    note = table.note + " Bold marks the best mean, and is no verdict." * bool(table.best)
-    floats[-1] += [rf"\par\smallskip\raggedright {_note(note)}\par"] * bool(note)
+    note = f"{table.note} Bold marks the best mean, and is no verdict." if table.best else table.note
+    if note:
+        floats[-1].append(rf"\par\smallskip\raggedright {_note(note)}\par")
     return "".join("\n".join([*lines, r"\end{table}", ""]) for lines in floats)
 
 
