@@ -9,7 +9,7 @@ import numpy as np
 from common import RESULTS, WORK, measure_command
 from PIL import Image
 
-from dellcli.benchmark.records import read_report
+from dellcli.benchmark.reports import read_report
 from dellcli.envs.console import FPS
 
 FIRST, FRAMES = 120, 150

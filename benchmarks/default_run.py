@@ -15,7 +15,7 @@ from common import RESULTS, WORK, peak_mb, save
 from speed import bare
 
 import dellcli
-from dellcli.benchmark.records import read_report
+from dellcli.benchmark.reports import read_report
 from dellcli.runtime import cores
 from dellcli.storage.files import Json
 

@@ -18,7 +18,8 @@ from matplotlib.figure import Figure
 from dellcli import load_agent
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.metrics import revisits, with_owners
-from dellcli.benchmark.records import Report, read_report
+from dellcli.benchmark.records import Report
+from dellcli.benchmark.reports import read_report
 from dellcli.benchmark.session import inference_ms
 from dellcli.envs.play import OPENING_STEPS, watch
 from dellcli.envs.screen import to_frames

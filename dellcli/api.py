@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dellcli.benchmark.config import RunConfig, configure_run
-from dellcli.benchmark.records import Report
-from dellcli.benchmark.run import run_benchmark
+from dellcli.benchmark.config import configure_run
+from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.run import Run, run_benchmark
 from dellcli.config import BenchFlags, PretrainFlags, SweepFlags
 from dellcli.errors import DellError, validate
 from dellcli.experiments.sweep import sweep as run_sweep
@@ -26,7 +26,7 @@ PAGE = "report.html"
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
-def plan_bench(**flags: Any) -> RunConfig:
+def plan_bench(**flags: Any) -> Run:
     """Check the flags of `dell bench`, and run nothing. `--set` is `settings`, a dictionary."""
     return configure_run(validate(BenchFlags, flags, "bench"))
 
@@ -38,8 +38,8 @@ def bench(**flags: Any) -> Json:
 
 def sweep(**flags: Any) -> Json:
     """Run `dell sweep`, and return each run's folder, status and error. A run that fails stops no other."""
-    for single in flags.keys() & {"method", "spec", "seed"}:
-        raise DellError(f"sweep: give a list as '{single}s', in place of '{single}'.")
+    if singular := [name for name in ("method", "spec", "seed") if name in flags]:
+        raise DellError(f"sweep: give a list as '{singular[0]}s', in place of '{singular[0]}'.")
     own = {name: flags.pop(name) for name in SweepFlags.model_fields if name in flags}
     if isinstance(grid := own.get("grid"), dict):  # as a command line would give the values
         own["grid"] = {key: [*map(str, each)] if isinstance(each, list | tuple) else each for key, each in grid.items()}
@@ -81,13 +81,13 @@ def pretrain(**flags: Any) -> Json:
     return run_pretraining(validate(PretrainFlags, flags, "pretrain"))
 
 
-def run_with_page(config: RunConfig) -> Report:
-    def write_page(report: Report) -> None:
+def run_with_page(run: Run) -> AnyReport:
+    def write_page(report: AnyReport) -> None:
         from dellcli.reporting.page import run_page  # matplotlib is slow to import
 
-        files.write_bytes(config.folder / PAGE, run_page(report).encode())
+        files.write_bytes(run.folder / PAGE, run_page(report).encode())
 
-    return run_benchmark(config, write_page)
+    return run_benchmark(run, write_page)
 
 
 def tied_runs(folders: list[Path]) -> set[Path]:

@@ -1,9 +1,9 @@
 """Typed settings: the options of components, and the flags of commands. Nothing here imports torch."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 KINDS = ("encoder", "mapper", "selector", "learner", "network", "agent")  # an agent has one of each at most
 PLUGIN_KINDS = (*KINDS, "strategy", "environment")
@@ -83,7 +83,14 @@ class PretrainFlags(Flags):
     steps: int | None = Field(None, ge=0)
 
 
-class AgentFlags(Flags):
+class ScoringFlags(Options):
+    """How a stored policy is scored."""
+
+    episodes: Episodes | None = None
+    episode_steps: EpisodeSteps | None = None
+
+
+class AgentFlags(Flags, ScoringFlags):
     """The choice of an agent and of its budget."""
 
     method: str | None = None
@@ -93,30 +100,48 @@ class AgentFlags(Flags):
     network: str | None = None
     strategies: tuple[str, ...] = ()
     learn_steps: Count | None = None
-    episodes: Episodes | None = None
-    episode_steps: EpisodeSteps | None = None
     allow_overlap: bool = False
     screen: Screen = "clean"
 
 
-class BenchFlags(AgentFlags):
-    alpha: int | None = None
-    beta: int | None = None
-    cycles: Count | None = None
-    spec: Path | None = None
-    schedule_seed: int = 0
+class SessionFlags(ScoringFlags):
+    """What only a run of sessions takes."""
+
     switch: Switch | None = None
     transfer: bool | None = None
     baseline: bool | None = None
     hints: bool = False
     matrix: bool = False
     track: Literal["tensorboard"] | None = None
-    references: Path | None = None
 
 
-class StreamFlags(BenchFlags):
+class StreamFlags(Options):
+    """What only a stream takes."""
+
     visit_steps: int | None = Field(None, ge=1, le=10**8)
     delay: int = Field(0, ge=0, le=600)  # frames
+
+
+class BenchFlags(AgentFlags, SessionFlags, StreamFlags):
+    """The flags of `dell bench`: an agent, a schedule, and the rules of one kind of run."""
+
+    alpha: int | None = None
+    beta: int | None = None
+    cycles: Count | None = None
+    spec: Path | None = None
+    schedule_seed: int = 0
+    references: Path | None = None
+    stream: bool = False
+
+    @model_validator(mode="after")
+    def _suit_the_kind_of_run(self) -> Self:
+        other_kind = SessionFlags if self.stream else StreamFlags
+        given = [f"--{name.replace('_', '-')}" for name in other_kind.model_fields if getattr(self, name)]
+        if given and self.stream:
+            raise ValueError(f"{given[0]} has no use with --stream, which has no sessions and no separate scoring.")
+        if given:
+            raise ValueError(f"{given[0]} is for a stream. Add --stream.")
+        return self
 
 
 class EncoderFlags(Options):

@@ -11,7 +11,7 @@ from conftest import BUDGET, TINY, scores_of
 from safetensors.torch import load_file
 
 import dellcli
-from dellcli.benchmark import estimate, references
+from dellcli.benchmark import references
 from dellcli.benchmark.records import report_schema
 from dellcli.benchmark.references import measure_minimum, shipped_references
 from dellcli.envs.games import DATA, benchmark_games
@@ -149,25 +149,29 @@ def test_a_registry_that_is_nested_too_deeply_is_refused(dell):
     assert "nested too deeply" in dell.refuses("plugins", "--registry", "deep.toml")
 
 
-def test_the_estimate_counts_the_work_before_the_first_session(monkeypatch):
-    """With fixed timings, in which a step of the emulator, a frame embedded and an update each take a minute."""
-    monkeypatch.setenv("DELL_CACHE", "cache")
-    monkeypatch.setattr(estimate, "step_seconds", lambda game: 60)
-    monkeypatch.setattr(estimate, "_seconds_each", lambda work, count: (work(1), 60)[1])
-    for name in ("_time_encoder", "_time_mapper"):
-        monkeypatch.setattr(estimate, name, getattr(estimate, name).__wrapped__)
+def test_the_estimate_expects_the_lessons_that_a_run_gives(spec, report):
+    lessons = [session for session in report["sessions"] if session["mode"] == "learn"]
+    plan = dellcli.plan_bench(spec=spec)
+    assert (plan.lessons, plan.scorings) == (len(lessons), len(report["sessions"]) + len(report["closing"]))
 
-    def minutes(game="Freeway", **flags):
-        Path("spec.yaml").write_text(f"games: [{game}]\nbeta: 1")
-        return dellcli.plan_bench(spec="spec.yaml", method="cec", threads=1, device="cpu", **flags).estimated_minutes
+
+def test_the_estimate_grows_with_the_work_and_leaves_out_what_is_cached(monkeypatch):
+    """A process times the machine once, so its estimates can be compared exactly."""
+    monkeypatch.setenv("DELL_CACHE", "cache")
+    Path("spec.yaml").write_text("games: [Freeway]\nbeta: 2")
+
+    def minutes(**flags):
+        return dellcli.plan_bench(**{"spec": "spec.yaml", "threads": 1, "device": "cpu"} | flags).estimated_minutes
 
     usual = minutes()
-    recording, embedding, fitting = 24 * (1200 + 6 * estimate.LOADING), 24 * 544, 2 * 600
-    assert minutes(encoder="random") - usual == pytest.approx(recording + embedding + fitting)
-    assert minutes("Freeway-m1") - usual > 30 * estimate.STEPS_PER_EPISODE
-    monkeypatch.setattr(references, "measure_minimum", lambda game, threads, **_: shipped_references()["Freeway"])
-    references.default_references(["Freeway-m1"], 1)
-    assert minutes("Freeway-m1") == usual
+    for more in ({"episodes": 17}, {"switch": "always"}, {"matrix": True}, {"screen": "video"}):
+        assert minutes(**more) > usual
+    lesson = minutes(learn_steps=200_000) - usual
+    assert minutes(learn_steps=400_000) - usual == pytest.approx(3 * lesson) and lesson > 0
+    assert minutes(method="cec", encoder="random") > minutes(method="cec"), "its mapper has to be fitted first"
+    uncached = minutes(episode_steps=2)
+    references.default_references(["Freeway"], 1, episode_steps=2)
+    assert minutes(episode_steps=2) < uncached
 
 
 def test_python_arguments_are_checked_as_flags_are():

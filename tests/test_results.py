@@ -14,10 +14,10 @@ from invented import invent, sweep_of
 from matplotlib import font_manager
 
 import dellcli
-from dellcli.benchmark.records import read_report
+from dellcli.benchmark.reports import read_report
 from dellcli.reporting import charts
 from dellcli.reporting.export import side_by_side
-from dellcli.reporting.leaderboard import alone
+from dellcli.reporting.leaderboard import single_run_group
 from dellcli.reporting.page import run_page
 from dellcli.reporting.style import saved, styled
 from dellcli.reporting.tables import run_tables
@@ -104,7 +104,7 @@ def test_whatever_a_lesson_logs_is_drawn_and_exported(dell):
     page = run_page(report)
     assert all(f"<figcaption>{name}<" in page for name in ("dormant_share", "norms/first", "logged/seed"))
     assert "plasticity ratio" in pictures(page) and "mood" not in page and "diverged" not in page
-    (chart,) = charts.diagnostics(alone(report))
+    (chart,) = charts.diagnostics(single_run_group(report))
     (line,) = side_by_side(chart).axes[0].lines
     assert line.get_xydata().tolist() == [[0.5, 0], [1, 0], [1.5, 0.1], [2, 0.1], [2.5, 0.2], [3, 0.2]]
     assert chart.data.rows[2][chart.data.header.index("mood")] == "=1+1"
@@ -113,7 +113,7 @@ def test_whatever_a_lesson_logs_is_drawn_and_exported(dell):
 @pytest.mark.parametrize(("notes", "places"), [([{"share": 0.25}, {"share": 0.3}], [0.25, 0.3]), ([{}, {}], [0.5, 1])])
 def test_diagnostics_without_steps_are_drawn_too(notes, places):
     invent("old.json", "old", 0, {"A": 1}, lesson=lambda n: {"diagnostics": [note | {"loss": 3} for note in notes]})
-    (chart,) = charts.diagnostics(alone(read_report(Path("old.json"))))
+    (chart,) = charts.diagnostics(single_run_group(read_report(Path("old.json"))))
     assert side_by_side(chart).axes[0].lines[0].get_xdata().tolist() == places
 
 
@@ -160,7 +160,7 @@ def test_a_label_in_chinese_is_drawn_with_a_font_of_the_system(monkeypatch):
     builder.save("invented.ttf")
     Path("damaged.ttf").write_text("no font")
     monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [str(path.resolve()) for path in Path().glob("*.ttf")])
-    chart = charts.scores(alone(read_report(Path(invent("run.json", "我", 0, {"A": 1})))))
+    chart = charts.scores(single_run_group(read_report(Path(invent("run.json", "我", 0, {"A": 1})))))
     with warnings.catch_warnings(action="error"), styled(chart.words):  # matplotlib warns of each box that it draws
         assert b"Invented" in saved(side_by_side(chart), "pdf")
 

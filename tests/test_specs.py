@@ -8,8 +8,6 @@ from conftest import TINY
 
 import dellcli
 from dellcli.benchmark.references import measure_minimum
-from dellcli.benchmark.stream.config import configure_stream
-from dellcli.config import StreamFlags
 
 RULES = ("learn_steps", "episodes", "episode_steps", "switch")
 
@@ -25,7 +23,7 @@ def test_a_flag_comes_before_a_preset_and_that_before_the_spec():
 
 
 def test_a_stream_takes_the_specs_budget_and_plays_whole_episodes():
-    run = configure_stream(StreamFlags(spec="quick")).run
+    run = dellcli.plan_bench(stream=True, spec="quick")
     assert (run.training.learn_steps, run.training.episode_steps, run.references) == (12_000, None, None)
 
 

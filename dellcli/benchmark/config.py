@@ -1,174 +1,88 @@
-"""Everything about a benchmark run that can be decided, and refused, before it starts."""
+"""From the flags of `dell bench` to a run. All that can be refused before it starts is refused here."""
 
 import logging
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
-from dellcli.benchmark.estimate import episode_length, estimate_seconds
-from dellcli.benchmark.records import PROTOCOL_VERSION
-from dellcli.benchmark.references import Reference, read_references
+from dellcli.benchmark.references import read_references
 from dellcli.benchmark.rehearsal import rehearse
+from dellcli.benchmark.run import Run
 from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, read_spec, spec_path
-from dellcli.benchmark.tracking import require_tensorboard
-from dellcli.config import AgentOptions, BenchFlags, StreamFlags
+from dellcli.benchmark.session import Rules
+from dellcli.benchmark.session_run import SessionRun
+from dellcli.benchmark.stream_run import StreamRun
+from dellcli.config import AgentOptions, BenchFlags, SessionFlags
 from dellcli.errors import DellError, validate
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import DEFAULT_METHOD, configure_component
-from dellcli.storage import files, store, workfolder
-from dellcli.storage.files import Json
+from dellcli.storage import store, workfolder
 from dellcli.training.config import TrainingConfig, configure_training
 
 log = logging.getLogger(__name__)
 
 BUDGET = {"learn_steps", "episodes"}
-RULES = {"episode_steps", "switch", "references"}
+SET_BY_A_SPEC = BUDGET | {"episode_steps", "switch", "references"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunConfig:
-    """An agent and its budget, with the schedule and the rules of one run."""
-
-    training: TrainingConfig
-    schedule: Schedule
-    seed: int
-    switch: str
-    hints: bool
-    baseline: bool
-    matrix: bool
-    track: str | None  # it changes no result, so it is not recorded
-    overlap: list[str]
-    references: dict[str, Reference] | None  # None stands for the shipped ones
-    out: Path | None
-
-    @property
-    def config(self) -> Json:
-        """As the report and the output folder record it."""
-        given = {game: each.model_dump() for game, each in self.references.items()} if self.references else None
-        return (
-            self.training.describe()
-            | {
-                "protocol_version": PROTOCOL_VERSION,
-                "alpha": len(self.schedule.games),
-                "beta": len(self.schedule.sessions),
-                "schedule": self.schedule.model_dump(),
-                "seed": self.seed,
-                "switch": self.switch,
-                "hints": self.hints,
-                "baseline": self.baseline,
-                "references": given,
-            }
-            | ({"matrix": True} if self.matrix else {})
-        )
-
-    @property
-    def label(self) -> str:
-        return "".join(c if c.isalnum() else "-" for c in self.training.agent.method)
-
-    @property
-    def folder(self) -> Path:
-        return self.out or workfolder.default_folder(self.label, self.config)
-
-    @property
-    def scoring_steps(self) -> int:
-        return self.training.episodes * episode_length(self.training)
-
-    @property
-    def lessons(self) -> int:
-        """As expected: unless every session learns, each game is learned once."""
-        alpha = len(self.schedule.games)
-        return (len(self.schedule.sessions) if self.switch == "always" else alpha) + self.baseline * (alpha - 1)
-
-    @property
-    def scorings(self) -> int:
-        alpha, beta = len(self.schedule.games), len(self.schedule.sessions)
-        return beta + alpha + self.baseline * (alpha - 1) + self.matrix * alpha * (self.lessons + 1)
-
-    @property
-    def expected_steps(self) -> int:
-        return self.lessons * self.training.learn_steps + self.scorings * self.scoring_steps
-
-    @property
-    def estimated_minutes(self) -> float:
-        games, sessions = self.schedule.names, len(self.schedule.sessions)
-        seconds = estimate_seconds(
-            self.training,
-            games,
-            sessions=sessions,
-            lessons=self.lessons,
-            scorings=self.scorings,
-            probes={"auto": sessions - len(games), "score": sessions - 1}.get(self.switch, 0),
-            minima=self.references is None,
-        )
-        return seconds / 60
-
-
-def configure_run(flags: BenchFlags) -> RunConfig:
+def configure_run(flags: BenchFlags) -> Run:
     return ready(draft_run(flags), flags.threads)
 
 
-def ready(run: RunConfig, asked_threads: int | None) -> RunConfig:
-    """A draft whose folder is settled, with every check that is left. A run that has an agent has passed them."""
-    if not (run.folder / "agent" / store.MANIFEST).exists():
+def ready(run: Run, asked_threads: int | None) -> Run:
+    """Settle a draft's folder, and make the checks that are left. A run that has an agent has passed them."""
+    run = replace(run, out=run.folder)
+    if not (run.home / store.MANIFEST).exists():
         rehearse(run.training, run.schedule.names)
     return replace(run, training=run.training.continuing(workfolder.started_threads(run.folder), asked_threads))
 
 
-def check_folder(folder: Path, config: Json) -> None:
-    """Refuse, without changing it, a folder that the run would refuse."""
-    workfolder.check(folder, "bench", config)
-    check_resumable(folder)
-
-
-def check_resumable(folder: Path) -> None:
-    manifest = folder / "agent" / store.MANIFEST
-    if not manifest.exists() or (folder / workfolder.REPORT).exists() or workfolder.step_path(folder, "log").exists():
-        return
-    if not files.read_document(manifest, "agent").get("content", {}).get("log"):
-        raise DellError(
-            f"{folder} holds the agent of a finished run, whose report and log were deleted. "
-            "Choose another --out to run it again."
-        )
-
-
-def draft_run(flags: BenchFlags) -> RunConfig:
-    """All that the flags decide, with nothing built."""
+def draft_run(flags: BenchFlags) -> Run:
+    """All that the flags decide."""
     schedule = _schedule(flags)
     flags = _with_transfer(with_spec(flags))
-    if flags.track:
-        require_tensorboard()
     training = _with_presets_envs(configure_training(flags), flags).playing(schedule.names)
-    switch, exposure = flags.switch or catalogue().method(training.agent.method).switch, training.exposure
-    overlap = exposure.overlap(schedule.names, flags.allow_overlap)
-    training.check_room(len(schedule.games if switch == "first" else schedule.sessions))
-    if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
-        log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
+    exposure = training.exposure
     references = read_references(flags.references, schedule.names, flags.episode_steps) if flags.references else None
-    return RunConfig(
-        training=training,
+    run = _of_its_kind(
+        flags,
+        training,
         schedule=schedule,
         seed=flags.seed,
-        switch=switch,
-        hints=flags.hints,
-        baseline=bool(flags.transfer) if flags.baseline is None else flags.baseline,
-        matrix=flags.matrix,
-        track=flags.track,
-        overlap=overlap,
+        overlap=exposure.overlap(schedule.names, flags.allow_overlap),
         references=references,
         out=flags.out,
     )
+    run.check()
+    if exposure.types and (lacking := {game.type for game in schedule.games} - set(exposure.types)):
+        log.warning("Pretraining had no game of type %s.", ", ".join(sorted(lacking)))
+    return run
+
+
+def _of_its_kind(flags: BenchFlags, training: TrainingConfig, **shared: Any) -> Run:
+    if flags.stream:
+        visit_steps = flags.visit_steps or training.learn_steps
+        return StreamRun(training=training, visit_steps=visit_steps, delay=flags.delay, **shared)
+    rules = Rules(
+        switch=flags.switch or catalogue().method(training.agent.method).switch,
+        hints=flags.hints,
+        baseline=bool(flags.transfer) if flags.baseline is None else flags.baseline,
+    )
+    return SessionRun(training=training, rules=rules, matrix=flags.matrix, track=flags.track, **shared)
 
 
 def with_spec(flags: BenchFlags) -> BenchFlags:
-    """What the spec sets, where no flag does. Naming a preset sets the budget, and a stream plays whole episodes."""
+    """Add what the spec sets, where no flag does. Naming a preset sets the budget."""
     if not flags.spec:
         return flags
-    own = read_spec(spec_path(flags.spec)).model_dump(include=BUDGET | RULES)
-    overridden = BUDGET if flags.preset != "default" else set()
-    if isinstance(flags, StreamFlags):
-        overridden = overridden | {"episode_steps", "switch"}
-        if own["episode_steps"]:  # its references are then for short episodes
-            overridden.add("references")
-    return flags.model_copy(update={name: own[name] for name in own.keys() - overridden if not getattr(flags, name)})
+    spec = read_spec(spec_path(flags.spec))
+    taken = {name for name in SET_BY_A_SPEC if not getattr(flags, name)}
+    if flags.preset != "default":
+        taken -= BUDGET
+    if flags.stream:
+        taken -= SessionFlags.model_fields.keys()
+    if flags.stream and spec.episode_steps:  # its references are for short episodes, and a stream plays whole ones
+        taken.discard("references")
+    return flags.model_copy(update=spec.model_dump(include=taken))
 
 
 def _with_transfer(flags: BenchFlags) -> BenchFlags:
@@ -189,9 +103,8 @@ def _with_transfer(flags: BenchFlags) -> BenchFlags:
 
 def _with_presets_envs(training: TrainingConfig, flags: BenchFlags) -> TrainingConfig:
     learner, envs = training.agent.learner, training.preset.envs
-    chosen = "learner.envs" in (flags.settings or {}) or "envs" in catalogue().method(training.agent.method).set.get(
-        "learner", {}
-    )
+    set_by_method = catalogue().method(training.agent.method).set.get("learner", {})
+    chosen = "learner.envs" in (flags.settings or {}) or "envs" in set_by_method
     if not (envs and learner and "envs" in learner.options) or chosen:
         return training
     learner = configure_component("learner", learner.name, learner.options | {"envs": envs})

@@ -16,11 +16,6 @@ References = Mapping[str, Reference]
 CLEAR_LEAD = 2.0  # in standard errors
 
 
-def headline(protocol: int) -> str:
-    """The metric that ranks runs and decides verdicts."""
-    return "final_TNMR_trimmed" if protocol >= 3 else "final_TNMR"
-
-
 def mean(values: Iterable[float | None]) -> float | None:
     present = [value for value in values if value is not None]
     return fmean(present) if present else None

@@ -1,7 +1,6 @@
 """The session log and the benchmark's report. data/report.schema.json is generated from these."""
 
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,8 +9,6 @@ from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
 from dellcli.config import AgentConfig
 from dellcli.envs.budget import CurvePoint
-from dellcli.errors import validate
-from dellcli.storage import files, workfolder
 from dellcli.storage.files import Json
 
 PROTOCOL_VERSION = 3
@@ -52,8 +49,8 @@ class Session(Record):
     baseline: Baseline | None = None
     learn_steps: int = 0
     learn_seconds: float = 0
-    probe_steps: int | None = None  # None under protocol 1, as is the next
-    peak_mb: float | None = None  # of the process, during the lesson
+    probe_steps: int | None = None  # None under protocol 1
+    peak_mb: float | None = None  # of the process, during the lesson; None under protocol 1
     seconds: float
     inference_ms: float
     sizes: Sizes
@@ -128,7 +125,9 @@ class Metrics(Record):
     plasticity_ratio: float | None = None
 
 
-class Config(Record, AgentConfig):
+class RunConfig(Record, AgentConfig):
+    """What the report of either kind of run says of the agent and the schedule."""
+
     model_config = ConfigDict(extra="allow")
 
     alpha: int
@@ -136,10 +135,6 @@ class Config(Record, AgentConfig):
     schedule: Schedule
     seed: int
     learn_steps: int
-    episodes: int
-    switch: str
-    hints: bool
-    matrix: bool = False
     references: dict[str, Reference] | None  # None stands for the shipped ones
     weights: dict[str, Any]
     fingerprints: dict[str, str] = {}  # of source, and of files that options name
@@ -156,8 +151,17 @@ class Config(Record, AgentConfig):
         return (self.model_extra or {}).get("episode_steps")
 
 
+class Config(RunConfig):
+    episodes: int
+    switch: str
+    hints: bool
+    matrix: bool = False
+
+
 class Report(Log):
     """What `dell bench` writes to report.json."""
+
+    kind: ClassVar[str] = "report"
 
     format: Literal["dell-report"] = "dell-report"
     format_version: Literal[1] = 1
@@ -168,10 +172,10 @@ class Report(Log):
     config: Config
     provenance: dict[str, Any]
 
-
-def read_report(path: Path) -> Report:
-    path = path / workfolder.REPORT if path.is_dir() else path
-    return validate(Report, files.read_document(path, "report"), path)
+    @property
+    def headline(self) -> str:
+        """The metric that ranks runs and decides verdicts."""
+        return "final_TNMR_trimmed" if self.protocol_version >= 3 else "final_TNMR"
 
 
 def report_schema() -> Json:

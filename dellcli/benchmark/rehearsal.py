@@ -11,7 +11,7 @@ from dellcli.envs.environment import ACTIONS
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import cache_name, find_game, game_actions
 from dellcli.envs.vector import GameEnv
-from dellcli.interfaces import Agent
+from dellcli.interfaces import Agent, StepwiseRequest
 from dellcli.registry.components import build
 from dellcli.runtime import compute
 from dellcli.storage import store
@@ -29,6 +29,15 @@ def rehearse(training: TrainingConfig, games: list[str]) -> None:
         if not isinstance(find_game(game), AtariGame) and cache_name(game) not in _passed:
             _try_actions(game)
             _passed.add(cache_name(game))
+
+
+def rehearse_stepwise(training: TrainingConfig) -> None:
+    """Open a stepwise lesson, which an agent that cannot learn that way refuses."""
+    if (agent := f"stepwise {json.dumps(training.describe_agent())}") not in _passed:
+        request = StepwiseRequest(budget=training.learn_steps, seed=0, actions=tuple(range(ACTIONS)))
+        with compute.seeded(0), compute.torch_threads(1):
+            unfitted_agent(training).open_lesson(request)
+        _passed.add(agent)
 
 
 def unfitted_agent(training: TrainingConfig) -> Agent:

@@ -1,120 +1,145 @@
-"""A whole benchmark run: its sessions, the closing pass and the report, saved as it goes."""
+"""The runner: it starts or resumes a run of either kind, and makes its report."""
 
-import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from typing import Any, ClassVar, Generic, TypeVar
 
 from dellcli.agent.saved import SavedAgent
-from dellcli.benchmark.config import RunConfig, check_resumable
-from dellcli.benchmark.metrics import References, compute_metrics, game_results
-from dellcli.benchmark.records import PROTOCOL_VERSION, Config, Log, Report, read_report
-from dellcli.benchmark.references import default_references
-from dellcli.benchmark.session import Harness
-from dellcli.benchmark.tracking import TensorBoard, Tracker
-from dellcli.envs.installed import environments_of
-from dellcli.registry.provenance import provenance
+from dellcli.benchmark.metrics import References
+from dellcli.benchmark.records import Record
+from dellcli.benchmark.references import Reference, default_references
+from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.schedule import Schedule
+from dellcli.errors import DellError, validate
+from dellcli.job import Job
 from dellcli.runtime import compute
-from dellcli.runtime.progress import progress_bar
 from dellcli.storage import files, store, workfolder
+from dellcli.storage.files import Json
+from dellcli.training.config import TrainingConfig
 from dellcli.training.new_agent import new_agent
 
-log = logging.getLogger(__name__)
+History = TypeVar("History", bound=Record)
 
 
-def run_benchmark(run: RunConfig, on_report: Callable[[Report], None]) -> Report:
+@dataclass(frozen=True, kw_only=True)
+class Run(ABC, Generic[History]):
+    """An agent, its budget and a schedule. A subclass is a kind of run, and says how the schedule is played."""
+
+    command: ClassVar[str]
+    folder_prefix: ClassVar[str] = ""
+    log_type: ClassVar[type[Any]]
+    report_type: ClassVar[type[AnyReport]]
+
+    training: TrainingConfig
+    schedule: Schedule
+    seed: int
+    overlap: list[str]
+    references: dict[str, Reference] | None  # None stands for the shipped ones
+    out: Path | None
+
+    @property
+    def config(self) -> Json:
+        """As the report and the output folder record it. Each kind adds its own rules."""
+        given = {game: each.model_dump() for game, each in self.references.items()} if self.references else None
+        return self.training.describe() | {
+            "alpha": len(self.schedule.games),
+            "beta": len(self.schedule.sessions),
+            "schedule": self.schedule.model_dump(),
+            "seed": self.seed,
+            "references": given,
+        }
+
+    @property
+    def folder(self) -> Path:
+        method = "".join(c if c.isalnum() else "-" for c in self.training.agent.method)
+        return self.out or workfolder.default_folder(self.folder_prefix + method, self.config)
+
+    @property
+    def home(self) -> Path:
+        """The agent's folder."""
+        return self.folder / "agent"
+
+    @property
+    @abstractmethod
+    def estimated_minutes(self) -> float: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse what this kind of run cannot do."""
+
+    @abstractmethod
+    def new_log(self, saved: SavedAgent) -> History: ...
+
+    @abstractmethod
+    def play(self, saved: SavedAgent, history: History, references: References) -> None:
+        """Play what `history` still lacks. Save the agent in `home` as it goes, with the log in its manifest."""
+
+    @abstractmethod
+    def report(self, history: History, references: References, envelope: Json) -> AnyReport: ...
+
+
+def run_benchmark(run: Run, on_report: Callable[[AnyReport], None]) -> AnyReport:
     """Run or resume. `on_report` is called before report.json is written, which marks the run as finished."""
-    folder = run.folder
-    with workfolder.claim(folder, "bench", run.config):
-        check_resumable(folder)
-        if not (folder / workfolder.REPORT).exists():
-            training = run.training
-            references = run.references or default_references(
-                run.schedule.names, training.threads, training.episode_steps
-            )
-            with files.locked(folder / "agent"), compute.torch_threads(training.torch_threads):
-                history = workfolder.once_as(
-                    Log, folder, "log", lambda: _run_sessions(run, references, folder / "agent")
-                )
-                _drop_log(folder / "agent")
-            report = _report(run, history, references)
-            on_report(report)
-            files.write_bytes(folder / workfolder.REPORT, files.to_json(report.model_dump(mode="json")).encode())
-        return read_report(folder)
+    training = run.training
+
+    def work(envelope: Json) -> Json:
+        _check_resumable(run)
+        references = run.references or default_references(run.schedule.names, training.threads, training.episode_steps)
+        with compute.torch_threads(training.torch_threads):
+            history = workfolder.once_as(run.log_type, run.folder, "log", lambda: _start_or_resume(run, references))
+        _drop_log(run.home)
+        sources = sorted({each.max_source for each in references.values() if each.max_source})
+        envelope["provenance"] |= {"weights": run.config["weights"], "references": sources}
+        report = run.report(history, references, envelope)
+        on_report(report)
+        return report.model_dump(mode="json")
+
+    plugin_environments = [each for each in training.environments if each.name != "atari"]
+    job = Job(
+        command=run.command,
+        report_format=run.report_type.kind,
+        config=run.config,
+        folder=run.folder,
+        components=[*training.agent.components(), *plugin_environments],
+        device=training.device,
+    )
+    return validate(run.report_type, job.run(work), run.folder / workfolder.REPORT)
 
 
-def _run_sessions(run: RunConfig, references: References, home: Path) -> Log:
-    saved, history = _start_or_resume(run, home)
-    sessions, names = run.schedule.sessions, run.schedule.names
-
-    def save() -> None:
-        saved.manifest.log = history.model_dump()
-        saved.save(home)
-
-    with (
-        progress_bar("Benchmark", run.expected_steps - _steps_done(run, history)) as advance,
-        closing(TensorBoard(run.folder, history.steps_learned) if run.track else Tracker()) as tracker,
-    ):
-        harness = Harness(run, saved, history, references, advance, tracker)
-        if run.matrix and not history.matrix:
-            history.matrix.append(harness.matrix_row(None))
-        for index in range(len(history.sessions), len(sessions)):
-            session = harness.session(index)
-            history.sessions.append(session)
-            if run.matrix and session.mode == "learn":
-                history.matrix.append(harness.matrix_row(index))
-            save()
-            harness.track("scores", {session.game: fmean(session.scores)})
-            harness.track("sizes", session.sizes.model_dump())
-            log.info(
-                "Session %d/%d: %s, %s (%s), task %d, score %.0f",
-                *(index + 1, len(sessions), session.game, session.mode, session.reason),
-                *(session.task, fmean(session.scores)),
-            )
-        for game in names[len(history.closing) :]:
-            history.closing.append(harness.closing(game))
-            save()
-            harness.track("final_scores", {game: fmean(history.closing[-1].scores)})
+def _start_or_resume(run: Run[History], references: References) -> History:
+    if (run.home / store.MANIFEST).exists():
+        saved = SavedAgent.load(run.home, run.training.device)
+        history = run.log_type.model_validate(saved.manifest.log)
+    else:
+        saved = new_agent(run.training, run.seed)
+        history = run.new_log(saved)
+    run.play(saved, history, references)
     return history
 
 
-def _start_or_resume(run: RunConfig, home: Path) -> tuple[SavedAgent, Log]:
-    if (home / store.MANIFEST).exists():
-        saved = SavedAgent.load(home, run.training.device)
-        history = Log.model_validate(saved.manifest.log)
-        log.info("Resuming after session %d.", len(history.sessions))
-        return saved, history
-    saved = new_agent(run.training, run.seed)
-    return saved, Log(
-        identifies=saved.agent.identifies, full_screen=saved.agent.full_screen, initial_sizes=saved.sizes()
-    )
-
-
-def _steps_done(run: RunConfig, history: Log) -> int:
-    scored = len(history.sessions) + len(history.closing)
-    done = history.steps_learned + scored * run.scoring_steps
-    return min(done, run.expected_steps - 1)
-
-
 def _drop_log(home: Path) -> None:
-    """Without the run's log, the agent is free to go on learning."""
-    saved = SavedAgent.load(home)
-    saved.manifest.log = {}
-    saved.save(home)
+    """Take the run's log out of the agent, which is then free to go on learning."""
+    with files.locked(home):
+        saved = SavedAgent.load(home)
+        saved.manifest.log = {}
+        saved.save(home)
 
 
-def _report(run: RunConfig, history: Log, references: References) -> Report:
-    games, config = game_results(history, run.schedule, references), run.config
-    plugins = [each for each in environments_of(run.schedule.names) if each.name != "atari"]
-    sources = sorted({game.max_source for game in games if game.max_source})
-    return Report(
-        **dict(history),
-        protocol_version=PROTOCOL_VERSION,
-        metrics=compute_metrics(history, games, run.switch),
-        games=games,
-        overlap=run.overlap,
-        config=Config.model_validate(config),
-        provenance=provenance([*run.training.agent.components(), *plugins], run.training.device)
-        | {"weights": config["weights"], "references": sources},
-    )
+def check_folder(run: Run, config: Json) -> None:
+    """Refuse, without changing it, a folder that a run of this config would refuse."""
+    workfolder.check(run.folder, run.command, config)
+    _check_resumable(run)
+
+
+def _check_resumable(run: Run) -> None:
+    manifest = run.home / store.MANIFEST
+    has_played = (run.folder / workfolder.REPORT).exists() or workfolder.step_path(run.folder, "log").exists()
+    if has_played or not manifest.exists():
+        return
+    if not files.read_document(manifest, "agent").get("content", {}).get("log"):
+        raise DellError(
+            f"{run.folder} holds the agent of a finished run, whose report and log were deleted. "
+            "Choose another --out to run it again."
+        )

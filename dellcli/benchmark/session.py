@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable
 from functools import partial
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.baseline import from_nothing
-from dellcli.benchmark.config import RunConfig
+from dellcli.benchmark.estimate import episode_length
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Baseline, Closing, Identification, Log, MatrixRow, Reason, Session
 from dellcli.benchmark.references import Reference
+from dellcli.benchmark.run import Run
 from dellcli.benchmark.tracking import Tracker
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import play, random_actor, watch_opening
@@ -28,35 +30,49 @@ from dellcli.training.lesson import PROBE_EPISODES, LessonResult, Teacher
 CLEAR_SHORTFALL = 2.0  # in standard errors
 
 
+class Rules(NamedTuple):
+    switch: str
+    hints: bool
+    baseline: bool
+
+
 class Harness:
-    """It knows the games' names, and keeps them from the agent. `history` holds the sessions so far."""
+    """Gives an agent its sessions, and keeps the games' names from it. `history` holds the sessions so far."""
 
     def __init__(
         self,
-        config: RunConfig,
+        run: Run,
+        rules: Rules,
         saved: SavedAgent,
         history: Log,
         references: References,
         advance: Callable[[float], None],
         tracker: Tracker,
     ) -> None:
-        self.config, self.saved, self.history, self.references = config, saved, history, references
-        self.advance, self.tracker = advance, tracker
+        self.run = run
+        self.rules = rules
+        self.saved = saved
+        self.history = history
+        self.references = references
+        self.advance = advance
+        self.tracker = tracker
+        self.scoring_steps = run.training.episodes * episode_length(run.training)  # a guess, for the progress bar
         self.openings: dict[str, np.ndarray] = {}  # of the closing pass
         self.teachers = {}
-        for game in config.schedule.games:
-            hints = game.model_dump(exclude={"name"}) if config.hints else {}
-            self.teachers[game.name] = Teacher(
-                config.training, game.name, hints, advance, partial(self.track, game.name)
-            )
+        for game in run.schedule.games:
+            hints = game.model_dump(exclude={"name"}) if rules.hints else {}
+            self.teachers[game.name] = Teacher(run.training, game.name, hints, advance, partial(self.track, game.name))
 
     def track(self, section: str, values: Json, lesson_steps: int = 0) -> None:
         self.tracker.log(section, values, self.history.steps_learned + lesson_steps)
 
     def session(self, index: int) -> Session:
-        started, game = time.perf_counter(), self.config.schedule.sessions[index]
-        seed, probed = derive(self.config.seed, "session", index), list[int]()
-        screens = watch_opening(game, derive(seed, "opening"), self.history.full_screen, self.config.training.capture)
+        started = time.perf_counter()
+        game = self.run.schedule.sessions[index]
+        seed = derive(self.run.seed, "session", index)
+        probed: list[int] = []
+        saved_seconds = 0.0  # they count, so that a session's time does not depend on which run came first
+        screens = watch_opening(game, derive(seed, "opening"), self.history.full_screen, self.run.training.capture)
         opening = to_frames(screens)
         identity = self._identify(opening, seed)
         reason, probes = self._decide(index, identity, derive(seed, "probe"), probed.append)
@@ -64,10 +80,9 @@ class Harness:
             task = _task(identity)
             result = {"mode": "evaluate", "task": task, "scores": self._score(game, task, derive(seed, "score"))}
         else:
-            revises = identity.known and self.config.switch in ("auto", "always")
+            revises = identity.known and self.rules.switch in ("auto", "always")
             revise = identity.task if revises else None
             baseline, saved_seconds = self._from_nothing(game, opening, derive(seed, "learn"))
-            started -= saved_seconds  # so that a session's time does not depend on which run came first
             lesson = self._learn(game, opening, revise, derive(seed, "learn"))
             task = lesson.task
             probed.append(lesson.probe_steps)
@@ -76,14 +91,14 @@ class Harness:
             result
             | {"game": game, "reason": reason, "identity": identity, "probe_scores": probes, "probe_steps": sum(probed)}
             | {"inference_ms": inference_ms(self.saved.restore(), screens, task), "sizes": self.saved.sizes()}
-            | {"seconds": time.perf_counter() - started}
+            | {"seconds": time.perf_counter() - started + saved_seconds}
         )
 
     def closing(self, game: str) -> Closing:
         """With learning off, "unknown" plays the nearest task."""
-        seed = derive(self.config.seed, "closing", game)
+        seed = derive(self.run.seed, "closing", game)
         if game not in self.openings:
-            self.openings[game] = watch_opening(game, seed, capture=self.config.training.capture)
+            self.openings[game] = watch_opening(game, seed, capture=self.run.training.capture)
         identity = self._identify(self.openings[game], seed)
         return Closing(game=game, identity=identity, scores=self._score(game, _task(identity), self._final_seed(game)))
 
@@ -93,7 +108,7 @@ class Harness:
         return MatrixRow(session=after, scores={game: score(game) for game in self.teachers})
 
     def _random_scores(self, game: str) -> list[float]:
-        seed, training = self._final_seed(game), self.config.training
+        seed, training = self._final_seed(game), self.run.training
         actor = random_actor(seed, game_actions(game))
         return play(game, actor, training.episodes, seed, training.threads, training.max_frames)
 
@@ -107,7 +122,7 @@ class Harness:
         self, index: int, identity: Identification, seed: int, count: Callable[[int], None]
     ) -> tuple[Reason, list[float]]:
         """Probe episodes are played only where the decision rests on them."""
-        sessions, switch = self.config.schedule.sessions, self.config.switch
+        sessions, switch = self.run.schedule.sessions, self.rules.switch
         if switch == "always":
             return "always", []
         if switch == "first":
@@ -122,7 +137,7 @@ class Harness:
 
     def _learn(self, game: str, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
         lesson = self.teachers[game].give_lesson(self.saved, opening, revise, seed, self._final_seed(game))
-        self.advance(self.config.scoring_steps)
+        self.advance(self.scoring_steps)
         return lesson
 
     def _from_nothing(self, game: str, opening: np.ndarray, seed: int) -> tuple[Baseline | None, float]:
@@ -131,21 +146,21 @@ class Harness:
         With it come the seconds that were saved, if another run had given it.
         """
         learned = {session.game for session in self.history.sessions if session.mode == "learn"}
-        if not self.config.baseline or not learned or game in learned:
+        if not self.rules.baseline or not learned or game in learned:
             return None, 0
         started = time.perf_counter()
         teacher = dataclasses.replace(self.teachers[game], track=partial(self.track, f"{game} from nothing"))
         lesson = from_nothing(teacher, self.saved, opening, seed, self._final_seed(game))
-        self.advance(self.config.scoring_steps)
+        self.advance(self.scoring_steps)
         return lesson.baseline, lesson.seconds - (time.perf_counter() - started)
 
     def _final_seed(self, game: str) -> int:
         """Shared by the score after learning and the closing pass, so that only forgetting parts them."""
-        return derive(self.config.seed, "final", game)
+        return derive(self.run.seed, "final", game)
 
     def _score(self, game: str, task: int, seed: int) -> list[float]:
         scores = self.teachers[game].score(self.saved, task, seed)
-        self.advance(self.config.scoring_steps)
+        self.advance(self.scoring_steps)
         return scores
 
 

@@ -1,28 +1,48 @@
-"""Checking that a report's figures follow from its own session log."""
+"""Checking that a report's figures follow from its own log."""
 
 import math
 from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from dellcli.benchmark.metrics import compute_metrics, game_results
-from dellcli.benchmark.records import PROTOCOL_VERSION, Report
+from pydantic import BaseModel
+
+from dellcli.benchmark import records, stream_records
+from dellcli.benchmark.metrics import References, compute_metrics, game_results
+from dellcli.benchmark.records import Report
 from dellcli.benchmark.references import shipped_references
+from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
+from dellcli.benchmark.stream_records import StreamReport
 
 
-def mismatches(report: Report) -> Iterator[str]:
-    """Under the protocol that the report names, so that a later rule or metric never rejects it."""
-    if not 1 <= report.protocol_version <= PROTOCOL_VERSION:
+def mismatches(report: AnyReport) -> Iterator[str]:
+    """A report's faults, under the protocol that it names, so that a later rule or metric never rejects it."""
+    latest = records.PROTOCOL_VERSION if isinstance(report, Report) else stream_records.PROTOCOL_VERSION
+    if not 1 <= report.protocol_version <= latest:
         yield f"it follows protocol version {report.protocol_version}, which needs a later DeLL"
-        return
+    elif isinstance(report, Report):
+        yield from _of_sessions(report)
+    else:
+        yield from _of_stream(report)
+
+
+def _follows_schedule(report: AnyReport, played: list[str]) -> bool:
+    config, names = report.config, report.config.schedule.names
+    return (
+        bool(played)
+        and played == config.schedule.sessions
+        and set(played) == set(names)
+        and (config.alpha, config.beta) == (len(names), len(played))
+    )
+
+
+def _of_sessions(report: Report) -> Iterator[str]:
     config, lessons = report.config, [session for session in report.sessions if session.mode == "learn"]
     names = config.schedule.names
-    if (
-        not report.sessions
-        or [session.game for session in report.sessions] != config.schedule.sessions
-        or not [closing.game for closing in report.closing] == [game.name for game in report.games] == names
-        or (config.alpha, config.beta) != (len(names), len(report.sessions))
-        or set(config.schedule.sessions) != set(names)
+    if not (
+        _follows_schedule(report, [session.game for session in report.sessions])
+        and [closing.game for closing in report.closing] == [game.name for game in report.games] == names
     ):
         yield "the sessions, games or closing pass do not follow the schedule"
         return
@@ -43,20 +63,46 @@ def mismatches(report: Report) -> Iterator[str]:
         yield "a score_after_learning is not the mean of its episodes"
     if any(game.episode_steps != config.episode_steps for game in report.games):
         yield "its references were measured under another limit on episodes"
-    games = game_results(report, config.schedule, {game.name: game for game in report.games})
-    shipped = {} if config.references or config.episode_steps else shipped_references()
+    references = {game.name: game for game in report.games}
+    games = game_results(report, config.schedule, references)
     for stated, found in zip(report.games, games, strict=True):
-        derived = found.model_dump(include=stated.model_fields_set)
-        yield from _compare(stated.model_dump(), derived, f"{stated.name}'s ", "its log gives")
-        if stated.name in shipped:
-            yield from _compare(
-                stated.model_dump(), shipped[stated.name].model_dump(), f"{stated.name}'s ", "DeLL ships"
-            )
-    # A metric that was added after the report was written is unset in it.
-    metrics = compute_metrics(report, games, config.switch, report.protocol_version)
-    yield from _compare(
-        report.metrics.model_dump(), metrics.model_dump(include=report.metrics.model_fields_set), "", "its log gives"
-    )
+        yield from _against_log(stated, found, f"{stated.name}'s ")
+    yield from _against_shipped(report, references)
+    yield from _against_log(report.metrics, compute_metrics(report, games, config.switch, report.protocol_version))
+
+
+def _of_stream(report: StreamReport) -> Iterator[str]:
+    if not _follows_schedule(report, [visit.game for visit in report.visits]):
+        yield "the visits do not follow the schedule"
+        return
+    if any(not 0 < visit.steps == report.config.visit_steps for visit in report.visits):
+        yield f"not every visit has {report.config.visit_steps:,} steps"
+        return
+    references = report.known_references()
+    last = last_cycle(report, references)
+    if [each.game for each in report.last_cycle] != [each.game for each in last]:
+        yield "the last cycle does not hold each game once"
+        return
+    if report.references and references.keys() != set(report.config.schedule.names):
+        yield "not every game has a reference"
+    for stated, found in zip(report.last_cycle, last, strict=True):
+        if stated.game not in references:  # an early report, which did not state it
+            found.normalised = stated.normalised
+        yield from _against_log(stated, found, f"{stated.game}'s ")
+    yield from _against_shipped(report, references)
+    yield from _against_log(report.metrics, stream_metrics(report, last))
+
+
+def _against_log(stated: BaseModel, found: BaseModel, owner: str = "") -> Iterator[str]:
+    """A field that was added after the report was written is unset in it, and is not compared."""
+    return _compare(stated.model_dump(), found.model_dump(include=stated.model_fields_set), owner, "its log gives")
+
+
+def _against_shipped(report: AnyReport, references: References) -> Iterator[str]:
+    shipped = {} if report.config.references or report.config.episode_steps else shipped_references()
+    for game, stated in references.items():
+        if game in shipped:
+            yield from _compare(stated.model_dump(), shipped[game].model_dump(), f"{game}'s ", "DeLL ships")
 
 
 def _compare(stated: dict[str, Any], found: dict[str, Any], owner: str, source: str) -> Iterator[str]:

@@ -7,8 +7,7 @@ import click
 
 from dellcli.cli import flags
 from dellcli.cli.output import show
-from dellcli.config import BenchFlags, StreamFlags, SweepFlags, Switch
-from dellcli.errors import DellError
+from dellcli.config import BenchFlags, SweepFlags, Switch
 from dellcli.reporting.table import Table, counted
 from dellcli.storage import files
 
@@ -59,6 +58,19 @@ protocol = flags.together(
     flags.episode_steps,
     flags.screen,
     flags.allow_overlap,
+    click.option(
+        "--stream",
+        is_flag=True,
+        help=flags.by_default(
+            "Play one environment whose game changes unannounced, and count points as it learns.", "off"
+        ),
+    ),
+    click.option(
+        "--visit-steps", type=flags.COUNT, help=flags.by_default("Steps between changes, in a stream.", "--learn-steps")
+    ),
+    click.option(
+        "--delay", type=click.IntRange(0, 600), default=0, help="Frames by which actions are late, in a stream."
+    ),
 )
 
 
@@ -71,19 +83,10 @@ protocol = flags.together(
 )
 @flags.together(protocol, flags.seed, flags.method, flags.components, flags.budget, flags.machine, flags.out)
 @click.option(
-    "--stream",
-    is_flag=True,
-    help=flags.by_default("Play one environment whose game changes unannounced, and count points as it learns.", "off"),
-)
-@click.option(
-    "--visit-steps", type=flags.COUNT, help=flags.by_default("Steps between changes, in a stream.", "--learn-steps")
-)
-@click.option("--delay", type=click.IntRange(0, 600), default=0, help="Frames by which actions are late, in a stream.")
-@click.option(
     "--dry-run", is_flag=True, help=flags.by_default("Print the schedule and an estimate of the time.", "off")
 )
 @flags.as_json
-def bench(stream: bool, dry_run: bool, as_json: bool, **arguments: Any) -> None:
+def bench(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Score an agent on DeLL(alpha, beta). Repeat a command to resume it.
 
     \b
@@ -92,35 +95,23 @@ def bench(stream: bool, dry_run: bool, as_json: bool, **arguments: Any) -> None:
       dell bench --spec cora --method ewc --matrix
       dell bench --stream --spec physical --delay 6
     """
-    if stream:
-        from dellcli.cli.stream import bench_stream
-
-        return bench_stream(flags.typed(StreamFlags, arguments), dry_run, as_json)
-    if any([arguments.pop("visit_steps"), arguments.pop("delay")]):
-        raise DellError("--visit-steps and --delay are for a stream. Add --stream.")
-
     from dellcli.api import PAGE, plan_bench, run_with_page
-    from dellcli.benchmark.config import check_folder
+    from dellcli.benchmark.run import check_folder
     from dellcli.storage import workfolder
 
-    plan = plan_bench(**arguments)
+    run = plan_bench(**arguments)
     if dry_run:
-        check_folder(plan.folder, plan.config)
-        content = {
-            "config": plan.config,
-            "out": str(plan.folder),
-            "estimated_minutes": plan.estimated_minutes,
-        }
-        table = Table("Schedule", ["Session", "Game"], list(enumerate(plan.schedule.sessions, 1)))
-        closing = f"Roughly {plan.estimated_minutes:.1f} minutes, if each game is learned once. Output: {plan.folder}"
-        return show(files.document("plan", content), as_json, [table], closing)
+        check_folder(run, run.config)
+        minutes = run.estimated_minutes
+        plan = files.document("plan", {"config": run.config, "out": str(run.folder), "estimated_minutes": minutes})
+        table = Table("Schedule", ["Number", "Game"], list(enumerate(run.schedule.sessions, 1)))
+        closing = f"Roughly {minutes:.1f} minutes, if each game is learned once. Output: {run.folder}"
+        return show(plan, as_json, [table], closing)
 
     from dellcli.reporting.tables import run_tables
 
-    report = run_with_page(plan)
-    closing = (
-        f"Report: {plan.folder / workfolder.REPORT}\nPage:   {plan.folder / PAGE}\nAgent:  {plan.folder / 'agent'}"
-    )
+    report = run_with_page(run)
+    closing = f"Report: {run.folder / workfolder.REPORT}\nPage:   {run.folder / PAGE}\nAgent:  {run.home}"
     show(report.model_dump(mode="json"), as_json, run_tables(report), closing)
 
 
@@ -177,6 +168,7 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
       dell sweep --method sprite,ewc --spec quick --until-decided
       dell sweep --spec tuning --grid learner.lr=1e-3,3e-4 --dry-run
       dell sweep --method cec --grid encoder=resnet-vae,random
+      dell sweep --stream --method sprite,ewc --spec physical --delay 6
     """
     from dellcli.api import run_flags, tied_runs
     from dellcli.experiments import sweep
@@ -185,7 +177,7 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     shared = flags.typed(BenchFlags, arguments)
     if dry_run:
         planned = sweep.plan_sweep(own, shared)
-        minutes = {folder: 0.0 if run.finished else run.config.estimated_minutes for folder, run in planned.items()}
+        minutes = {folder: 0.0 if each.finished else each.run.estimated_minutes for folder, each in planned.items()}
         return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, planned), own.until_decided, as_json)
     report = sweep.sweep(own, shared, run_flags, tied_runs)
     table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
@@ -204,6 +196,7 @@ def _show_plan(minutes: dict[Path, float], jobs: int | None, at_most: bool, as_j
     rows = [[folder, round(each, 1) if each else "done before"] for folder, each in minutes.items()]
     how = f"with {jobs} at a time" if jobs else "of work for the cluster to share, on cores like this machine's"
     closing = f"{counted(sum(map(bool, minutes.values())), 'run')} to do: roughly {max(ends):.1f} minutes {how}."
-    closing += " That is if no pair is decided before the last seed." * at_most
+    if at_most:
+        closing += " That is if no pair is decided before the last seed."
     document = files.document("sweep-plan", {"runs": runs, "jobs": jobs, "estimated_minutes": max(ends)})
     show(document, as_json, [Table("Runs", ["Folder", "Minutes"], rows)], closing)

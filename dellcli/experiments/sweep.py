@@ -12,7 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from dellcli.benchmark.config import RunConfig, check_folder, draft_run, ready, with_spec
+from dellcli.benchmark.config import draft_run, ready, with_spec
+from dellcli.benchmark.run import Run, check_folder
 from dellcli.benchmark.sequential import LOOKS
 from dellcli.config import KINDS, BenchFlags, SweepFlags
 from dellcli.errors import DellError, suggest, validate
@@ -46,9 +47,9 @@ Tied = Callable[[list[Path]], set[Path]]
 
 class PlannedRun(NamedTuple):
     flags: BenchFlags
-    config: RunConfig
+    run: Run
     finished: bool
-    entrant: str  # the same for runs that differ only in their seeds
+    name: str  # its folder's without the seed, and so the same for runs that differ only in their seeds
 
 
 def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
@@ -68,18 +69,19 @@ def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
         components = {key: chosen.pop(key) for key in flags.grid if "." not in key}
         settings = (shared.settings or {}) | chosen
         own = {"method": method, "spec": spec, "seed": seed, "threads": shared.threads or 1, "settings": settings}
-        run = with_spec(shared.model_copy(update=own | components))
+        its_flags = with_spec(shared.model_copy(update=own | components))
         if flags.ray:
-            run = portable(run)
-        config = draft_run(run.model_copy(update={"device": "cpu"}) if flags.ray else run)  # its GPUs are not here
-        entrant = _name(config, spec, list(flags.grid))
-        folder = flags.out / f"{entrant}-seed{seed}"
-        if folder in runs and runs[folder].config.config != config.config:
+            its_flags = portable(its_flags)
+        # A cluster's GPUs are not here.
+        run = draft_run(its_flags.model_copy(update={"device": "cpu"}) if flags.ray else its_flags)
+        name = _name(run, spec, list(flags.grid))
+        folder = flags.out / f"{name}-seed{seed}"
+        if folder in runs and runs[folder].run.config != run.config:
             raise DellError(f"Two runs would share the folder {folder}. Give the specs different file names.")
-        finished = _finished(config, folder)
-        config = ready(replace(config, out=folder), shared.threads)
-        run = run.model_copy(update={"threads": config.training.threads})
-        runs[folder] = PlannedRun(run, config, finished, entrant)
+        run = replace(run, out=folder)
+        finished = _finished(run)
+        run = ready(run, shared.threads)
+        runs[folder] = PlannedRun(its_flags.model_copy(update={"threads": run.training.threads}), run, finished, name)
     if flags.until_decided:
         _check_decidable(runs.values(), len(flags.specs) or 1)
     return runs
@@ -100,9 +102,9 @@ def _rounds(flags: SweepFlags) -> list[list[int]]:
 
 
 def _check_decidable(runs: Collection[PlannedRun], specs: int) -> None:
-    if len({run.entrant for run in runs}) <= specs:
+    if len({each.name for each in runs}) <= specs:
         raise DellError("--until-decided needs two methods to compare. Name them with --method or --grid.")
-    if len({run.config.switch for run in runs}) > specs:
+    if len({each.run.config.get("switch") for each in runs}) > specs:
         raise DellError("These methods switch by different rules, so they would not be compared. Add --switch first.")
 
 
@@ -117,10 +119,11 @@ def _check_grid(flags: SweepFlags, shared: BenchFlags) -> None:
             raise DellError(f"The {key} is given by both --{key} and --grid. Leave one out.")
 
 
-def _name(config: RunConfig, spec: Path | None, grid: list[str]) -> str:
+def _name(run: Run, spec: Path | None, grid: list[str]) -> str:
     """Options are named by their checked values, so 1e-3 and 0.001 are one run."""
-    agent, size = config.training.agent, f"{len(config.schedule.games)}x{len(config.schedule.sessions)}"
-    words = [re.sub(r"[^\w-]", "-", f"{agent.method}-{spec.stem if spec else size}")]
+    agent = run.training.agent
+    size = f"{len(run.schedule.games)}x{len(run.schedule.sessions)}"
+    words = [re.sub(r"[^\w-]", "-", f"{run.folder_prefix}{agent.method}-{spec.stem if spec else size}")]
     for key in grid:
         value = str(agent.option(key) if "." in key else getattr(agent, key).name)
         plain = re.fullmatch(r"[\w.+-]{1,30}", value)
@@ -130,23 +133,21 @@ def _name(config: RunConfig, spec: Path | None, grid: list[str]) -> str:
 
 def local_jobs(flags: SweepFlags, runs: dict[Path, PlannedRun]) -> int:
     """Unless the flags say, as many as both the cores and the memory hold."""
-    due = [run.config.training for run in runs.values() if not run.finished]
+    due = [each.run.training for each in runs.values() if not each.finished]
     threads = max((each.threads for each in due), default=1)
     return flags.jobs or max(min(cores.usable_cores() // threads, int(memory.usable_mb() // RUN_MB)), 1)
 
 
 def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner, tied: Tied) -> SweepReport:
     runs = plan_sweep(flags, shared)
-    entrants = {run.entrant for run in runs.values()}
+    names = {each.name for each in runs.values()}
     status: dict[Path, RunStatus] = {}
     with files.locked(flags.out):
         for number, seeds in enumerate(_rounds(flags)):
             if number:
                 undecided = tied(list(status))
-                entrants = {runs[folder].entrant for folder in status if folder.resolve() in undecided}
-            wanted = {
-                folder: run for folder, run in runs.items() if run.entrant in entrants and run.config.seed in seeds
-            }
+                names = {runs[folder].name for folder in status if folder.resolve() in undecided}
+            wanted = {folder: each for folder, each in runs.items() if each.name in names and each.run.seed in seeds}
             _run_round({folder: run for folder, run in wanted.items() if folder not in status}, flags, runner, status)
             if any(run.error for run in status.values()):  # a verdict without the failed runs would flatter them
                 break
@@ -179,9 +180,10 @@ def _record(flags: SweepFlags, runs: Iterable[RunStatus]) -> None:
     files.write_document(path, "sweep", report.model_dump(mode="json"))
 
 
-def _finished(run: RunConfig, folder: Path) -> bool:
+def _finished(run: Run) -> bool:
+    """Whether the run's folder holds its report. One that holds other work is refused."""
     config = run.config
-    if done := (folder / workfolder.REPORT).exists():
-        config["device"] = files.read_document(folder / workfolder.REPORT, "report")["config"]["device"]
-    check_folder(folder, config)
+    if done := (run.folder / workfolder.REPORT).exists():  # it counts on whichever device it ran
+        config["device"] = files.read_document(run.folder / workfolder.CONFIG, "config")["config"].get("device")
+    check_folder(run, config)
     return done

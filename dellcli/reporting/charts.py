@@ -3,18 +3,28 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.records import Report
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, performance_profile
 from dellcli.reporting import panels, tidy
 from dellcli.reporting.leaderboard import Group
 from dellcli.reporting.measures import MEASURES, measured
 from dellcli.reporting.rankings import MEMORY, SCORES
 from dellcli.reporting.rows import Row
-from dellcli.reporting.series import Point, band, learning_curve, lessons, logged_series, ratios, score_history
+from dellcli.reporting.series import (
+    Point,
+    band,
+    learning_curve,
+    lessons,
+    logged_series,
+    ratios,
+    score_history,
+    visit_scores,
+)
 from dellcli.reporting.style import Look, looks
 from dellcli.reporting.table import Table, counted
 from dellcli.storage.files import Json
@@ -48,7 +58,7 @@ def charts(group: Group) -> list[Chart]:
 
 def over_the_run(group: Group) -> list[Chart]:
     """Those that a single run's page has too."""
-    return _filled([history(group), matrix(group), plasticity(group), *diagnostics(group)])
+    return _filled([visits(group), history(group), matrix(group), plasticity(group), *diagnostics(group)])
 
 
 def _filled(made: list[Chart]) -> list[Chart]:
@@ -56,7 +66,7 @@ def _filled(made: list[Chart]) -> list[Chart]:
 
 
 def scores(group: Group) -> Chart:
-    return _intervals("scores", "Normalised final score", group, list(dict.fromkeys([group.headline, *SCORES])))
+    return _intervals("scores", "Normalised final score", group, group.known(dict.fromkeys([group.headline, *SCORES])))
 
 
 def forgetting(group: Group) -> Chart:
@@ -83,12 +93,15 @@ def _metrics(group: Group, metrics: Sequence[str]) -> list[Json]:
 
 
 def profiles(group: Group) -> Chart:
-    finals = {row.label: row.by_game("final_normalised") for row in group.rows}
-    everything = np.concatenate(list(finals.values()))
+    finals = {
+        row.label: [run[~np.isnan(run)] for run in row.by_game("final_normalised") if not np.isnan(run).all()]
+        for row in group.rows
+    }
+    everything = np.concatenate([run for runs in finals.values() for run in runs])
     margin = 0.03 * (np.ptp(everything) or 1)
     lines = {}
     for label, runs in finals.items():
-        places = np.unique([everything.min() - margin, *runs.ravel(), everything.max() + margin])
+        places = np.unique([everything.min() - margin, *chain(*runs), everything.max() + margin])
         shares = (performance_profile(run, places).tolist() for run in runs)
         lines[label] = band(dict(zip(places.tolist(), each, strict=True)) for each in shares)
     note = f"The share of games in which a method ends above each score. {BANDS}"
@@ -107,7 +120,8 @@ def costs(group: Group) -> Chart:
             if (cost := row.estimate(metric)) and (score := row.estimate(group.headline))
         }
         score_name = MEASURES[group.headline].heading.lower()
-        drawn[title] = partial(panels.costs, points=points, looks=key, unit=unit, score_name=score_name)
+        if points:  # an early stream states no costs
+            drawn[title] = partial(panels.costs, points=points, looks=key, unit=unit, score_name=score_name)
     note = f"Higher and further left is better. {BARS} MI compares only between runs on one machine."
     data = Table.of("Score against cost", _metrics(group, [group.headline, "total_mb", "MI"]), note)
     return Chart("costs", data, drawn, key)
@@ -115,8 +129,8 @@ def costs(group: Group) -> Chart:
 
 def games(group: Group) -> Chart:
     names = [game.name for game in group.games]
-    means = np.array([[row.mean(f"final_score {name}") for name in names] for row in group.rows])
-    leads = means - [game.min_reward for game in group.games]
+    means = np.array([[row.mean(f"final_score {name}") for name in names] for row in group.rows], float)
+    leads = means - np.array([game.minimum for game in group.games], float)
     draw = partial(
         panels.heat_map,
         scores=means,
@@ -132,10 +146,22 @@ def learning(group: Group) -> Chart:
     key = _looks(group)
     drawn = {}
     for game in group.games:
-        lines = {row.label: band(learning_curve(run, game.name) for run in row.runs) for row in group.rows}
-        drawn[game.name] = partial(panels.curves, lines=lines, looks=key, random_play=game.min_reward)
+        lines = {row.label: band(learning_curve(run, game.name) for run in row.session_runs) for row in group.rows}
+        drawn[game.name] = partial(panels.curves, lines=lines, looks=key, random_play=game.minimum)
     note = f"Episodes played while learning, with a game's lessons end to end. The grey dashes are random play. {BANDS}"
     return Chart("learning", Table.of("Learning curves", tidy.of_group(group, tidy.curves), note), drawn, key)
+
+
+def visits(group: Group) -> Chart:
+    key = _looks(group)
+    drawn = {}
+    for game in group.games:
+        lines = {row.label: band(visit_scores(run, game.name) for run in row.streams) for row in group.rows}
+        drawn[game.name] = partial(panels.visits, lines=lines, looks=key, random_play=game.minimum)
+    note = "The mean of the episodes that ended in each visit. The grey dashes are random play." + _bands(group)
+    return Chart(
+        "visits", Table.of("Each game's score in its visits", tidy.of_group(group, tidy.visits), note), drawn, key
+    )
 
 
 def history(group: Group) -> Chart:
@@ -145,7 +171,7 @@ def history(group: Group) -> Chart:
     names = {row.label: _counted_label(row, shown[row.label]) for row in group.rows if row.label in shown}
     drawn = {}
     for game in group.games:
-        lines = {label: _history(runs, game) for label, runs in shown.items()}
+        lines = {label: _history(runs, game.name) for label, runs in shown.items()}
         own = [session for session, name in taught.items() if name == game.name]
         drawn[game.name] = partial(panels.history, lines=lines, looks=key, own=own)
     note = "Grey marks the sessions in which the game was learned. The first point is random play." + _bands(group)
@@ -157,7 +183,7 @@ def matrix(group: Group) -> Chart:
     names = [game.name for game in group.games]
     shown = _with_matrix(group)
     means = {
-        label: np.array([[point.mean for point in _history(runs, game)] for game in group.games]).T
+        label: np.array([[point.mean for point in _history(runs, game.name)] for game in group.games]).T
         for label, runs in shown.items()
     }
     drawn = {}
@@ -181,8 +207,10 @@ def matrix(group: Group) -> Chart:
 
 def plasticity(group: Group) -> Chart:
     key = _looks(group)
-    lines = {row.label: points for row in group.rows if (points := band(map(ratios, row.runs)))}
-    taught = lessons(run for row in group.rows for run in row.runs if any(each.baseline for each in run.sessions))
+    lines = {row.label: points for row in group.rows if (points := band(map(ratios, row.session_runs)))}
+    taught = lessons(
+        run for row in group.rows for run in row.session_runs if any(each.baseline for each in run.sessions)
+    )
     note = "Each lesson's lead over random play, over that of the same learner from nothing. Under 1, it learned less."
     note += " There is no point where the lesson from nothing was not clearly above random play." + _bands(group)
     data = Table.of("Plasticity", tidy.of_group(group, tidy.lessons), note)
@@ -193,8 +221,8 @@ def plasticity(group: Group) -> Chart:
 def diagnostics(group: Group) -> Iterator[Chart]:
     """A panel for each number that any lesson logged."""
     key = _looks(group)
-    taught = list(lessons(run for row in group.rows for run in row.runs))
-    series = {row.label: [logged_series(run, taught) for run in row.runs] for row in group.rows}
+    taught = list(lessons(run for row in group.rows for run in row.session_runs))
+    series = {row.label: [logged_series(run, taught) for run in row.session_runs] for row in group.rows}
     names = sorted({name for runs in series.values() for run in runs for name in run})
     note = "What the learners logged, with the lessons end to end. Every second lesson is grey." + _bands(group)
     data = Table.of("Diagnostics", tidy.of_group(group, tidy.diagnostics), note)
@@ -208,20 +236,20 @@ def diagnostics(group: Group) -> Iterator[Chart]:
 
 
 def _with_matrix(group: Group) -> dict[str, list[Report]]:
-    return {row.label: runs for row in group.rows if (runs := [run for run in row.runs if run.matrix])}
+    return {row.label: runs for row in group.rows if (runs := [run for run in row.session_runs if run.matrix])}
 
 
 def _counted_label(row: Row, runs: list[Report]) -> str:
     return row.label if len(runs) == len(row.runs) else f"{row.label}, {len(runs)} of {counted(len(row.runs), 'seed')}"
 
 
-def _history(runs: list[Report], game: GameResult) -> list[Point]:
-    return band(score_history(run, game.name) for run in runs)
+def _history(runs: list[Report], game: str) -> list[Point]:
+    return band(score_history(run, game) for run in runs)
 
 
 def _shades(leads: np.ndarray, everything: np.ndarray) -> np.ndarray:
     """Leads over random play, from -1 to 1. By game, because one scale for all would leave most of them blank."""
-    furthest = np.abs(everything).max(0)
+    furthest = np.abs(np.nan_to_num(everything)).max(0)
     return leads / np.where(furthest, furthest, 1)
 
 

@@ -23,7 +23,7 @@ class Comparison(BaseModel):
     seeds: list[int]  # the method's
     against_seeds: list[int]
     difference: Estimate | None = None  # in the group's headline
-    probability_of_improvement: float
+    probability_of_improvement: float | None  # None if they have no game with a score in common
     beyond_noise: bool  # by the verdicts of the whole table
     seeds_needed: int | None = None
     sentence: str = ""
@@ -33,18 +33,19 @@ def compare_rows(group: int, row: Row, against: Row, headline: str, rows: int) -
     """`rows` is the size of their table, whose verdicts are already in each row's `ahead_of`."""
     ours = row.values(headline)
     theirs = against.values(headline)
-    scores = "final_normalised" if ours.size else "final_score"  # which run wins a game needs no maximum
+    both_scored = ours.size and theirs.size
+    scores = "final_normalised" if both_scored else "final_score"  # which run wins a game needs no maximum
     found = Comparison(
         group=group,
         method=row.label,
         against=against.label,
         seeds=row.seeds,
         against_seeds=against.seeds,
-        difference=difference_estimate(ours, theirs) if ours.size else None,
+        difference=difference_estimate(ours, theirs) if both_scored else None,
         probability_of_improvement=probability_of_improvement(row.by_game(scores), against.by_game(scores)),
         beyond_noise=against.label in row.ahead_of or row.label in against.ahead_of,
     )
-    if not found.beyond_noise and ours.size and has_spread(ours) and has_spread(theirs):
+    if not found.beyond_noise and both_scored and has_spread(ours) and has_spread(theirs):
         found.seeds_needed = runs_needed(ours, theirs, rows)
     found.sentence = _sentence(found, ours, theirs)
     return found
@@ -54,7 +55,7 @@ def _sentence(found: Comparison, ours: np.ndarray, theirs: np.ndarray) -> str:
     method = quoted(found.method)
     against = quoted(found.against)
     if (gap := found.difference) is None:
-        return f"{method} and {against} get no verdict, because no game has a normalised score."
+        return f"{method} and {against} get no verdict, because they do not both have a normalised score."
     size = f"{text(abs(gap.value))} {'more' if gap.value > 0 else 'less'} than" if gap.value else "the same as"
     seeds = f"{counted(len(ours), 'seed')} each" if len(ours) == len(theirs) else f"{len(ours)} and {len(theirs)} seeds"
     lead = f"{method} scores {size} {against} over {seeds}"

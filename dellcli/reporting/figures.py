@@ -2,20 +2,42 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from dellcli.benchmark.metrics import revisits, transfers, with_owners
 from dellcli.benchmark.records import CurvePoint, GameResult, Report
+from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.stream_records import StreamReport
+from dellcli.reporting.measures import game_scores
 from dellcli.reporting.panels import NO_EPISODE, explain
 from dellcli.reporting.series import learning_curve
 from dellcli.reporting.style import BLACK, BLUE, GREY, ORANGE, WIDTH, canvas
 
 MAX_NUMBERED = 12  # a larger matrix has no room for figures in its cells
+
+
+def run_figures(report: AnyReport) -> dict[str, Figure]:
+    """Those that the run has the numbers for, by their captions."""
+    if isinstance(report, StreamReport):
+        drawn = {"The task that played": tasks(report), "Final scores against the references": scores(report)}
+    else:
+        drawn = {
+            "Sessions": timeline(report),
+            "Final scores against the references": scores(report),
+            "Growth": growth(report),
+            "The mapper's choices": confusion(report),
+            "Forward transfer": transfer(report),
+            "Trials: standard errors above random play": trials(report),
+            **{f"Learning {game.name}": learning(report, game) for game in report.games},
+        }
+    return {caption: figure for caption, figure in drawn.items() if figure}
 
 
 def _by_game(names: Sequence[str]) -> tuple[Figure, Axes]:
@@ -37,8 +59,30 @@ def timeline(report: Report) -> Figure:
     return figure
 
 
-def scores(report: Report) -> Figure | None:
-    games = [game for game in report.games if not game.excluded]
+def tasks(report: StreamReport) -> Figure:
+    """Each stretch of a stream in its game's row, coloured by whether the game's own task played it."""
+    names = report.config.schedule.names
+    owners = report.first_games()
+    colours = {"the game's own": BLUE, "another, or none": ORANGE}
+    figure, axes = _by_game(names)
+    task = None
+    start = 0
+    for visit in report.visits:
+        turns = [(0, None if visit.restarted else task), *((change.step, change.task) for change in visit.changes)]
+        for (step, task), (end, _) in pairwise([*turns, (visit.steps, None)]):
+            is_own = task is not None and owners.get(task) == visit.game
+            colour = BLUE if is_own else ORANGE
+            axes.barh(names.index(visit.game), end - step, 0.7, start + step, color=colour)
+        start += visit.steps
+    axes.set(xlabel="steps", xlim=(0, start))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    key = [Patch(color=colour, label=label) for label, colour in colours.items()]
+    figure.legend(handles=key, loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def scores(report: AnyReport) -> Figure | None:
+    games = [game for game in game_scores(report) if game.final_normalised is not None]
     if not games:
         return None
     figure, axes = _by_game([game.name for game in games])
@@ -71,7 +115,7 @@ def _matrix(
     side = max(WIDTH, 1.5 + 0.17 * len(columns))
     figure, axes = canvas(max(3.2, 1.5 + 0.17 * len(rows)), side)
     top = float(np.nanmax(np.abs(values), initial=0)) or 1
-    image = axes.imshow(values, cmap="RdBu" if signed else "Blues", vmin=-top * signed, vmax=top, aspect="auto")
+    image = axes.imshow(values, cmap="RdBu" if signed else "Blues", vmin=-top if signed else 0, vmax=top, aspect="auto")
     figure.colorbar(image, label=unit, ticks=MaxNLocator(4, integer=not signed))
     axes.set_yticks(range(len(rows)), rows)
     axes.set_xticks(range(len(columns)), columns, rotation=45, ha="right", rotation_mode="anchor")

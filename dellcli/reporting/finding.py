@@ -5,7 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from dellcli.benchmark.records import Report, read_report
+from dellcli.benchmark.reports import AnyReport, read_report, report_type
+from dellcli.benchmark.session_run import SessionRun
+from dellcli.benchmark.stream_run import StreamRun
 from dellcli.benchmark.verify import mismatches
 from dellcli.errors import DellError, validate
 from dellcli.experiments.sweep import SWEEP, read_sweep
@@ -21,7 +23,7 @@ class Unfinished(BaseModel):
     error: str | None = None  # as its sweep recorded it
 
 
-def gather(paths: Sequence[Path]) -> dict[Path, Report]:
+def gather(paths: Sequence[Path]) -> dict[Path, AnyReport]:
     """The reports, in the order of their files. One whose metrics do not follow from its log is refused."""
     found: set[Path] = set()
     for path in paths:
@@ -41,10 +43,10 @@ def gather(paths: Sequence[Path]) -> dict[Path, Report]:
 
 
 def _under(folder: Path) -> Iterator[Path]:
-    """A damaged report must be refused rather than passed over, so kinds are told by the text."""
+    """The reports under a folder. A damaged one is among them, since it must be refused and not passed over."""
     for file in sorted(folder.rglob("[!.]*.json")):
         data = file.read_bytes()
-        if b'"dell-report"' in data or (file.name == workfolder.REPORT and b'"dell-' not in data):
+        if report_type(data) or (file.name == workfolder.REPORT and b'"dell-' not in data):
             yield file
 
 
@@ -65,7 +67,7 @@ def unfinished(paths: Sequence[Path]) -> list[Unfinished]:
     for file in _named(workfolder.CONFIG, paths):
         if b'"dell-config"' in file.read_bytes():
             held = files.read_document(file, "config")
-            if held.get("command") == "bench":
+            if held.get("command") in (SessionRun.command, StreamRun.command):
                 known = {key: held.get("config", {}).get(key) for key in ("method", "seed")}
                 found[file.parent] = validate(Unfinished, known | {"folder": shown(file.parent)}, file)
     for file in filter(_is_sweep, _named(SWEEP, paths)):

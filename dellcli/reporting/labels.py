@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from dellcli.benchmark.records import PROTOCOL_VERSION, Report
+from dellcli.benchmark.records import Report
+from dellcli.benchmark.reports import AnyReport
 from dellcli.config import AgentConfig, AgentFlags, ComponentConfig
 from dellcli.errors import DellError
 from dellcli.registry.components import configure_component, resolve_method
@@ -16,7 +17,7 @@ BEHAVIOUR = " behaviour"
 
 
 @dataclass
-class Entrant:
+class Setup:
     """All that makes one row: the components, with their options, weights, behaviour versions and source."""
 
     parts: list[ComponentConfig]
@@ -36,7 +37,7 @@ class Entrant:
         self.facts[key] = value
         self.owners[key] = set(map(_identity, owners))
 
-    def differences(self, other: "Entrant") -> set[str]:
+    def differences(self, other: "Setup") -> set[str]:
         """A fact counts only where the names of the components do not already tell the two apart."""
         theirs = set(map(_identity, other.parts))
         return {
@@ -50,9 +51,9 @@ def _identity(part: ComponentConfig) -> str:
     return f"{part.kind}:{part.name}"
 
 
-def entrant(report: Report) -> Entrant:
+def setup_of(report: AnyReport) -> Setup:
     config = report.config
-    found = _entrant(config, config.weights)
+    found = _setup(config, config.weights)
     for part in found.parts:
         found.add(_prefix(config, part) + BEHAVIOUR, config.behaviour.get(_identity(part), 1), [part])
     for key, value in sorted(config.fingerprints.items()):
@@ -60,8 +61,8 @@ def entrant(report: Report) -> Entrant:
     return found
 
 
-def _entrant(config: AgentConfig, weights: Json) -> Entrant:
-    found = Entrant(config.components(), {"method": config.method})
+def _setup(config: AgentConfig, weights: Json) -> Setup:
+    found = Setup(config.components(), {"method": config.method})
     for part in found.parts:
         found.facts[part.kind] = "+".join(each.name for each in found.parts if each.kind == part.kind)
         for option, value in part.options.items():
@@ -76,15 +77,15 @@ def _prefix(config: AgentConfig, part: ComponentConfig) -> str:
     return part.kind if getattr(config, part.kind, None) == part else part.name
 
 
-def labels(reports: Sequence[Report]) -> list[str]:
+def labels(reports: Sequence[AnyReport]) -> list[str]:
     """For one report of each row: the method, and what differs from that method and from the other rows."""
-    entrants = list(map(entrant, reports))
-    return [_label(mine, entrants, _departures(report)) for mine, report in zip(entrants, reports, strict=True)]
+    setups = list(map(setup_of, reports))
+    return [_label(mine, setups, _departures(report)) for mine, report in zip(setups, reports, strict=True)]
 
 
-def _label(mine: Entrant, entrants: list[Entrant], departures: Json) -> str:
+def _label(mine: Setup, setups: list[Setup], departures: Json) -> str:
     named = set(departures)
-    for other in entrants:
+    for other in setups:
         apart = mine.differences(other)
         versions = {key for key in apart if key.endswith(BEHAVIOUR)}
         named |= versions
@@ -97,23 +98,23 @@ def _label(mine: Entrant, entrants: list[Entrant], departures: Json) -> str:
     return mine.method + (f" ({', '.join(words)})" if words else "")
 
 
-def _departures(report: Report) -> Json:
+def _departures(report: AnyReport) -> Json:
     """From the method as it is registered here. Nothing is known of one that is not installed."""
     config = report.config
-    mine = _entrant(config, config.weights)
+    mine = _setup(config, config.weights)
     try:
         usual = resolve_method(config.method, {}, None)
     except DellError:
         return {}
-    kinds = _entrant(usual, {}).kinds
+    kinds = _setup(usual, {}).kinds
     replaced = {kind: name for kind, name in mine.kinds.items() if kind != "agent" and name != kinds.get(kind)}
-    if report.protocol_version != PROTOCOL_VERSION:  # the options and weights of its day are not known
+    if isinstance(report, Report) and report.protocol_version < 3:  # the options and weights of its day are not known
         return replaced
     lacking = {kind: "none" for kind in kinds if kind not in mine.kinds}
     expected = _defaults(config, usual)
     with suppress(DellError):  # the method has no weights of its own
         shipped = configure_training(AgentFlags(method=config.method, device="cpu")).describe_agent()["weights"]
-        weights = _entrant(usual, shipped)
+        weights = _setup(usual, shipped)
         expected |= {key: weights.facts[key] for key in mine.differences(weights) if key.endswith(" weights")}
     changed = {key: value for key, value in mine.facts.items() if expected.get(key, value) != value}
     return replaced | lacking | changed

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from dellcli.benchmark.metrics import headline
-from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.sequential import sequential_verdicts
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, verdicts
+from dellcli.benchmark.stream_records import StreamReport
 from dellcli.errors import DellError, suggest
 from dellcli.reporting.comparison import Comparison, compare_rows
 from dellcli.reporting.finding import Unfinished, sequential_runs
-from dellcli.reporting.labels import answers_to, entrant, labels
-from dellcli.reporting.measures import MEASURES
+from dellcli.reporting.labels import answers_to, labels, setup_of
+from dellcli.reporting.measures import MEASURES, GameScore, game_scores
 from dellcli.reporting.rows import Row, make_row
 from dellcli.reporting.table import quoted
 from dellcli.reporting.tables import reference_notes
@@ -25,7 +25,7 @@ from dellcli.storage.files import Json
 
 log = logging.getLogger(__name__)
 
-Reports = Mapping[Path, Report]
+Reports = Mapping[Path, AnyReport]
 
 
 class Group(BaseModel):
@@ -37,12 +37,12 @@ class Group(BaseModel):
     sequential: bool = False  # whether seeds were added until it was decided, which its verdicts allow for
 
     @property
-    def games(self) -> list[GameResult]:
-        """For their names and references, which all runs share."""
-        return self.rows[0].runs[0].games
+    def games(self) -> list[GameScore]:
+        """The first run's, for the names and references that all runs share."""
+        return game_scores(self.rows[0].runs[0])
 
     def known(self, metrics: Iterable[str]) -> list[str]:
-        return [metric for metric in metrics if any(row.metrics[metric] for row in self.rows)]
+        return [metric for metric in metrics if any(row.metrics.get(metric) for row in self.rows)]
 
     def tied(self) -> list[Row]:
         """The rows that have no verdict against some other."""
@@ -62,23 +62,30 @@ class Leaderboard(BaseModel):
     columns: list[str] = Field([], exclude=True)  # the metrics that the user chose for the main tables
 
     def document(self) -> Json:
-        return files.document("leaderboard", self.model_dump())
+        return files.document("leaderboard", self.model_dump(by_alias=True))
 
 
-def conditions(report: Report) -> Json:
+def conditions(report: AnyReport) -> Json:
+    """All that runs must share to be ranked together."""
     config = report.config
     versions = {key: version for key, version in config.behaviour.items() if key.startswith("environment:")}
-    return {
+    shared = {
         "protocol_version": report.protocol_version,
         "sessions": config.schedule.sessions,
-        "references": {game.name: [game.min_reward, game.max_reward, game.excluded] for game in report.games},
+        "references": {
+            game.name: game.reference and [game.minimum, game.maximum, game.reference.flaw()]
+            for game in game_scores(report)
+        },
         "overlap": report.overlap,
         "screen": config.screen,
         "episode_steps": config.episode_steps,
         "environment": config.fingerprints.get("environment source"),
         "environment_behaviour": {key: version for key, version in versions.items() if version != 1},
-        "hint_texts": {game.name: [game.type, game.description] for game in config.schedule.games if config.hints},
-    } | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
+    }
+    if isinstance(report, StreamReport):
+        return shared | {"stream": True} | config.model_dump(include={"learn_steps", "visit_steps", "delay"})
+    hints = {game.name: [game.type, game.description] for game in config.schedule.games if report.config.hints}
+    return shared | {"hint_texts": hints} | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 
 
 def leaderboard(
@@ -88,10 +95,10 @@ def leaderboard(
     rename: Mapping[str, str] | None = None,
     columns: Sequence[str] = (),
 ) -> Leaderboard:
-    for unknown in (column for column in columns if column not in MEASURES):
-        raise DellError(f"--columns: there is no metric '{unknown}'.{suggest(unknown, MEASURES)}")
+    if unknown := [column for column in columns if column not in MEASURES]:
+        raise DellError(f"--columns: there is no metric '{unknown[0]}'.{suggest(unknown[0], MEASURES)}")
     groups = [_group(_rows(runs)) for runs in _grouped(reports, conditions)]
-    groups.sort(key=lambda group: -group.conditions["protocol_version"])
+    groups.sort(key=lambda group: ("stream" in group.conditions, -group.conditions["protocol_version"]))
     _rename(groups, rename or {})
     sequential = sequential_runs(reports)
     for number, group in enumerate(groups, 1):
@@ -105,28 +112,28 @@ def leaderboard(
     return Leaderboard(groups=groups, comparisons=comparisons, unfinished=list(unfinished), columns=list(columns))
 
 
-def alone(report: Report) -> Group:
+def single_run_group(report: AnyReport) -> Group:
     """One run as a group, for the charts on its page."""
     return _group([make_row(report.config.method, {Path(): report})])
 
 
-def _grouped(reports: Reports, key: Callable[[Report], Json]) -> list[Reports]:
+def _grouped(reports: Reports, key: Callable[[AnyReport], Json]) -> list[Reports]:
     """In an order that only the keys decide."""
-    groups: dict[str, dict[Path, Report]] = {}
+    groups: dict[str, dict[Path, AnyReport]] = {}
     for path, report in reports.items():
         groups.setdefault(json.dumps(key(report), sort_keys=True), {})[path] = report
     return [groups[text] for text in sorted(groups)]
 
 
 def _rows(reports: Reports) -> list[Row]:
-    entries = _grouped(reports, lambda report: entrant(report).facts)
+    entries = _grouped(reports, lambda report: setup_of(report).facts)
     names = labels([next(iter(runs.values())) for runs in entries])
     return [make_row(name, runs) for name, runs in zip(names, entries, strict=True)]
 
 
 def _group(rows: list[Row]) -> Group:
-    metric = headline(rows[0].runs[0].protocol_version)
-    rows.sort(key=lambda row: (-(row.mean(metric) or 0), row.label))
+    metric = rows[0].runs[0].headline
+    rows.sort(key=lambda row: (row.mean(metric) is None, -(row.mean(metric) or 0), row.label))
     notes = reference_notes([run for row in rows for run in row.runs])
     return Group(conditions=conditions(rows[0].runs[0]), headline=metric, rows=rows, notes=notes)
 
@@ -137,8 +144,8 @@ def _rename(groups: list[Group], names: Mapping[str, str]) -> None:
         row.label = new
     for group in groups:
         taken = [row.label for row in group.rows]
-        for twice in (name for name in names.values() if taken.count(name) > 1):
-            raise DellError(f"--rename would call two rows {quoted(twice)}.")
+        if twice := [name for name in names.values() if taken.count(name) > 1]:
+            raise DellError(f"--rename would call two rows {quoted(twice[0])}.")
 
 
 def _compare(number: int, group: Group, row: Row, against: Row) -> Comparison:
@@ -163,6 +170,9 @@ def _comparisons(groups: list[Group], against: str) -> list[Comparison]:
 
 
 def unlike(group: Group, other: Group) -> str:
+    """The conditions in which two groups differ."""
+    if group.conditions.keys() != other.conditions.keys():
+        return "the kind of run"
     return ", ".join(key for key, value in group.conditions.items() if value != other.conditions[key])
 
 
@@ -176,7 +186,7 @@ def _each_named(groups: list[Group], name: str, flag: str) -> list[Row | None]:
 
 def _named(group: Group, name: str, flag: str) -> Row | None:
     rows = [row for row in group.rows if row.label == name]
-    rows = rows or [row for row in group.rows if answers_to(row.entrant, name)]
+    rows = rows or [row for row in group.rows if answers_to(row.setup, name)]
     if len(rows) > 1:
         choices = ", ".join(quoted(row.label) for row in rows)
         raise DellError(f"{flag}: {quoted(name)} fits several rows. Name one of them: {choices}.")

@@ -7,18 +7,18 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from dellcli.benchmark.records import Report
+from dellcli.benchmark.reports import AnyReport
 from dellcli.experiments.records import EncoderReport
 from dellcli.reporting import charts, encoders, figures, rankings
-from dellcli.reporting.leaderboard import Leaderboard, alone, conditions
+from dellcli.reporting.leaderboard import Leaderboard, conditions, single_run_group
 from dellcli.reporting.style import WIDTH, Look, canvas, saved, styled
 from dellcli.reporting.tables import run_tables
 from dellcli.storage.files import Json
 
 
-def run_page(report: Report) -> str:
+def run_page(report: AnyReport) -> str:
     run = _run(report, report.config.method)
-    run["charts"] = [_chart(replace(chart, key={})) for chart in charts.over_the_run(alone(report))]
+    run["charts"] = [_chart(replace(chart, key={})) for chart in charts.over_the_run(single_run_group(report))]
     return _render(title="DeLL benchmark run", run=run)
 
 
@@ -65,18 +65,9 @@ def _swatch(look: Look) -> Figure:
     return figure
 
 
-def _run(report: Report, label: str) -> Json:
+def _run(report: AnyReport, label: str) -> Json:
     with styled(report.config.schedule.names):
-        drawn = {
-            "Sessions": figures.timeline(report),
-            "Final scores against the references": figures.scores(report),
-            "Growth": figures.growth(report),
-            "The mapper's choices": figures.confusion(report),
-            "Forward transfer": figures.transfer(report),
-            "Trials: standard errors above random play": figures.trials(report),
-            **{f"Learning {game.name}": figures.learning(report, game) for game in report.games},
-        }
-        pictures = {caption: _picture(figure) for caption, figure in drawn.items() if figure}
+        pictures = {caption: _picture(figure) for caption, figure in figures.run_figures(report).items()}
     return {
         "label": label,
         "conditions": f"{rankings.describe(conditions(report))}, seed {report.config.seed}",

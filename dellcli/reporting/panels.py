@@ -49,6 +49,15 @@ def curves(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Loo
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
+def visits(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], random_play: float | None) -> None:
+    if not any(lines.values()):
+        return explain(axes, "No episode of this game ended.")
+    bands(axes, lines, looks)
+    if random_play is not None:
+        axes.axhline(random_play, color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel="visit", ylabel="score", xticks=sorted({point.x for line in lines.values() for point in line}))
+
+
 def history(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], own: Sequence[int]) -> None:
     for session in own:
         axes.axvspan(session - 1, session, color=SHADE, lw=0)
@@ -156,7 +165,7 @@ def heat_map(
     axes.spines[:].set_visible(False)
     if len(columns) <= MAX_NUMBERED and len(rows) <= MAX_NAMED:
         for (row, column), score in np.ndenumerate(scores):
-            figure = f"{score:z,.0f}" if abs(score) >= 100 else f"{score:z.3g}"
+            figure = "-" if np.isnan(score) else f"{score:z,.0f}" if abs(score) >= 100 else f"{score:z.3g}"
             colour = "white" if abs(shades[row, column]) > 0.6 else "black"
             axes.text(column + 0.5, row + 0.5, figure, ha="center", va="center", color=colour, fontsize=8)
     for row, column in framed:

@@ -4,17 +4,23 @@ from collections.abc import Sequence
 
 from dellcli.benchmark.sequential import LOOKS
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Estimate
+from dellcli.registry.catalogue import catalogue
+from dellcli.registry.components import DEFAULT_METHOD
 from dellcli.reporting.comparison import Comparison
 from dellcli.reporting.finding import Unfinished
-from dellcli.reporting.labels import entrant
+from dellcli.reporting.labels import setup_of
 from dellcli.reporting.leaderboard import Group, Leaderboard, unlike
 from dellcli.reporting.measures import HIGHER, MEASURES
 from dellcli.reporting.rows import Row
 from dellcli.reporting.table import Table, counted, interval, quoted, text
 from dellcli.storage.files import Json
 
-SCORES = ("final_TNMR_trimmed", "final_TNMR")
-SHOWN = ("TNMR", "forgetting", "identification_accuracy", "MS", "MG", "MG_kb", "BS", "BG", "BG_kb", "MI", "LS")
+# A group shows those of these metrics that its kind of run has.
+SCORES = ("final_TNMR_trimmed", "final_TNMR", "last_cycle_score")
+SHOWN = (
+    *("normalised_games", "TNMR", "forgetting", "identification_accuracy"),
+    *("MS", "MG", "MG_kb", "BS", "BG", "BG_kb", "MI", "worst_p99_ms", "LS", "learn_steps"),
+)
 SHOWN_IN_PRINT = ("forgetting", "total_mb")
 MEMORY = (
     "forgetting",
@@ -24,23 +30,38 @@ MEMORY = (
     "forward_transfer",
     "plasticity_ratio",
 )
+NOTICING = (
+    "changes",
+    "noticed_promptly",
+    "never_noticed",
+    "median_steps_to_notice",
+    "false_changes_per_100k_steps",
+    "visits_under_another_games_task",
+)
 BRACKETS = "Brackets hold 95% intervals over whole runs."
 PLUS_MINUS = f"± is the standard deviation over seeds, since an interval takes {FEWEST_FOR_INTERVAL} of them."
 UNRANKED = "No game has a normalised score, so the rows are not ranked. `dell calibrate` measures maxima."
 
 
 def describe(met: Json) -> str:
-    title = f"DeLL({len(met['references'])}, {len(met['sessions'])}), {met['learn_steps']:,} steps a switch"
-    flags = [
-        f"switch {met['switch']}",
-        *[f"{met['screen']} screens"] * (met["screen"] != "clean"),
-        *([f"episodes cut at {met['episode_steps']:,} steps"] if met["episode_steps"] else []),
-        *["hints"] * met["hints"],
-        *["overlap with pretraining"] * bool(met["overlap"]),
-        *(f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()),
-        f"protocol {met['protocol_version']}",
-    ]
-    return ", ".join([title, counted(met["episodes"], "episode"), *flags])
+    """A group's conditions in words."""
+    size = f"DeLL({len(met['references'])}, {len(met['sessions'])})"
+    if "stream" in met:
+        words = [f"A stream of {size}", f"{met['visit_steps']:,} steps a visit", f"{met['learn_steps']:,} a lesson"]
+        words.append(f"actions {counted(met['delay'], 'frame')} late" if met["delay"] else "no delay")
+    else:
+        words = [size, f"{met['learn_steps']:,} steps a switch", counted(met["episodes"], "episode")]
+        words.append(f"switch {met['switch']}")
+    if met["screen"] != "clean":
+        words.append(f"{met['screen']} screens")
+    if met["episode_steps"]:
+        words.append(f"episodes cut at {met['episode_steps']:,} steps")
+    if met.get("hints"):
+        words.append("hints")
+    if met["overlap"]:
+        words.append("overlap with pretraining")
+    words += [f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()]
+    return ", ".join([*words, f"protocol {met['protocol_version']}"])
 
 
 def ranking_tables(board: Leaderboard, in_words: bool = False) -> list[Table]:
@@ -63,7 +84,7 @@ def unfinished_note(runs: Sequence[Unfinished]) -> str:
 
 def ranking(number: int, board: Leaderboard, in_words: bool = False) -> Table:
     group = board.groups[number - 1]
-    usual = [group.headline, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN, "learn_steps"))]
+    usual = [group.headline, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN))]
     metrics = board.columns or group.known(dict.fromkeys(usual))
     spread = metrics if board.columns else SCORES
     rows = [[row.label, len(row.seeds), *(_cell(row, key, key in spread) for key in metrics)] for row in group.rows]
@@ -116,14 +137,16 @@ def _best(group: Group, metrics: Sequence[str], first_column: int) -> set[tuple[
 
 def _components(group: Group) -> list[str]:
     """A sentence for each set of them. An agent with the method's own name, or the usual one, says nothing new."""
+    usual_agent = catalogue().method(DEFAULT_METHOD).agent
     users: dict[str, list[str]] = {}
     for row in group.rows:
-        mine = entrant(row.runs[0])
-        kinds = {
-            kind: name for kind, name in mine.kinds.items() if kind != "agent" or name not in ("modular", mine.method)
-        }
-        users.setdefault(", ".join(f"{kind} {name}" for kind, name in kinds.items()), []).append(quoted(row.label))
-    return [f"{', '.join(names)} use{'s' * (len(names) == 1)} {parts}." for parts, names in users.items() if parts]
+        setup = setup_of(row.runs[0])
+        kinds = setup.kinds
+        if kinds["agent"] in (usual_agent, setup.method):
+            del kinds["agent"]
+        if kinds:
+            users.setdefault(", ".join(f"{kind} {name}" for kind, name in kinds.items()), []).append(quoted(row.label))
+    return [f"{', '.join(names)} {'uses' if len(names) == 1 else 'use'} {parts}." for parts, names in users.items()]
 
 
 def per_game(group: Group) -> list[Table]:
@@ -139,7 +162,7 @@ def per_game(group: Group) -> list[Table]:
             for place in _leaders(group, metric, HIGHER)
         }
 
-    raw = [[game.name, game.min_reward, game.max_reward, *across(f"final_score {game.name}")] for game in group.games]
+    raw = [[game.name, game.minimum, game.maximum, *across(f"final_score {game.name}")] for game in group.games]
     note = " ".join(["Scores are in the game's own points.", *_spread_notes(raw)])
     marked = best([f"final_score {game.name}" for game in group.games], 3)
     tables = [Table("Final score in each game", ["Game", "Minimum", "Maximum", *labels], raw, note, marked)]
@@ -149,7 +172,7 @@ def per_game(group: Group) -> list[Table]:
         overall = [row.metrics["human_normalised"] for row in group.rows]
         rows.append(["IQM", *(interval(each.iqm if each else None) for each in overall)])
         note = "0 is random play and 1 is a human tester, both as published."
-        if unknown := [game.name for game in group.games if game.name not in names]:
+        if unknown := [game.name for game in group.games if not game.has_human_score]:
             note += f" No human score is known for {', '.join(unknown)}."
         marked = best(list(metrics.values()), 1)
         tables.append(Table("Human-normalised final score", ["Game", *labels], rows, note, marked))
@@ -160,11 +183,11 @@ def findings(number: int, board: Leaderboard, in_words: bool = False) -> list[Ta
     """What a group's runs show beyond their ranking."""
     group = board.groups[number - 1]
     tables = []
-    if metrics := group.known(MEMORY):
-        rows = [[row.label, *(_cell(row, key) for key in metrics)] for row in group.rows]
-        header = ["Method", *(_heading(key, in_words) for key in metrics)]
-        note = " ".join(_spread_notes(rows))
-        tables.append(Table("Forgetting and transfer", header, rows, note, _best(group, metrics, 1)))
+    for title, wanted in {"Forgetting and transfer": MEMORY, "Noticing changes of game": NOTICING}.items():
+        if metrics := group.known(wanted):
+            rows = [[row.label, *(_cell(row, key) for key in metrics)] for row in group.rows]
+            header = ["Method", *(_heading(key, in_words) for key in metrics)]
+            tables.append(Table(title, header, rows, " ".join(_spread_notes(rows)), _best(group, metrics, 1)))
     if not in_words and any(row.noise for row in group.rows):
         tables.append(_noise(group))
     if group.gaps:
@@ -194,9 +217,8 @@ def _gaps(group: Group, metric: str) -> Table:
             f"Seeds were added until it was decided, so verdicts are given only at {', '.join(map(str, LOOKS))} seeds."
         )
     note += " At most 1 in 20 tables of equal methods names a winner."
-    note += " An interval is for its own pair, and is no verdict." * any(
-        _has_interval(gap.difference) for gap in group.gaps
-    )
+    if any(_has_interval(gap.difference) for gap in group.gaps):
+        note += " An interval is for its own pair, and is no verdict."
     return Table(f"Gaps in {metric}", ["Method", "Lead over the next", "Beyond noise, ahead of"], rows, note)
 
 

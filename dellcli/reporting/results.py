@@ -29,6 +29,12 @@ class Results:
         return self._table(tidy.scores, ["game", *SCORES])
 
     @cached_property
+    def visits(self) -> pd.DataFrame:
+        """A row for each visit of each stream."""
+        columns = ["visit", "game", "task", "points", "episodes", "score", "normalised", "turns", "first_turn"]
+        return self._table(tidy.visits, columns)
+
+    @cached_property
     def lessons(self) -> pd.DataFrame:
         """A row for each lesson, with its score and that of the same lesson from nothing."""
         return self._table(tidy.lessons, ["session", "game", "score", "score_from_nothing", "plasticity_ratio"])
@@ -52,19 +58,20 @@ class Results:
         return _frame(tidy.of_board(self._board, observe), columns)
 
     def arrays(self, score: str = "final_normalised", group: int | None = None) -> dict[str, np.ndarray]:
-        """Each method's (seeds, games) array, as rliable takes them. Games are in the order of their names."""
+        """Each method's (seeds, games) array, as rliable takes them. Games are in the order of their names.
+
+        A stream's array has NaN where no episode ended in a game's last visit.
+        """
         count = len(self._board.groups)
         if score not in SCORES:
             raise DellError(f"There is no score '{score}'.{suggest(score, SCORES)}")
         if group not in range(1, count + 1) and (group is not None or count > 1):
             raise DellError(f"Runs under different conditions are kept apart. Choose a group from 1 to {count}.")
-        scores = self.scores[self.scores["group"] == (group or 1)].dropna(subset=score)
-        if scores.empty:
+        scores = self.scores[self.scores["group"] == (group or 1)]
+        table = scores.pivot(index=["method", "seed"], columns="game", values=score).dropna(axis=1, how="all")
+        if table.empty:
             raise DellError(f"No game has a {score} score. The raw ones are final_score.")
-        return {
-            str(method): own.pivot(index="seed", columns="game", values=score).to_numpy(float)
-            for method, own in scores.groupby("method", sort=False)
-        }
+        return {method: table.loc[method].to_numpy(float) for method in scores["method"].unique()}
 
 
 def _frame(records: list[dict], columns: list[str]) -> pd.DataFrame:

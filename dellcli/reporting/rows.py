@@ -1,4 +1,4 @@
-"""One row of a comparison: an entrant's runs, one for each seed, and their aggregates."""
+"""One row of a comparison: the runs of one setup, one for each seed, and their aggregates."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from dellcli.benchmark.noise import Noise, noise
-from dellcli.benchmark.records import GameResult, Report
+from dellcli.benchmark.records import Report
+from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.statistics import Estimate, interquartile_mean, mean_estimate
+from dellcli.benchmark.stream_records import StreamReport
 from dellcli.errors import DellError
 from dellcli.reporting.finding import shown
-from dellcli.reporting.labels import entrant
-from dellcli.reporting.measures import human_scale, measured
+from dellcli.reporting.labels import setup_of
+from dellcli.reporting.measures import GameScore, game_scores, measured
 from dellcli.reporting.table import quoted
 from dellcli.storage.files import Json
 
@@ -24,47 +26,54 @@ class Aggregates(BaseModel):
 
 class Row(BaseModel):
     label: str
-    entrant: Json
+    setup: Json = Field(serialization_alias="entrant")
     seeds: list[int]
     metrics: dict[str, Aggregates | None]
     noise: Noise | None
     ahead_of: list[str] = []  # the rows that it leads beyond noise
-    runs: list[Report] = Field(exclude=True, repr=False)  # one for each seed
+    runs: list[AnyReport] = Field(exclude=True, repr=False)  # one for each seed, and all of one kind
     paths: list[Path] = Field(exclude=True, repr=False)
 
+    @property
+    def session_runs(self) -> list[Report]:
+        return [run for run in self.runs if isinstance(run, Report)]
+
+    @property
+    def streams(self) -> list[StreamReport]:
+        return [run for run in self.runs if isinstance(run, StreamReport)]
+
     def estimate(self, metric: str) -> Estimate | None:
-        return found.mean if (found := self.metrics[metric]) else None
+        return found.mean if (found := self.metrics.get(metric)) else None
 
     def mean(self, metric: str) -> float | None:
         return found.value if (found := self.estimate(metric)) else None
 
     def values(self, metric: str) -> np.ndarray:
         """One from each run that has the metric."""
-        return np.array([value for run in self.runs if (value := measured(run)[metric]) is not None], float)
+        return np.array([value for run in self.runs if (value := measured(run).get(metric)) is not None], float)
 
     def by_game(self, key: str) -> np.ndarray:
-        """(seeds, games) of a field of GameResult, over the games that have it."""
-        table = [[getattr(game, key) for game in by_name(run)] for run in self.runs]
-        return np.array([[value for value in line if value is not None] for line in table], float)
+        """(seeds, games) of a field of GameScore, with NaN where a run lacks it."""
+        return np.array([[getattr(game, key) for game in _by_name(run)] for run in self.runs], float)
 
 
-def make_row(label: str, reports: Mapping[Path, Report]) -> Row:
+def make_row(label: str, reports: Mapping[Path, AnyReport]) -> Row:
     seeds = sorted({run.config.seed for run in reports.values()})
     paths = [_one_run(label, seed, reports) for seed in seeds]
     runs = [reports[path] for path in paths]
     scores = list(map(_scores, runs))
     return Row(
         label=label,
-        entrant=entrant(runs[0]).facts,
+        setup=setup_of(runs[0]).facts,
         seeds=seeds,
         metrics={key: _aggregates([each[key] for each in scores]) for key in scores[0]},
-        noise=noise(runs),
+        noise=noise([run for run in runs if isinstance(run, Report)]),
         runs=runs,
         paths=paths,
     )
 
 
-def _one_run(label: str, seed: int, reports: Mapping[Path, Report]) -> Path:
+def _one_run(label: str, seed: int, reports: Mapping[Path, AnyReport]) -> Path:
     """Copies and exact repeats count once, as the one that measured most. Runs that disagree are refused."""
     paths = [path for path, run in reports.items() if run.config.seed == seed]
     fullest = max(paths, key=lambda path: len(_played(reports[path])))
@@ -77,8 +86,10 @@ def _one_run(label: str, seed: int, reports: Mapping[Path, Report]) -> Path:
     return fullest
 
 
-def _played(run: Report) -> dict[tuple, list[float]]:
+def _played(run: AnyReport) -> dict[tuple, list[float]]:
     """The scores of all its episodes, by where they were played."""
+    if isinstance(run, StreamReport):
+        return {("visit", n): [*each.scores, each.points] for n, each in enumerate(run.visits)}
     return {
         **{("session", n): each.scores for n, each in enumerate(run.sessions)},
         **{("baseline", n): each.baseline.scores for n, each in enumerate(run.sessions) if each.baseline},
@@ -87,25 +98,23 @@ def _played(run: Report) -> dict[tuple, list[float]]:
     }
 
 
-def by_name(run: Report) -> list[GameResult]:
-    """Two specs may list the same games in different orders."""
-    return sorted(run.games, key=lambda game: game.name)
+def _by_name(run: AnyReport) -> list[GameScore]:
+    """Its games in alphabetical order, since two specs may list the same ones in different orders."""
+    return sorted(game_scores(run), key=lambda game: game.name)
 
 
-def _scores(run: Report) -> dict[str, Sequence[float | None]]:
-    """A metric that is a mean over games keeps its games apart, for the sake of the interquartile mean."""
-    rewards = {game.name: mar for game, mar in zip(run.games, run.metrics.MAR, strict=True)}
-    counted = [game for game in by_name(run) if not game.excluded]
-    humans = {game.name: score for game in by_name(run) if (score := human_scale(game)) is not None}
-    return {
-        **{key: [value] for key, value in measured(run).items()},
-        "final_TNMR": [game.final_normalised for game in counted],
-        "TNMR": [game.normalise(rewards[game.name]) for game in counted],
-        "human_normalised": list(humans.values()),
-        **{f"MAR {name}": [mar] for name, mar in rewards.items()},
-        **{f"final_score {game.name}": [game.final_score] for game in run.games},
-        **{f"human_normalised {game.name}": [humans.get(game.name)] for game in run.games},
-    }
+def _scores(run: AnyReport) -> dict[str, Sequence[float | None]]:
+    """Its value of every metric. A mean over games keeps its games apart, for the sake of the interquartile mean."""
+    scores: dict[str, Sequence[float | None]] = {key: [value] for key, value in measured(run).items()}
+    scores["human_normalised"] = [game.human_normalised for game in _by_name(run) if game.has_human_score]
+    if isinstance(run, Report):
+        rewards = {game.name: mar for game, mar in zip(run.games, run.metrics.MAR, strict=True)}
+        counted = sorted((game for game in run.games if not game.excluded), key=lambda game: game.name)
+        scores["final_TNMR"] = [game.final_normalised for game in counted]
+        scores["TNMR"] = [game.normalise(rewards[game.name]) for game in counted]
+        scores |= {f"MAR {name}": [mar] for name, mar in rewards.items()}
+    scores |= {f"final_score {game.name}": [game.final_score] for game in game_scores(run)}
+    return scores | {f"human_normalised {game.name}": [game.human_normalised] for game in game_scores(run)}
 
 
 def _aggregates(runs: list[Sequence[float | None]]) -> Aggregates | None:

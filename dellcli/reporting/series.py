@@ -7,6 +7,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dellcli.benchmark.records import Report
+from dellcli.benchmark.stream_metrics import visit_score
+from dellcli.benchmark.stream_records import StreamReport
 from dellcli.envs.budget import CURVE_POINTS
 from dellcli.reporting import tidy
 
@@ -53,6 +55,12 @@ def score_history(run: Report, game: str) -> Series:
     for done in range(len(run.sessions) + 1):
         series[done] = scored[done] if done in scored else series[done - 1]
     return series
+
+
+def visit_scores(run: StreamReport, game: str) -> Series:
+    """The score of each visit to the game in which an episode ended, by the visit's number in the stream."""
+    scores = {number: visit_score(visit) for number, visit in enumerate(run.visits, 1) if visit.game == game}
+    return {number: score for number, score in scores.items() if score is not None}
 
 
 def ratios(run: Report) -> Series:

@@ -4,28 +4,38 @@ from collections.abc import Sequence
 
 from dellcli.benchmark.records import Report
 from dellcli.benchmark.references import SEVERAL_TIMES
+from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL
+from dellcli.benchmark.stream_records import StreamReport
 from dellcli.envs.games import atari_100k_games
 from dellcli.experiments.records import GameRow, GamesReport, MapperReport
-from dellcli.reporting.measures import MEASURES, human_scale
+from dellcli.reporting.measures import MEASURES, game_scores
 from dellcli.reporting.table import Table, counted, interval
 from dellcli.storage.files import Json
 
 OF_THE_BUFFER = ("BS", "BG", "BG_kb")
 
 
-def reference_notes(runs: Sequence[Report]) -> list[str]:
-    """What a reader must know of the references that some runs share."""
+def reference_notes(runs: Sequence[AnyReport]) -> list[str]:
+    """What a reader must know of the references that some runs share, and of the games that count."""
     notes = []
-    for game in runs[0].games:
-        best = max(each.final_score for run in runs for each in run.games if each.name == game.name)
-        if game.excluded:
-            notes.append(f"{game.name} is left out of the normalised scores: {game.excluded}.")
-        elif game.is_borrowed():
-            notes.append(f"{game.name} is normalised by its default mode's maximum, which may not suit it.")
-        if game.is_dwarfed_by(best):
-            notes.append(_too_low(game.name, game.normalise(best) or 0))
-    if 0 < sum(not game.excluded for game in runs[0].games) < 3:
+    normalised = 0
+    games = [game for run in runs for game in game_scores(run)]
+    for name, reference in {game.name: game.reference for game in games}.items():
+        scores = [game.final_score for game in games if game.name == name and game.final_score is not None]
+        if unscored := len(runs) - len(scores):
+            notes.append(f"{name} has no score in {counted(unscored, 'run')}: no episode ended in the last visit.")
+        if reference is None:
+            continue
+        if flaw := reference.flaw():
+            notes.append(f"{name} is left out of the normalised scores: {flaw}.")
+            continue
+        normalised += 1
+        if reference.is_borrowed():
+            notes.append(f"{name} is normalised by its default mode's maximum, which may not suit it.")
+        if scores and reference.is_dwarfed_by(max(scores)):
+            notes.append(_too_low(name, reference.normalise(max(scores)) or 0))
+    if 0 < normalised < 3:
         notes.append("With fewer than three normalised games, none is trimmed and one can carry the score.")
     return notes
 
@@ -34,31 +44,68 @@ def _too_low(game: str, normalised: float) -> str:
     return f"{game}'s maximum is too low: it normalises a score to {normalised:.1f}, which inflates the means."
 
 
-def run_tables(report: Report) -> list[Table]:
-    config, metrics = report.config, report.metrics
-    games = [
-        [game.name, game.min_reward, game.max_reward, mar, game.final_score, game.final_normalised]
-        for game, mar in zip(report.games, metrics.MAR, strict=True)
-    ]
-    header = ["Game", "Minimum", "Maximum", "MAR", "Final", "Normalised"]
-    if any(human_scale(game) is not None for game in report.games):
-        header.append("Human-normalised")
-        games = [[*row, human_scale(game)] for row, game in zip(games, report.games, strict=True)]
-    notes = reference_notes([report])
+def run_tables(report: AnyReport) -> list[Table]:
+    if isinstance(report, StreamReport):
+        return [_visits_table(report), _last_cycle_table(report), _metrics_table(report)]
+    return [_closing_table(report), _metrics_table(report)]
+
+
+def _closing_table(report: Report) -> Table:
+    notes = []
     if only_learned := [game.name for game in report.games if game.mar_from_closing]:
         notes.append(f"MAR is the closing score for {', '.join(only_learned)}: every session there learned.")
     if report.full_screen:
         notes.append("The agent played from whole screens, not 84x84 frames.")
+    config = report.config
+    title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"
+    return _scores_table(report, title, {"MAR": report.metrics.MAR}, notes)
+
+
+def _last_cycle_table(report: StreamReport) -> Table:
+    last = {visit.game: visit for visit in report.last_cycle}
+    visits = [last[game] for game in report.config.schedule.names]
+    columns: dict[str, Sequence[float]] = {
+        "Episodes": [visit.episodes for visit in visits],
+        "Points per 1,000 steps": [visit.points_per_1000_steps for visit in visits],
+    }
+    return _scores_table(report, f"{report.config.method} in the last cycle, seed {report.config.seed}", columns, [])
+
+
+def _scores_table(report: AnyReport, title: str, own_columns: dict[str, Sequence[float]], notes: list[str]) -> Table:
+    """Each game's final score, with the columns and the notes that only this kind of run has."""
+    games = game_scores(report)
+    columns: dict[str, Sequence[object]] = {
+        "Game": [game.name for game in games],
+        "Minimum": [game.minimum for game in games],
+        "Maximum": [game.maximum for game in games],
+        **own_columns,
+        "Final": [game.final_score for game in games],
+        "Normalised": [game.final_normalised for game in games],
+    }
+    if any(game.has_human_score for game in games):
+        columns["Human-normalised"] = [game.human_normalised for game in games]
+    notes = [*reference_notes([report]), *notes]
     if report.overlap:
         notes.append(f"Pretraining saw {', '.join(report.overlap)}.")
-    title = f"{config.method} on DeLL({config.alpha}, {config.beta}), seed {config.seed}"
-    return [Table(title, header, games, " ".join(notes)), _metrics_table(report)]
+    return Table(title, list(columns), list(zip(*columns.values(), strict=True)), " ".join(notes))
 
 
-def _metrics_table(report: Report) -> Table:
-    """Of those that apply to the run."""
+def _visits_table(report: StreamReport) -> Table:
+    header = ["Visit", "Game", "Task", "Points", "Episodes", "First turn at step", "Turns", "Slowest step (ms)"]
+    rows = []
+    for number, visit in enumerate(report.visits, 1):
+        first_turn = visit.changes[0].step if visit.changes else None
+        played = [number, visit.game, visit.task, visit.points, len(visit.scores)]
+        rows.append([*played, first_turn, len(visit.changes), visit.times.slowest_ms])
+    resumed = [str(number) for number, visit in enumerate(report.visits[1:], 2) if visit.restarted]
+    note = f"The run was resumed before visit {', '.join(resumed)}, as after a power cut." if resumed else ""
+    return Table("Visits", header, rows, note)
+
+
+def _metrics_table(report: AnyReport) -> Table:
+    """The metrics that apply to the run."""
     values = report.metrics.model_dump()
-    idle = [*(() if values["BS"] else OF_THE_BUFFER), *(() if values["probe_steps"] else ("probe_steps",))]
+    idle = [*(() if values["BS"] else OF_THE_BUFFER), *(() if values.get("probe_steps") else ("probe_steps",))]
     keys = [key for key in MEASURES if values.get(key) is not None and key not in idle]
     return Table("Metrics", ["Metric", "Value", "Meaning"], [[key, values[key], MEASURES[key].meaning] for key in keys])
 
@@ -91,7 +138,7 @@ def games_tables(report: GamesReport) -> list[Table]:
     for row in rows:
         if row.trained_normalised and row.trained_normalised >= SEVERAL_TIMES:
             left_out += f" {_too_low(row.name, row.trained_normalised)}"
-    seeds = f"seed{'s' * (len(config['seeds']) > 1)} {', '.join(map(str, config['seeds']))}"
+    seeds = f"{'seeds' if len(config['seeds']) > 1 else 'seed'} {', '.join(map(str, config['seeds']))}"
     budget = f"{config['learn_steps']:,} steps, {counted(config['episodes'], 'episode')}, {seeds}"
     if "screen" in config:
         budget += f", {config['screen']} screens"
@@ -126,7 +173,7 @@ def _atari_100k_tables(report: GamesReport, budget: str) -> list[Table]:
     assert ours is not None
     header = ["Game", "Random play", "Human", method, "SD over seeds", "Human-normalised"]
     games = [
-        [row.name + " *" * (row.name in report.overlap), row.random_play, row.max_reward]
+        [f"{row.name} *" if row.name in report.overlap else row.name, row.random_play, row.max_reward]
         + [row.trained, row.trained_deviation, row.human_normalised]
         for row in report.games
     ]
@@ -140,7 +187,7 @@ def _atari_100k_tables(report: GamesReport, budget: str) -> list[Table]:
     if any(run.full_screen for row in report.games for run in row.runs["trained"]):
         notes.append("They read 84x84 frames, where this agent read whole screens.")
     return [
-        Table(f"Atari-100k: {budget}", header, games, "* Pretraining saw this game." * bool(report.overlap)),
+        Table(f"Atari-100k: {budget}", header, games, "* Pretraining saw this game." if report.overlap else ""),
         Table("Human-normalised scores", ["Method", "Games", "Mean", "Median", "IQM"], rows, " ".join(notes)),
     ]
 

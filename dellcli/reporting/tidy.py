@@ -6,14 +6,19 @@ from statistics import fmean
 from typing import Any
 
 from dellcli.benchmark.metrics import lesson_ratio
-from dellcli.benchmark.records import Report, Session
+from dellcli.benchmark.records import GameResult, Report, Session
+from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.stream_metrics import visit_score
+from dellcli.benchmark.stream_records import StreamReport
 from dellcli.benchmark.tracking import leaves
 from dellcli.reporting.finding import shown
 from dellcli.reporting.leaderboard import Group, Leaderboard
-from dellcli.reporting.measures import human_scale, measured
+from dellcli.reporting.measures import game_scores, measured
 from dellcli.storage.files import Json
 
-Observe = Callable[[Report], Iterable[Json]]
+Observe = Callable[[AnyReport], Iterable[Json]]
+"""The records of one run. A kind of run that has no such thing gives none."""
+
 PLACE = ("group", "method", "seed", "session", "game", "steps")  # of an entry of the diagnostics
 
 
@@ -22,7 +27,7 @@ def runs(board: Leaderboard) -> list[Json]:
     finished = [
         {"group": number, "method": row.label, "seed": run.config.seed, "status": "finished", "path": shown(path)}
         | measured(run)
-        | {"base_method" if key == "method" else key: _plain(value) for key, value in row.entrant.items()}
+        | {"base_method" if key == "method" else key: _plain(value) for key, value in row.setup.items()}
         for number, group in enumerate(board.groups, 1)
         for row in group.rows
         for run, path in zip(row.runs, row.paths, strict=True)
@@ -47,46 +52,69 @@ def of_board(board: Leaderboard, observe: Observe) -> list[Json]:
     return [{"group": number} | record for number, group in numbered for record in of_group(group, observe)]
 
 
-def scores(run: Report) -> Iterator[Json]:
-    for game, mar in zip(run.games, run.metrics.MAR, strict=True):
+def scores(run: AnyReport) -> Iterator[Json]:
+    for place, game in enumerate(game_scores(run)):
         yield {
             "game": game.name,
             "final_score": game.final_score,
             "final_normalised": game.final_normalised,
-            "human_normalised": human_scale(game),
-            "MAR": mar,
+            "human_normalised": game.human_normalised,
+            "MAR": run.metrics.MAR[place] if isinstance(run, Report) else None,
         }
 
 
-def _lessons(run: Report) -> Iterator[tuple[Json, Session]]:
-    """Each with its place. Sessions are counted from 1."""
+def visits(run: AnyReport) -> Iterator[Json]:
+    if not isinstance(run, StreamReport):
+        return
+    references = run.known_references()
+    for number, visit in enumerate(run.visits, 1):
+        score = visit_score(visit)
+        reference = references.get(visit.game)
+        yield {
+            "visit": number,
+            "game": visit.game,
+            "task": visit.task,
+            "points": visit.points,
+            "episodes": len(visit.scores),
+            "score": score,
+            "normalised": reference.normalise(score) if reference and score is not None else None,
+            "turns": len(visit.changes),
+            "first_turn": visit.changes[0].step if visit.changes else None,
+        }
+
+
+def _lessons(run: AnyReport) -> Iterator[tuple[Json, Session, GameResult]]:
+    """Each lesson of a run of sessions, with its place and its game. Sessions are counted from 1."""
+    if not isinstance(run, Report):
+        return
+    games = {game.name: game for game in run.games}
     for number, session in enumerate(run.sessions, 1):
         if session.mode == "learn":
-            yield {"session": number, "game": session.game}, session
+            yield {"session": number, "game": session.game}, session, games[session.game]
 
 
-def lessons(run: Report) -> Iterator[Json]:
-    games = {game.name: game for game in run.games}
-    for place, lesson in _lessons(run):
+def lessons(run: AnyReport) -> Iterator[Json]:
+    for place, lesson, game in _lessons(run):
         yield place | {
             "score": fmean(lesson.scores),
             "score_from_nothing": fmean(lesson.baseline.scores) if lesson.baseline else None,
-            "plasticity_ratio": lesson_ratio(lesson, games[lesson.game]),
+            "plasticity_ratio": lesson_ratio(lesson, game),
         }
 
 
-def curves(run: Report) -> Iterator[Json]:
+def curves(run: AnyReport) -> Iterator[Json]:
     """The points at which an episode had ended since the last."""
-    games = {game.name: game for game in run.games}
-    for place, lesson in _lessons(run):
+    for place, lesson, game in _lessons(run):
         for from_nothing, curve in ((False, lesson.curve), (True, lesson.baseline.curve if lesson.baseline else [])):
             for point in curve:
                 if point.score is not None:
-                    normalised = games[lesson.game].normalise(point.score)
+                    normalised = game.normalise(point.score)
                     yield place | {"from_nothing": from_nothing, **point.model_dump(), "normalised": normalised}
 
 
-def matrix(run: Report) -> Iterator[Json]:
+def matrix(run: AnyReport) -> Iterator[Json]:
+    if not isinstance(run, Report):
+        return
     for row in run.matrix:
         done = 0 if row.session is None else row.session + 1
         learned = run.sessions[done - 1].game if done else None
@@ -96,9 +124,9 @@ def matrix(run: Report) -> Iterator[Json]:
             yield place | {"score": score, "normalised": game.normalise(score)}
 
 
-def diagnostics(run: Report) -> Iterator[Json]:
+def diagnostics(run: AnyReport) -> Iterator[Json]:
     """Whatever each lesson logged. A nested key is named by its path, and one that a place has gets "logged/"."""
-    for place, lesson in _lessons(run):
+    for place, lesson, _ in _lessons(run):
         for entry in lesson.diagnostics:
             logged = {path: value for key, each in entry.items() if key != "steps" for path, value in leaves(key, each)}
             named = {f"logged/{key}" if key in PLACE else key: _plain(value) for key, value in logged.items()}

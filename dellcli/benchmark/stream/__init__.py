@@ -1,1 +1,0 @@
-"""The stream benchmark: one environment, games that change unannounced, and points counted while it learns."""

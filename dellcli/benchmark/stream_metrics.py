@@ -1,0 +1,65 @@
+"""A stream's metrics, as pure functions of its log."""
+
+from statistics import fmean, median
+
+from dellcli.benchmark.metrics import References
+from dellcli.benchmark.stream_records import PROMPT, LastVisit, StreamLog, StreamMetrics, VisitLog
+
+
+def last_cycle(log: StreamLog, references: References) -> list[LastVisit]:
+    """Each game's last visit. A game that `references` lacks has no normalised score."""
+    last = []
+    for game, visit in {visit.game: visit for visit in log.visits}.items():
+        score = visit_score(visit)
+        last.append(
+            LastVisit(
+                game=game,
+                score=score,
+                episodes=len(visit.scores),
+                normalised=references[game].normalise(score) if score is not None and game in references else None,
+                points_per_1000_steps=1000 * visit.points / visit.steps,
+            )
+        )
+    return last
+
+
+def visit_score(visit: VisitLog) -> float | None:
+    """The mean of the episodes that ended in the visit."""
+    return fmean(visit.scores) if visit.scores else None
+
+
+def stream_metrics(log: StreamLog, last: list[LastVisit]) -> StreamMetrics:
+    """The agent's first turn after a change of game notices it. Every other turn but a second look is false."""
+    waits: list[int | None] = []
+    false_changes = 0
+    for before, visit in zip([None, *log.visits], log.visits, strict=False):
+        turns = [change for change in visit.changes if change.reason != "second look"]
+        changed = before is not None and before.game != visit.game
+        if changed and not visit.restarted:
+            waits.append(turns[0].step if turns else None)
+        false_changes += len(turns[1:] if changed or visit.restarted else turns)
+    noticed = [wait for wait in waits if wait is not None]
+    normalised = [each.normalised for each in last if each.normalised is not None]
+    steps = sum(visit.steps for visit in log.visits)
+    owners = log.first_games()
+    busy_ms = [visit.steps * visit.times.mean_ms for visit in log.visits if visit.times.mean_ms is not None]
+    return StreamMetrics(
+        last_cycle_score=median(normalised) if normalised else None,
+        normalised_games=len(normalised),
+        changes=len(waits),
+        noticed_promptly=sum(wait <= PROMPT for wait in noticed),
+        never_noticed=len(waits) - len(noticed),
+        median_steps_to_notice=median(noticed) if noticed else None,
+        false_changes=false_changes,
+        false_changes_per_100k_steps=100_000 * false_changes / steps,
+        second_looks=sum(change.reason == "second look" for visit in log.visits for change in visit.changes),
+        visits_under_another_games_task=sum(
+            visit.task is not None and owners.get(visit.task) != visit.game for visit in log.visits
+        ),
+        worst_p99_ms=max(visit.times.p99_ms for visit in log.visits),
+        slowest_ms=max(visit.times.slowest_ms for visit in log.visits),
+        late_share=sum(visit.times.late for visit in log.visits) / steps,
+        MS=log.sizes.model_mb if log.sizes else None,
+        BS=log.sizes.buffer_kb if log.sizes else None,
+        MI=sum(busy_ms) / steps if busy_ms else None,
+    )

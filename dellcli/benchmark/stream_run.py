@@ -1,0 +1,159 @@
+"""The stream: a kind of run with one environment, games that change unannounced, and points counted while it learns."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from dellcli.agent.learning import FEWEST_STEPS, LearningAgent
+from dellcli.agent.saved import SavedAgent
+from dellcli.benchmark.estimate import estimate_stream_seconds
+from dellcli.benchmark.metrics import References
+from dellcli.benchmark.rehearsal import rehearse_stepwise
+from dellcli.benchmark.run import Run
+from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
+from dellcli.benchmark.stream_records import PROTOCOL_VERSION, STEP_MS, StepTimes, StreamLog, StreamReport, VisitLog
+from dellcli.envs.environment import FRAME_SKIP
+from dellcli.envs.games import AtariGame
+from dellcli.envs.installed import find_game
+from dellcli.envs.single import Captured, single_env
+from dellcli.errors import DellError
+from dellcli.runtime import compute
+from dellcli.runtime.progress import progress_bar
+from dellcli.runtime.seeds import derive
+from dellcli.storage import files
+from dellcli.storage.files import Json
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamRun(Run[StreamLog]):
+    command = "bench --stream"
+    folder_prefix = "stream-"
+    log_type = StreamLog
+    report_type = StreamReport
+
+    visit_steps: int
+    delay: int  # frames
+
+    @property
+    def config(self) -> Json:
+        config = super().config
+        del config["episodes"]  # the preset has a number of them, but a stream scores none apart from its play
+        return config | {"protocol_version": PROTOCOL_VERSION, "visit_steps": self.visit_steps, "delay": self.delay}
+
+    def check(self) -> None:
+        self.training.check_room(len(self.schedule.sessions))
+        if self.training.learn_steps < FEWEST_STEPS:
+            raise DellError(f"--learn-steps must be at least {FEWEST_STEPS} in a stream.")
+        frameless = [game for game in self.schedule.names if not isinstance(find_game(game), AtariGame)]
+        if frameless and self.delay % FRAME_SKIP:
+            raise DellError(f"{frameless[0]} has steps and no frames, so --delay must be a multiple of {FRAME_SKIP}.")
+        rehearse_stepwise(self.training)
+
+    @property
+    def estimated_minutes(self) -> float:
+        games, visits = self.schedule.names, self.schedule.sessions
+        learned = sum(min(self.training.learn_steps, visits.count(game) * self.visit_steps) for game in games)
+        seconds = estimate_stream_seconds(
+            self.training, games, steps=len(visits) * self.visit_steps, learned=learned, minima=self.references is None
+        )
+        return seconds / 60
+
+    def new_log(self, saved: SavedAgent) -> StreamLog:
+        return StreamLog(visits=[])
+
+    def play(self, saved: SavedAgent, history: StreamLog, references: References) -> None:
+        visits = len(self.schedule.sessions)
+        if done := len(history.visits):
+            log.info("Resuming after visit %d. The agent starts as it would after a power cut.", done)
+        agent = LearningAgent(
+            saved,
+            self.home,
+            learn_steps=self.training.learn_steps,
+            seed=derive(self.seed, "agent", done),
+            threads=self.training.threads,
+            joystick=True,
+        )
+        with progress_bar("Stream", (visits - done) * self.visit_steps) as advance:
+            for index in range(done, visits):
+                with compute.seeded(derive(self.seed, "visit", index)):
+                    visit = _visit(self, agent, index, index == done, advance)
+                history.visits.append(visit)
+                saved.manifest.log = history.model_dump()
+                agent.save()
+                log.info(
+                    "Visit %d/%d: %s, task %s, %.0f points", index + 1, visits, visit.game, visit.task, visit.points
+                )
+        history.sizes = saved.sizes()
+        self._name_tasks(saved, history.first_games())
+
+    def _name_tasks(self, saved: SavedAgent, games: dict[int, str]) -> None:
+        """Give people the names that the agent was never told."""
+        for task, label in saved.manifest.tasks.items():
+            label.game = games.get(task, label.game)
+        with files.locked(self.home):
+            saved.save(self.home)
+
+    def report(self, history: StreamLog, references: References, envelope: Json) -> StreamReport:
+        last = last_cycle(history, references)
+        return StreamReport(
+            **dict(history),
+            protocol_version=PROTOCOL_VERSION,
+            metrics=stream_metrics(history, last),
+            last_cycle=last,
+            references=dict(references),
+            overlap=self.overlap,
+            **envelope,
+        )
+
+
+def _visit(
+    stream: StreamRun, agent: LearningAgent, index: int, restarted: bool, advance: Callable[[float], None]
+) -> VisitLog:
+    """Play one visit. The agent gets screens, rewards, ends and lives, and nothing that marks the change of game."""
+    game, steps = stream.schedule.sessions[index], stream.visit_steps
+    scores = [0.0]
+    changes = []
+    seconds = np.zeros(steps)
+    seed = derive(stream.seed, "emulator", index)
+    env = single_env(game, stream.delay)
+    if capture := stream.training.capture:
+        env = Captured(env, capture, seed)
+    with closing(env):
+        screen, _ = env.reset(seed=seed)
+        for step in range(steps):
+            began = time.perf_counter()
+            action = agent(screen)
+            seconds[step] = time.perf_counter() - began
+            screen, reward, terminated, truncated, info = env.step(action)
+            began = time.perf_counter()
+            agent.observe(reward, terminated, truncated, {"lives": info["lives"]})
+            seconds[step] += time.perf_counter() - began
+            while agent.changes:
+                changes.append(agent.changes.popleft().model_copy(update={"step": step}))
+            scores[-1] += float(reward)
+            if terminated or truncated:
+                scores.append(0.0)
+                screen, _ = env.reset()
+            advance(1)
+    return VisitLog(
+        game=game,
+        steps=steps,
+        points=sum(scores),
+        scores=scores[:-1],
+        changes=changes,
+        task=agent.task,
+        restarted=restarted,
+        times=_step_times(1000 * seconds),
+    )
+
+
+def _step_times(ms: np.ndarray) -> StepTimes:
+    median, p99, slowest = np.quantile(ms, [0.5, 0.99, 1])
+    late = int((ms > STEP_MS).sum())
+    return StepTimes(median_ms=median, p99_ms=p99, slowest_ms=slowest, late=late, mean_ms=ms.mean())
