@@ -6,18 +6,19 @@ from itertools import permutations
 import numpy as np
 from common import save
 
-from dellcli.agent import conduct
-from dellcli.agent.learning import STRANGE, WINDOW
-from dellcli.agent.loop import LOOK_EVERY
-from dellcli.agent.scenes import Fixtures, Scenes, layout
+from dellcli.agent import statistics
+from dellcli.agent.deployed.layouts import Fixtures, Scenes, layout
+from dellcli.agent.deployed.visit import LOOK_EVERY
 from dellcli.envs.games import pretraining_games
 from dellcli.envs.installed import game_actions, locate
 from dellcli.envs.play import random_actor, watch
 from dellcli.envs.screen import shown
 from dellcli.envs.vector import GameEnv
+from dellcli.recognition import Detector
 from dellcli.storage.files import Json
 
 STEPS = 1600
+STRANGE, WINDOW = Detector.patience, Detector.window
 WITH_VARIANTS = ("Crossbow", "Frogger", "Galaxian", "MarioBros", "MrDo", "Pacman", "SpaceWar", "Turmoil")
 
 
@@ -50,11 +51,11 @@ def cuts() -> Json:
     return {"games": len(own), "steps": STEPS, "by_threshold": rows}
 
 
-def observed(game: str, stretches: int, seed: int) -> conduct.Observer:
-    observer, actor = conduct.Observer(), random_actor(seed, game_actions(game))
+def observed(game: str, stretches: int, seed: int) -> statistics.Observer:
+    observer, actor = statistics.Observer(), random_actor(seed, game_actions(game))
     with closing(GameEnv(game, 1)) as env:
         frames, _ = env.reset(seed=seed)
-        for step in range(stretches * conduct.STRETCH):
+        for step in range(stretches * statistics.STRETCH):
             if step % LOOK_EVERY == 0:
                 observer.look(frames[0])
             frames, rewards, *_ = env.step(actor(frames, np.zeros(1, bool)))
@@ -67,12 +68,12 @@ def look_alikes() -> Json:
     rows = {}
     for game in WITH_VARIANTS:
         _, environment, found = locate(game)
-        usual = observed(game, conduct.FEWEST, 0).record()
+        usual = observed(game, statistics.FEWEST, 0).record()
         assert usual is not None
         for name in (game, environment.variants(found)[-1].name):
-            observer = observed(name, conduct.JUDGED, 1)
-            rows[name] = {"strays": observer.strays(usual), "pays_less": observer.pays_less(usual)}
-    return {"margin": conduct.MARGIN, "games": rows}
+            observer = observed(name, statistics.JUDGED, 1)
+            rows[name] = {"strays": observer.departure(usual), "pays_less": observer.pays_less(usual)}
+    return {"margin": statistics.MARGIN, "games": rows}
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from common import peak_mb, save
 
-from dellcli.agent.export import export_agent
+from dellcli.agent.export.writing import export_agent
 from dellcli.envs.play import watch
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -12,7 +12,7 @@ import gymnasium
 from common import WORK, mean_and_error, save
 
 from dellcli import load_agent
-from dellcli.agent.learning import LearningAgent
+from dellcli.agent.deployed.learning import LearningAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.references import default_references
 from dellcli.config import AgentFlags

@@ -7,7 +7,7 @@ import gymnasium
 from common import mean_and_error, save
 
 from dellcli import load_agent
-from dellcli.agent.loop import DeployedAgent
+from dellcli.agent.deployed.loop import DeployedAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.play import play
 from dellcli.envs.screen import to_frame

@@ -14,7 +14,7 @@ import torch
 from common import WORK, save
 from PIL import Image, ImageDraw, ImageOps
 
-from dellcli.agent.screenshots import identify_pictures, read_pictures
+from dellcli.agent.pictures.screenshots import identify_pictures, read_pictures
 from dellcli.config import AgentFlags
 from dellcli.envs.games import benchmark_games, pretraining_games
 from dellcli.experiments.frames import support_frames

@@ -1,4 +1,4 @@
-from .agent.deployed import load_agent as load_agent
+from .agent.load import load_agent as load_agent
 from .agent.player import load_player as load_player
 from .api import bench as bench
 from .api import compare as compare
@@ -10,6 +10,7 @@ from .config import Options as Options
 from .envs.screen import to_frame as to_frame
 from .errors import DellError as DellError
 from .errors import suggest as suggest
+from .recognition import Detector as Detector
 from .registry.hooks import Entry as Entry
 from .registry.hooks import hookimpl as hookimpl
 from .testing import check_component as check_component

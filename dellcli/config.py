@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-KINDS = ("encoder", "mapper", "selector", "learner", "network", "agent")  # an agent has one of each at most
+KINDS = ("encoder", "mapper", "selector", "learner", "network", "detector", "agent")  # an agent has one of each at most
 PLUGIN_KINDS = (*KINDS, "strategy", "environment")
 
 Switch = Literal["auto", "score", "first", "always"]
@@ -50,6 +50,7 @@ class AgentConfig(BaseModel):
     selector: ComponentConfig | None = None
     learner: ComponentConfig | None = None
     network: ComponentConfig | None = None
+    detector: ComponentConfig | None = None  # without one, a deployed agent takes the built-in one
     strategies: list[ComponentConfig] = []
 
     def components(self) -> list[ComponentConfig]:
@@ -98,6 +99,7 @@ class AgentFlags(Flags, ScoringFlags):
     selector: str | None = None
     learner: str | None = None
     network: str | None = None
+    detector: str | None = None
     strategies: tuple[str, ...] = ()
     learn_steps: Count | None = None
     allow_overlap: bool = False

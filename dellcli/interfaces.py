@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from gymnasium.vector import VectorEnv
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from dellcli.dataset.folder import Dataset
 from dellcli.envs.adapter import GymnasiumEnvironment as GymnasiumEnvironment
@@ -23,6 +22,9 @@ from dellcli.envs.play import Actor
 from dellcli.envs.screen import to_frame as to_frame
 from dellcli.envs.vector import NextStepReset as NextStepReset
 from dellcli.errors import DellError
+from dellcli.recognition import Detector as Detector
+from dellcli.recognition import Identity as Identity
+from dellcli.recognition import vote
 from dellcli.storage.files import Json
 from dellcli.storage.store import Tensors
 
@@ -149,13 +151,6 @@ class MapperTraining:
     progress: Callable[[float], None] = ignore
 
 
-@dataclass(frozen=True)
-class Identity:
-    task: int | None  # the nearest task, even if the game is unknown; None while there are no tasks
-    known: bool
-    confidence: float = 1.0  # from 0 to 1; under 0.5 is unknown
-
-
 class Mapper(nn.Module):
     """Names the task that some embeddings come from, or finds them unfamiliar."""
 
@@ -189,16 +184,12 @@ class Mapper(nn.Module):
         return -torch.cdist(embeddings, self.support[task]).amin(1).add(1e-3).log()
 
     def judge(self, embeddings: Tensor) -> tuple[int, float]:
-        """The most likely task and its familiarity. Some frames may show a title or a flash, so few decide."""
-        votes = F.one_hot(self.scores(embeddings).argmax(1)).sum(0)
-        candidates = votes.argsort(descending=True, stable=True)[: min(3, int(votes.count_nonzero()))].tolist()
-        familiar = [float(self.familiarity(embeddings, task).quantile(0.75)) for task in candidates]
-        return candidates[int(np.argmax(familiar))], max(familiar)
+        """The most likely task and its familiarity."""
+        scores = self.scores(embeddings).numpy(force=True)
+        return vote(scores, lambda task: self.familiarity(embeddings, task).numpy(force=True))
 
     def identify(self, embeddings: Tensor) -> Identity:
-        task, familiarity = self.judge(embeddings)
-        confidence = float(torch.sigmoid((familiarity - self.threshold) / self.margin))
-        return Identity(task, confidence >= 0.5, confidence)
+        return Identity.of(*self.judge(embeddings), float(self.threshold), float(self.margin))
 
 
 class Selector:
@@ -217,6 +208,21 @@ class Selector:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StepwiseRequest:
+    """What a `StepwiseLesson` is opened with. Later versions may add fields."""
+
+    budget: int  # steps, summed over environments and with `spent`. The game may change before they are over
+    seed: int
+    actions: tuple[int, ...]
+    envs: int | None = None  # how many a vector of environments has. None is a single environment
+    task: int | None = None  # whose policy the lesson goes on from, and is for. None opens a new task
+    spent: int = 0  # the steps that this task's lesson has had, if that is unfinished
+    alike: int | None = None  # a task that looks like this new one
+    progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
+    threads: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class LearnRequest:
     """One learn switch. Later versions may add fields."""
 
@@ -231,6 +237,19 @@ class LearnRequest:
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
     probe: Callable[[Actor], float] | None = None  # the lesson's own, if there is one
     threads: int = 1  # the cores that the lesson may keep busy, the emulator's included
+
+    def stepwise(self, task: int | None = None) -> StepwiseRequest:
+        """The same lesson, for `StepwiseLesson.run` to give in `env`."""
+        return StepwiseRequest(
+            budget=self.budget,
+            seed=self.seed,
+            actions=self.actions,
+            envs=self.env.num_envs,
+            task=task,
+            alike=self.alike,
+            progress=self.progress,
+            threads=self.threads,
+        )
 
 
 class UsesEnvs:
@@ -304,43 +323,44 @@ class Learned:
     outcome: Literal["new", "replaced", "kept"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class StepwiseRequest:
-    """A lesson in one environment that somebody else steps. Later versions may add fields."""
-
-    budget: int  # steps, `spent` included. The game may change before they are over
-    seed: int
-    actions: tuple[int, ...]
-    task: int | None = None  # whose unfinished lesson goes on. None opens a new task
-    spent: int = 0  # the steps that this task's lesson has had
-    alike: int | None = None  # a task that looks like this new one
-    threads: int = 1
-
-
 class StepwiseLesson:
-    """`act` and `observe` are called in turn. There are no probes, and the agent that opened it has no other use."""
+    """A lesson in environments that somebody else steps. `act` and `observe` are called in turn.
+
+    In one environment they take and give single values. If the request has `envs`, each has a leading axis of that
+    length. There are no probes, and the agent that opened the lesson has no other use.
+    """
 
     @property
     def ready(self) -> bool:
         """Whether it has seen enough for `taught`."""
         raise NotImplementedError
 
-    def act(self, frame: np.ndarray, reset: bool) -> int:
-        """uint8 (H, W), and whether it breaks with the frame before, as at the opening of an episode."""
+    def act(self, frame: np.ndarray, reset: Any) -> Any:
+        """An action for a uint8 (H, W) frame. `reset` says that it breaks with the last, as when an episode opens."""
         raise NotImplementedError
 
-    def observe(self, reward: float, terminated: bool, truncated: bool, lives: int) -> None:
+    def observe(self, reward: Any, terminated: Any, truncated: Any, lives: Any) -> None:
         raise NotImplementedError
 
     def taught(self, frames: np.ndarray) -> tuple["Agent", Learned]:
         """The agent as it would be if the lesson ended now, which it need not. `frames`, 84x84, show the game."""
         raise NotImplementedError
 
+    def run(self, env: VectorEnv, budget: int) -> None:
+        """Spend a budget of steps in a vector of environments. It is shown the last frames too."""
+        frames, _ = env.reset()
+        actions = self.act(frames, np.ones(env.num_envs, bool))
+        for _ in range(budget // env.num_envs):
+            frames, rewards, terminated, truncated, info = env.step(actions)
+            self.observe(rewards, terminated, truncated, info["lives"])
+            actions = self.act(frames, terminated | truncated)
+
 
 class Agent(UsesEnvs):
     """A whole lifelong system: all that the benchmark talks to. It is never told a game's name."""
 
     takes_strategies: ClassVar[bool] = False  # if not, --strategy is refused
+    policy_per_task: ClassVar[bool] = False  # if so, the learner gives each task a policy, and the mapper only chooses
     identifies: bool = False  # whether it tells tasks apart, numbering them 0, 1, ... as it learns them
     max_tasks: int | None = None
 
@@ -359,10 +379,16 @@ class Agent(UsesEnvs):
         raise NotImplementedError
 
     def learn(self, lesson: Lesson) -> Learned:
-        raise NotImplementedError
+        """A whole lesson of the benchmark. Implement this, or `open_lesson`, which it otherwise drives."""
+        request = lesson.request
+        stepwise = self.open_lesson(request.stepwise(lesson.revise))
+        stepwise.run(request.env, request.budget)
+        taught, learned = stepwise.taught(lesson.opening)
+        self.restore(taught.tensors())
+        return learned
 
     def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
-        """Override this to learn in a user's loop and in `dell bench --stream`."""
+        """Implement this to learn in a user's loop and in a stream too."""
         raise DellError(f"{type(self).__name__} cannot learn step by step: it has no `open_lesson`.")
 
     def explain(self, task: int) -> Explainer | None:

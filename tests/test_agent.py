@@ -13,9 +13,9 @@ from conftest import BUDGET, ROOT, TINY, untrained
 from PIL import Image, ImageOps
 
 import dellcli
-from dellcli.agent.observations import latest_screen
+from dellcli.agent.deployed.observations import latest_screen
+from dellcli.agent.pictures.screenshots import identify_pictures
 from dellcli.agent.saved import SavedAgent
-from dellcli.agent.screenshots import identify_pictures
 from dellcli.agent.weights import Weights, shipped_weights
 from dellcli.envs.console import Console, colourless_levels
 from dellcli.envs.installed import game_actions

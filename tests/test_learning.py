@@ -6,14 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import untrained
+import torch
+from conftest import training, untrained
 
 import dellcli
 from dellcli import DellError
-from dellcli.agent import conduct, learning
+from dellcli.agent import statistics
+from dellcli.agent.deployed import scheduler
+from dellcli.agent.deployed.layouts import CAPACITY, LayoutDetector, Scenes, layout
+from dellcli.agent.deployed.visit import MOST_FRAMES, Visit
 from dellcli.agent.saved import SavedAgent
-from dellcli.agent.scenes import CAPACITY, Scenes, layout
-from dellcli.agent.visit import MOST_FRAMES, Look, Visit
+from dellcli.envs.installed import game_actions
+from dellcli.envs.play import watch
+from dellcli.interfaces import Agent, Learned, StepwiseLesson
+from dellcli.training.lesson import Teacher
 
 RIGHT, LEFT = 3, 4
 INFO = {"action_mask": np.isin(np.arange(18), [0, RIGHT, LEFT]), "game": "Catch"}
@@ -120,7 +126,7 @@ def test_a_game_whose_crowd_of_sprites_is_gone_is_still_that_game():
 
 
 def test_a_variant_that_pays_less_gets_a_task_of_its_own(catcher, monkeypatch):
-    for module in (conduct, learning):
+    for module in (statistics, scheduler):
         monkeypatch.setattr(module, "STRETCH", 36)
     agent = dellcli.load_agent(shutil.copytree(catcher, "agent"), learn=True, learn_steps=1000)
     Catch(1).play(agent, 2000)
@@ -133,8 +139,8 @@ def test_a_variant_that_pays_less_gets_a_task_of_its_own(catcher, monkeypatch):
 
 def test_motion_in_another_part_of_the_screen_is_told_from_the_usual():
     def watch(rows, stretches):
-        observer, rng = conduct.Observer(), np.random.default_rng(rows.stop + stretches)
-        for step in range(stretches * conduct.STRETCH):
+        observer, rng = statistics.Observer(), np.random.default_rng(rows.stop + stretches)
+        for step in range(stretches * statistics.STRETCH):
             if step % 32 == 0:
                 frame = np.zeros((84, 84), np.uint8)
                 frame[rows, rng.integers(80) :][:, :4] = 200
@@ -165,13 +171,14 @@ def test_saving_in_a_lesson_changes_nothing_that_follows(method):
 
 
 def test_what_a_visit_holds_is_bounded():
-    visit, scenes, rng = Visit(task=0, family=0, new=True), Scenes(), np.random.default_rng(0)
+    visit, scenes, rng = Visit(LayoutDetector(None)), Scenes(), np.random.default_rng(0)
     for step in range(4 * MOST_FRAMES):
-        visit.admit(Look(np.array(step), layout(np.zeros((84, 84), np.uint8) + np.eye(84, dtype=np.uint8) * 99), True))
+        visit.admit([np.eye(84, dtype=np.int16) * 99 + step])
     for _ in range(CAPACITY + 9):
         scenes.add(layout((rng.random((84, 84)) < 0.02).astype(np.uint8) * 99))
     assert len(scenes.layouts) == CAPACITY and MOST_FRAMES / 2 <= len(visit.frames) < MOST_FRAMES
-    assert len(set(np.diff(visit.frames))) == 1 and visit.frames[-1] > 3.9 * MOST_FRAMES
+    steps = [frame[0, 1] for frame in visit.frames]
+    assert len(set(np.diff(steps))) == 1 and steps[-1] > 3.9 * MOST_FRAMES
 
 
 def test_mistakes_are_named_and_lose_nothing(dell, catcher):
@@ -197,3 +204,35 @@ def test_mistakes_are_named_and_lose_nothing(dell, catcher):
         one.save()
     one.save("elsewhere")
     assert [len(dell.json("agent", "info", each)["tasks"]) for each in ("new", "elsewhere")] == [1, 0]
+
+
+def test_an_agent_that_writes_only_a_stepwise_lesson_learns_in_the_benchmark():
+    class Bandit(Agent):
+        def open_lesson(self, request):
+            return Tally(request)
+
+        def tensors(self):
+            return {"policy": {"gains": self.gains}}
+
+        def restore(self, tensors):
+            self.gains = tensors["policy"]["gains"]
+
+    class Tally(StepwiseLesson):
+        def __init__(self, request):
+            self.request, self.gains = request, np.zeros(18)
+
+        def act(self, frame, reset):
+            self.actions = np.random.choice(self.request.actions, self.request.envs)
+            return self.actions
+
+        def observe(self, reward, terminated, truncated, lives):
+            np.add.at(self.gains, self.actions, reward)
+
+        def taught(self, frames):
+            agent = Bandit(None, None)
+            agent.gains = torch.from_numpy(self.gains)
+            return agent, Learned(0, "new")
+
+    agent = Bandit(None, None)
+    result = Teacher(training(learn_steps=3200), "Atlantis").teach(agent, watch("Atlantis", 2, 0)[0], None, 0)
+    assert result.learn_steps == 3200 and set(agent.gains.nonzero()[:, 0].tolist()) == set(game_actions("Atlantis"))

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from dellcli.agent.observations import latest_screen
+from dellcli.agent.deployed.observations import latest_screen
 from dellcli.envs.console import Console
 from dellcli.envs.screen import to_frames
 

@@ -18,10 +18,11 @@ import dellcli
 from dell_builtin.encoders.restoration.restorer import REFERENCE, Restorer, seen_levels
 from dell_builtin.encoders.sprites.calibration import classes_of
 from dell_builtin.encoders.sprites.features import MISSING
-from dellcli.agent.learning import LearningAgent
+from dellcli.agent.deployed.learning import LearningAgent
 from dellcli.envs.capture import draw_capture
 from dellcli.envs.play import watch
 from dellcli.envs.vector import GameEnv
+from dellcli.interfaces import Identity
 from dellcli.rl import is_capture
 
 SHIP, ALIEN, SHOT = 200, 110, 160
@@ -142,8 +143,8 @@ def test_every_frame_of_a_run_is_captured_and_the_config_says_so(dell, monkeypat
 def test_a_stream_is_captured_and_atari_100k_is_not(dell, monkeypatch):
     Path("spec.yaml").write_text("games: [Assault]\ncycles: 1\n")
     shapes = set()
-    act = LearningAgent._act
-    monkeypatch.setattr(LearningAgent, "_act", lambda agent, screen: shapes.add(screen.shape) or act(agent, screen))
+    act = LearningAgent.__call__
+    monkeypatch.setattr(LearningAgent, "__call__", lambda agent, screen: shapes.add(screen.shape) or act(agent, screen))
     report = dell.json("bench", "--stream", "--spec", "spec.yaml", "--visit-steps", 60, "--screen", "camera")
     assert report["config"]["screen"] == "camera" and shapes == {draw_capture("camera", 0).shape}
     assert "clean screens" in dell.refuses("eval", "games", "--protocol", "atari-100k", "--screen", "video")
@@ -162,7 +163,7 @@ def test_an_agent_that_cannot_see_says_so(finished_run, caplog):
     noise = np.random.default_rng(0).normal(0, 30, screens.shape)
     for shown, sees in ((screens, True), ((screens + noise).clip(0, 255).astype(np.uint8), False)):
         agent = dellcli.load_agent(finished_run)
-        agent._repertoire.identify = lambda frames: (0, True, 1.0)  # the mapper is not the subject
+        agent._repertoire.identify = lambda frames: Identity(0, known=True)  # the mapper is not the subject
         for screen in shown:
             agent(screen)
         assert agent.known == sees == (agent.trouble is None) == ("cannot see" not in caplog.text)

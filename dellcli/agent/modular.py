@@ -14,9 +14,9 @@ from dellcli.config import AgentOptions
 from dellcli.envs.play import Actor
 from dellcli.envs.screen import spread
 from dellcli.interfaces import Explainer, Identity, Learned, Lesson, Parts, StepwiseLesson, StepwiseRequest, Tensors
-from dellcli.rl.qlearning.algorithm import QLearning
+from dellcli.rl.qlearning.learner import ReplayLearner
 from dellcli.rl.qlearning.stepwise import TrainerLesson
-from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent
+from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent, shown_in
 from dellcli.runtime.seeds import derive
 
 HINT_SIZE = 128
@@ -36,6 +36,8 @@ def hint_vector(hints: Mapping[str, str]) -> Tensor:
 
 class ModularAgent(RecognisingAgent):
     """Without a mapper it holds one policy, and trains that further at every switch."""
+
+    policy_per_task = True
 
     def __init__(self, options: AgentOptions, parts: Parts) -> None:
         super().__init__(options, parts)
@@ -64,29 +66,32 @@ class ModularAgent(RecognisingAgent):
 
         sampler = self.sampler(lesson)
         known = self._likeliest_first(lesson) if self.options.transfer and old is None else {}
-        initial, alike = None if old is None else self.policies[old], self._alike(lesson, known)
+        initial = None if old is None else self.policies[old]
         policy = self.learner.learn(
-            dataclasses.replace(request, env=sampler, initial=initial, known=known, alike=alike)
+            dataclasses.replace(request, env=sampler, initial=initial, known=known, alike=self._alike(lesson, known))
         )
         if old is not None and self.confirms(lesson, sampler):
             seed = derive(request.seed, "compare")
             if lesson.probe(self.learner.actor(policy, seed)) <= lesson.probe(self.actor(old, seed)):
                 return Learned(old, "kept")
-            self.policies[old] = policy
-            return Learned(old, "replaced")
-        self.add_policy(policy, request.hints)
-        return Learned(self.add_task(lesson, sampler, self.options.shots), "new")
+            return self.replace_policy(old, policy)
+        return self.add_policy(policy, shown_in(lesson, sampler), request.seed, request.hints)
 
     def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
-        source = request.alike if request.task is None else request.task
-        start = None if source is None or "at_random" in self.policies[source] else self.policies[source]
-        return ModularLesson(self, request, start)
+        self.check_stepwise(ModularAgent, ReplayLearner)
+        return ModularLesson(self, request)
 
-    def add_policy(self, policy: Tensors, hints: Mapping[str, str]) -> None:
+    def replace_policy(self, task: int, policy: Tensors) -> Learned:
+        self.policies[task] = policy
+        return Learned(task, "replaced")
+
+    def add_policy(self, policy: Tensors, frames: np.ndarray, seed: int, hints: Mapping[str, str]) -> Learned:
+        """For a new task, which the frames show."""
         if hints or "hints" in self.buffer:
             earlier = self.buffer.get("hints", torch.zeros(len(self.policies), HINT_SIZE))
             self.buffer["hints"] = torch.cat([earlier.half(), hint_vector(hints)[None].half()])
         self.policies.append(policy)
+        return Learned(self.add_support(frames, self.options.shots, seed), "new")
 
     @torch.no_grad()
     def _alike(self, lesson: Lesson, known: Mapping[int, Tensors]) -> int | None:
@@ -123,20 +128,16 @@ class ModularAgent(RecognisingAgent):
         self.restore_buffer(tensors.get("buffer", {}))
 
 
-class ModularLesson(TrainerLesson[ModularAgent]):
-    agent_class = ModularAgent
-
-    def begin(self) -> QLearning:
-        trainer = self.trainer
-        if trainer.initial:
-            trainer.kind.check(trainer.initial)
-            trainer.network.load(trainer.initial)
-        return QLearning(trainer.network, trainer.options, trainer.fitted, trainer.seed, warm=bool(trainer.initial))
+class ModularLesson(TrainerLesson):
+    def __init__(self, agent: ModularAgent, request: StepwiseRequest) -> None:
+        assert isinstance(agent.learner, ReplayLearner)
+        self.agent = agent
+        source = request.alike if request.task is None else request.task
+        trainer = agent.learner.trainer_for(request, None if source is None else agent.policies[source])
+        super().__init__(trainer, request, agent.actor)
 
     def taught(self, frames: np.ndarray) -> tuple[ModularAgent, Learned]:
-        agent = self.copy_of(self.agent)
-        if self.request.task is not None:
-            agent.policies[self.request.task] = self.trainer.policy()
-            return agent, Learned(self.request.task, "replaced")
-        agent.add_policy(self.trainer.policy(), {})
-        return agent, Learned(agent.add_support(frames, agent.options.shots, self.request.seed), "new")
+        agent = self.agent.copy_of(self.agent)
+        if self.request.task is None:
+            return agent, agent.add_policy(self.trainer.policy(), frames, self.request.seed, {})
+        return agent, agent.replace_policy(self.request.task, self.trainer.policy())

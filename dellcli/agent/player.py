@@ -11,9 +11,10 @@ import safetensors.numpy
 from dellcli.config import AgentConfig, ComponentConfig
 from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.catalogue import catalogue
-from dellcli.rl.player.lookahead import LOOK_AHEAD
-from dellcli.rl.player.player import CALIBRATION, Player, check_network
+from dellcli.rl.player.player import Player
 from dellcli.storage import manifest
+
+ArrayGroups = dict[str, dict[str, np.ndarray]]
 
 
 def load_player(folder: Path | str, game: str | int, *, seed: int = 0) -> Player:
@@ -23,28 +24,22 @@ def load_player(folder: Path | str, game: str | int, *, seed: int = 0) -> Player
     make = player_maker(validate(AgentConfig, content["system"], folder))
     for group, name, home, its_name, *_ in content.get("shared", []):
         groups[group][name] = groups[home][its_name]
-    return make(groups[f"policy-{_task(content['tasks'], game)}"], seed)
+    return make(groups, _task(content["tasks"], game), seed)
 
 
-def player_maker(system: AgentConfig) -> Callable[[dict[str, np.ndarray], int], Player]:
-    """Makes players from a stored policy and a seed, through the `player` entries of the registry."""
-    learner, network = system.learner, system.network
-    if not (system.agent.name == "modular" and learner and learner.name == "replay"):
+def player_maker(system: AgentConfig) -> Callable[[ArrayGroups, int, int], Player]:
+    """Makes players from an agent's tensors, a task and a seed, through the `player` entries of the registry."""
+    policy_of = _without_torch(system.agent)
+    if not (system.learner and system.encoder and system.network):
         raise DellError(f"The method '{system.method}' plays through torch. Use `load_agent`.")
-    if learner.options["view"] not in ("auto", "plain"):
-        raise DellError(f"The view '{learner.options['view']}' plays through torch. Use `load_agent`.")
-    assert system.encoder and network
-    stream = _without_torch(system.encoder)
-    fast_pass = _without_torch(network)
+    players, stream, fast_pass = map(_without_torch, (system.learner, system.encoder, system.network))
+    make = players(system.learner.options, stream, system.network.name, fast_pass)
+    return lambda groups, task, seed: make(policy_of(groups, task), seed)
 
-    def make(policy: dict[str, np.ndarray], seed: int) -> Player:
-        check_network(policy, network.name, fast_pass.version)
-        calibration = {name.removeprefix(CALIBRATION): policy[name] for name in policy if name.startswith(CALIBRATION)}
-        return Player(
-            policy, stream(calibration, LOOK_AHEAD in policy), fast_pass(policy), learner.options["repeat"], seed
-        )
 
-    return make
+def own_policy(groups: ArrayGroups, task: int) -> dict[str, np.ndarray]:
+    """Stands for the agent `modular` without torch."""
+    return groups[f"policy-{task}"]
 
 
 def _arrays(data: bytes) -> dict[str, np.ndarray]:
@@ -60,8 +55,8 @@ def _without_torch(config: ComponentConfig) -> Any:
     return pkgutil.resolve_name(target)
 
 
-def _task(labels: dict[str, Any], game: str | int) -> str:
+def _task(labels: dict[str, Any], game: str | int) -> int:
     tasks = {label["game"]: task for task, label in labels.items()} | {task: task for task in labels}
     if str(game) not in tasks:
         raise DellError(f"The agent has no policy for '{game}'.{suggest(str(game), tasks)}")
-    return tasks[str(game)]
+    return int(tasks[str(game)])

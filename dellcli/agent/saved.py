@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from dellcli.agent.conduct import Conduct
 from dellcli.agent.snapshot import Groups, Link, snapshot, with_repeats, without_repeats
+from dellcli.agent.statistics import PlayStatistics
 from dellcli.agent.weights import Exposure, freeze, state_hash
 from dellcli.config import AgentConfig
 from dellcli.errors import DellError, validate
@@ -35,7 +35,7 @@ class Label(BaseModel):
 class History(BaseModel):
     family: int  # the first of the tasks that look like this one
     spent: int | None = None  # the steps that its lesson has had, while that is unfinished
-    conduct: Conduct | None = None
+    conduct: PlayStatistics | None = None
 
 
 class Sizes(BaseModel, allow_inf_nan=False):
@@ -53,6 +53,9 @@ class AgentManifest(BaseModel):
     shared: list[Link] = []
     # A benchmark run keeps its log here, so that the agent and the log advance in one write.
     log: Json = {}
+
+    def history(self, task: int) -> History:
+        return self.histories.get(task) or History(family=task)
 
 
 def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device: str) -> Agent:

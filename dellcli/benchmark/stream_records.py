@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from dellcli.agent.learning import Change
+from dellcli.agent.deployed.learning import Change
 from dellcli.agent.saved import Sizes
 from dellcli.benchmark.records import Record, RunConfig
 from dellcli.benchmark.references import Reference, shipped_references

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dellcli.agent.learning import FEWEST_STEPS, LearningAgent
+from dellcli.agent.deployed.learning import FEWEST_STEPS, LearningAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.estimate import estimate_stream_seconds
 from dellcli.benchmark.metrics import References

@@ -88,7 +88,7 @@ def play(as_json: bool, **arguments: Any) -> None:
     Example:
       dell agent play my-agent SpaceInvaders --video play.mp4 --explain
     """
-    from dellcli.agent.inspect import play_game
+    from dellcli.agent.pictures.inspect import play_game
 
     result = play_game(**arguments)
     table = Table(
@@ -121,7 +121,7 @@ def identify(folder: Path, images: tuple[Path, ...], explain: Path | None, as_js
       dell agent identify my-agent screenshot.png play.mp4
       dell agent identify my-agent recording.mov --explain seen.mp4
     """
-    from dellcli.agent.inspect import identify_images
+    from dellcli.agent.pictures.inspect import identify_images
 
     result = identify_images(folder, images, explain)
     rows = [[each["image"], each["game"], each["nearest"], each["confidence"]] for each in result["images"]]
@@ -142,7 +142,7 @@ def info(folder: Path, as_json: bool) -> None:
     Example:
       dell agent info my-agent
     """
-    from dellcli.agent.inspect import describe_agent
+    from dellcli.agent.pictures.inspect import describe_agent
 
     result = describe_agent(folder)
     header = ["Task", "Game", "Score", "Episodes", "Steps in its last lesson"]
@@ -162,7 +162,7 @@ def export(folder: Path, out: Path, as_json: bool) -> None:
     Example:
       dell agent export my-agent --out small-agent
     """
-    from dellcli.agent.export import export_agent
+    from dellcli.agent.export.writing import export_agent
 
     result = export_agent(folder, out)
     closing = f"Wrote {out}, {result['megabytes']:.1f} MB. Its model card, {result['card']}, says how to run it."

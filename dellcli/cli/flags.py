@@ -122,7 +122,7 @@ machine = together(device, threads)
 components = together(
     *(
         click.option(f"--{kind}", help=by_default(f"Replaces the method's {kind}.", "its own"))
-        for kind in ("encoder", "mapper", "selector", "learner", "network")
+        for kind in ("encoder", "mapper", "selector", "learner", "network", "detector")
     ),
     click.option(
         "--strategy",

@@ -8,6 +8,7 @@ from PIL import Image
 SIZE = 84
 MAX_PIXELS = 40_000_000
 BLANK_CONTRAST = 8
+EDGE = 12  # grey levels: the least difference between two pixels of a frame that is no noise
 BRIGHTNESS = np.array([0.2989, 0.587, 0.114])
 
 

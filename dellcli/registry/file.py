@@ -26,6 +26,7 @@ class Method(Options):
     selector: str | None = None
     learner: str | None = None
     network: str | None = None
+    detector: str | None = None
     strategies: tuple[str, ...] = ()
     switch: Switch = "auto"
     set: dict[str, dict[str, Any]] = {}  # options, by kind of component or by name of strategy
@@ -62,6 +63,7 @@ class RegistryFile(Options):
     learners: dict[str, Entry] = {}
     networks: dict[str, Entry] = {}
     strategies: dict[str, Entry] = {}
+    detectors: dict[str, Entry] = {}
     agents: dict[str, Entry] = {}
     environments: dict[str, Entry] = {}
     methods: dict[str, Method] = {}
@@ -107,6 +109,10 @@ class FilePlugin:
     @hookimpl
     def dell_strategies(self) -> list[Entry]:
         return list(self.file.strategies.values())
+
+    @hookimpl
+    def dell_detectors(self) -> list[Entry]:
+        return list(self.file.detectors.values())
 
     @hookimpl
     def dell_agents(self) -> list[Entry]:

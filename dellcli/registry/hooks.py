@@ -14,7 +14,7 @@ class Entry:
     """A component by name. `target` and `options` are "module:Class", imported only when needed.
 
     `version` is a built-in's behaviour version. It is raised when the same options and seed give other results.
-    `player` names what stands for an encoder or a network in play without torch, if anything does.
+    `player` names what stands for the component in play without torch, if anything does.
     """
 
     name: str
@@ -53,6 +53,11 @@ def dell_networks() -> Iterable[Entry]:  # type: ignore[empty-body]
 @hookspec
 def dell_strategies() -> Iterable[Entry]:  # type: ignore[empty-body]
     """Subclasses of `rl.Strategy`. Each is also a method of the same name."""
+
+
+@hookspec
+def dell_detectors() -> Iterable[Entry]:  # type: ignore[empty-body]
+    """Subclasses of `interfaces.Detector`."""
 
 
 @hookspec

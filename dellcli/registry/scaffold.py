@@ -17,13 +17,18 @@ SUMMARIES = {
     "learner": "A bandit that learns which action pays most",
     "network": "One hidden layer",
     "strategy": "A pull towards the weights that the last lesson left",
+    "detector": "The distance from the mean of the game's latest frames",
     "agent": "One network for all games, pulled towards its earlier weights",
     "environment": "A tiny game of catching a ball",
 }
 STRENGTH = 'strength: float = Field(1.0, ge=0, description="reached by --set {owner}.strength=X")'
 SCALE = 'scale: int = Field(4, ge=1, le=84, description="reached by --set {owner}.scale=N")'
 OPTIONS = {"agent": STRENGTH, "strategy": STRENGTH}
-COMMANDS = {"agent": "bench --method {name}", "environment": "eval games {name}-Catch --no-baselines"}
+COMMANDS = {
+    "agent": "bench --method {name}",
+    "detector": "bench --stream --detector {name}",
+    "environment": "eval games {name}-Catch --no-baselines",
+}
 
 
 def new_plugin(folder: Path, kind: str) -> None:

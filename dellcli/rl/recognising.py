@@ -1,6 +1,7 @@
 """The part of an agent that tells games apart."""
 
-from typing import Any
+import copy
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -9,11 +10,14 @@ from torch import Tensor
 
 from dellcli.envs.screen import spread, to_frames
 from dellcli.errors import DellError
-from dellcli.interfaces import Agent, Identity, Lesson, Parts, Tensors
+from dellcli.interfaces import Agent, Identity, Learner, Lesson, Parts, Tensors
+from dellcli.recognition import NO_TASK
 from dellcli.runtime.seeds import derive
 
 LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
 QUERY_FRAMES = 16
+
+Copied = TypeVar("Copied")
 
 
 class FrameSampler(VectorWrapper):
@@ -66,11 +70,11 @@ class RecognisingAgent(Agent):
     @torch.no_grad()
     def identify(self, frames: np.ndarray) -> Identity:
         if self.mapper is None or "support" not in self.buffer:
-            return Identity(None, known=False, confidence=0)
+            return NO_TASK
         return self.mapper.identify(self.embed(spread(frames, QUERY_FRAMES)))
 
     def sampler(self, lesson: Lesson) -> FrameSampler:
-        """The environment to learn in, for `confirms` and `add_task` to look at afterwards."""
+        """The environment to learn in, for `confirms` and `shown_in` to look at afterwards."""
         if self.max_tasks is not None and len(self.buffer.get("support", ())) >= self.max_tasks:
             raise DellError(f"The mapper holds at most {self.max_tasks} tasks.")
         return FrameSampler(lesson.request.env, lesson.request.budget)
@@ -82,8 +86,17 @@ class RecognisingAgent(Agent):
         verdict = self.identify(_seen(lesson, sampler))
         return verdict.known and verdict.task == lesson.revise
 
-    def add_task(self, lesson: Lesson, sampler: FrameSampler, shots: int) -> int:
-        return self.add_support(np.concatenate([lesson.opening, _seen(lesson, sampler)]), shots, lesson.request.seed)
+    def check_stepwise(self, agent: type[Agent], learner: type[Learner]) -> None:
+        """Refuse a subclass of these two whose `learn` a stepwise lesson would pass by."""
+        if not (isinstance(self.learner, learner) and self.mapper):
+            raise DellError("Learning step by step needs a mapper and the learner `replay`, as the default method has.")
+        for own, base in ((self.learner, learner), (self, agent)):
+            if type(own).learn is not base.learn:
+                raise DellError(f"{type(own).__name__} has a `learn` of its own, which cannot be run step by step.")
+
+    def copy_of(self, held: Copied, *shared: Any) -> Copied:
+        """A copy that can be changed while a lesson goes on. The frozen parts and the `shared` are not copied."""
+        return copy.deepcopy(held, {id(each): each for each in (self.parts.encoder, self.learner, *shared)})
 
     def add_support(self, frames: np.ndarray, shots: int, seed: int) -> int:
         """The number of a new task, which these 84x84 frames show."""
@@ -100,6 +113,11 @@ class RecognisingAgent(Agent):
         self.buffer = dict(buffer)
         if self.mapper and "support" in buffer:
             self.mapper.adapt(buffer["support"].float())
+
+
+def shown_in(lesson: Lesson, sampler: FrameSampler) -> np.ndarray:
+    """The frames from which a new task's support set is chosen."""
+    return np.concatenate([lesson.opening, _seen(lesson, sampler)])
 
 
 def _seen(lesson: Lesson, sampler: FrameSampler) -> np.ndarray:

@@ -22,12 +22,13 @@ class Play(NamedTuple):
     truncated: Tensor  # time ran out
 
 
-class Outcome:
-    """What followed one decision in N environments, gathered over the steps for which it was held."""
+class Decision:
+    """The actions of N environments, which are held for `repeat` steps, and what follows them."""
 
-    def __init__(self, lives: np.ndarray) -> None:
+    def __init__(self, actions: Tensor, repeat: int, lives: np.ndarray) -> None:
+        self.actions = actions
+        self.steps_left = repeat
         self.lives = lives
-        self.steps = 0
         self.points = np.zeros(len(lives), np.float32)  # raw rewards
         self.signs = np.zeros(len(lives), np.float32)
         self.terminated = np.zeros(len(lives), bool)
@@ -42,13 +43,18 @@ class Outcome:
         self.truncated |= playing & truncated & ~self.terminated
         self.reset |= terminated | truncated
         self.lives = lives.copy()
-        self.steps += 1
+        self.steps_left -= 1
+
+    def leading_to(self, frames: np.ndarray, is_first: bool) -> Play:
+        """As one step of a record of play. The first breaks with whatever came before."""
+        outcome = map(torch.from_numpy, (self.points, self.terminated, self.truncated))
+        return Play(torch.from_numpy(frames), torch.from_numpy(self.reset | is_first), self.actions, *outcome)
 
 
-def wander(legal: Tensor, actions: Tensor, change: float) -> Tensor:
-    """Random play that holds each action for a while. Each of `actions` is drawn anew with the chance `change`."""
+def wander(legal: Tensor, actions: Tensor, is_first: bool) -> Tensor:
+    """A warm-up's next actions: random play that keeps each of `actions` for a while."""
     fresh = legal[torch.randint(len(legal), actions.shape)]
-    return torch.where(torch.rand(actions.shape) < change, fresh, actions)
+    return torch.where(torch.rand(actions.shape) < (1 if is_first else CHANGE_ACTION), fresh, actions)
 
 
 def warm_up_length(wanted: int, budget: int, fewest: int) -> int:
@@ -75,28 +81,31 @@ class Rollout:
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The rewards' signs less any penalty, whether a life or the game was lost, and whether time ran out."""
-        outcome = Outcome(self.lives)
-        for _ in range(self.repeat):
-            frames, rewards, terminated, truncated, info = self.env.step(actions.numpy())
-            outcome.add(rewards, terminated, truncated, info["lives"])
-        self.frames = torch.from_numpy(frames)
-        self.reset = torch.from_numpy(outcome.reset)
-        self.points = outcome.points
-        self.lives = outcome.lives
-        self.decisions_left -= 1
-        clipped = outcome.signs - self.death_penalty * outcome.terminated
-        return torch.from_numpy(clipped), torch.from_numpy(outcome.terminated), torch.from_numpy(outcome.truncated)
+        decision = self._hold(actions)
+        clipped = decision.signs - self.death_penalty * decision.terminated
+        return torch.from_numpy(clipped), torch.from_numpy(decision.terminated), torch.from_numpy(decision.truncated)
 
     def warm_up(self, decisions: int, fewest: int = 2) -> Play:
         """Play at random, holding each action for a while, on a quarter of the budget at most or `fewest` times."""
         actions = torch.zeros(len(self.frames), dtype=torch.long)
         steps = []
         for step in range(warm_up_length(decisions, self.decisions_left, fewest)):
-            actions = wander(self.actions, actions, CHANGE_ACTION if step else 1)
-            _, terminated, truncated = self.step(actions)
-            points = torch.from_numpy(self.points)
-            steps.append(Play(self.frames, self.reset | (step == 0), actions, points, terminated, truncated))
+            actions = wander(self.actions, actions, step == 0)
+            decision = self._hold(actions)
+            steps.append(decision.leading_to(self.frames.numpy(), step == 0))
         return stack_play(steps)
+
+    def _hold(self, actions: Tensor) -> Decision:
+        decision = Decision(actions, self.repeat, self.lives)
+        while decision.steps_left:
+            frames, rewards, terminated, truncated, info = self.env.step(actions.numpy())
+            decision.add(rewards, terminated, truncated, info["lives"])
+        self.frames = torch.from_numpy(frames)
+        self.reset = torch.from_numpy(decision.reset)
+        self.points = decision.points
+        self.lives = decision.lives
+        self.decisions_left -= 1
+        return decision
 
 
 def stack_play(decisions: list[Play]) -> Play:

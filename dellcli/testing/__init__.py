@@ -5,7 +5,7 @@ from typing import Any
 
 from dellcli.config import ComponentConfig
 from dellcli.errors import DellError, suggest
-from dellcli.interfaces import Agent, Encoder, Environment, Learner, Mapper, Selector
+from dellcli.interfaces import Agent, Detector, Encoder, Environment, Learner, Mapper, Selector
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import configure_component
 from dellcli.rl import Network, Strategy
@@ -20,6 +20,7 @@ CHECKS: dict[str, tuple[type, Callable[[ComponentConfig], Faults]]] = {
     "learner": (Learner, learning.check_learner),
     "network": (Network, learning.check_network),
     "strategy": (Strategy, learning.check_strategy),
+    "detector": (Detector, components.check_detector),
     "agent": (Agent, learning.check_agent),
     "environment": (Environment, components.check_environment),
 }

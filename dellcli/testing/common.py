@@ -19,6 +19,7 @@ from dellcli.storage import store
 
 Faults = Iterator[str]
 GAME = "Galaxian"  # a pretraining game
+OTHER_GAME = "Kaboom"  # another, with other actions
 STEPS_PER_ENV = 48
 
 

@@ -1,6 +1,7 @@
-"""The contracts of encoders, mappers, selectors and environments."""
+"""The contracts of encoders, mappers, selectors, detectors and environments."""
 
 import copy
+import pickle
 from contextlib import closing
 from itertools import chain
 from typing import Any
@@ -9,10 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dellcli.agent.deployed.visit import LOOK_EVERY, Visit
 from dellcli.agent.weights import freeze
 from dellcli.config import ComponentConfig
 from dellcli.envs.environment import FRAME_SKIP
 from dellcli.envs.installed import checked, locate
+from dellcli.envs.play import watch
 from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import (
     Mapper,
@@ -22,6 +25,8 @@ from dellcli.interfaces import (
 from dellcli.registry.components import build, class_of
 from dellcli.storage import store
 from dellcli.testing.common import (
+    GAME,
+    OTHER_GAME,
     Faults,
     frozen_encoder,
     same_tensors,
@@ -110,6 +115,38 @@ def check_selector(config: ComponentConfig) -> Faults:
         yield "it is not deterministic: draw random numbers from self.rng"
     if _held(vars(fed(batches))) > 1.5 * _held(vars(fed(batches[:100]))):
         yield "its memory grows with the number of embeddings seen"
+
+
+def check_detector(config: ComponentConfig) -> Faults:
+    own, other = (watch(game, 200, 0)[0, ::LOOK_EVERY] for game in (GAME, OTHER_GAME))
+    visit = Visit(build(config))
+    detector = visit.detector
+    if not 0 < detector.patience <= detector.window:
+        yield "its patience must be from 1 to its window"
+
+    def alarms(frames: np.ndarray) -> int:
+        count = 0
+        for frame in frames:
+            visit.look(frame, opening=False)
+            count += bool(visit.take_alarm())
+        return count
+
+    visit.admit(list(own[::2]))
+    if alarms(own[1::2]):
+        yield f"it raises an alarm in play of {GAME} that is like the play which it admitted"
+    before = pickle.dumps(detector)
+    detector.is_strange(other[-1], opening=False)
+    if pickle.dumps(detector) != before:
+        yield "is_strange changes the detector, and only `admit` may"
+    if not alarms(np.resize(other, (max(len(other), detector.window), *other.shape[1:]))):
+        yield f"it raises no alarm when {GAME} changes to {OTHER_GAME}"
+    sizes = []
+    for count in (500, 1500):
+        for frame in np.resize(own, (count, *own.shape[1:])):
+            detector.admit(frame.copy())
+        sizes.append(len(pickle.dumps(detector)))
+    if sizes[1] > 2 * sizes[0]:
+        yield "its memory grows with the number of frames admitted"
 
 
 def check_environment(config: ComponentConfig) -> Faults:

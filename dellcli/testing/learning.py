@@ -28,6 +28,7 @@ from dellcli.rl.qlearning.learner import ReplayLearner
 from dellcli.runtime import compute
 from dellcli.testing.common import (
     GAME,
+    OTHER_GAME,
     STEPS_PER_ENV,
     Faults,
     actions_of,
@@ -42,7 +43,6 @@ from dellcli.training.new_agent import new_agent
 
 log = logging.getLogger(__name__)
 
-OTHER_GAME = "Kaboom"  # another pretraining game, with other actions
 STORAGE_ERROR = 0.1  # the most that storing a network may change its values, over their spread
 
 

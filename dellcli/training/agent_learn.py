@@ -17,7 +17,13 @@ from dellcli.training.config import TrainingConfig, configure_training, with_bud
 from dellcli.training.lesson import LessonResult, Teacher
 from dellcli.training.new_agent import new_agent
 
-CHOICES = ("method", "encoder", "mapper", "selector", "learner", "network", "strategies", "pretrained", "settings")
+CHOICES = (
+    "method",
+    *(kind for kind in KINDS if kind in AgentFlags.model_fields),
+    "strategies",
+    "pretrained",
+    "settings",
+)
 
 
 def teach_named(saved: SavedAgent, game: str, config: TrainingConfig, seed: int) -> LessonResult:

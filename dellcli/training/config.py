@@ -75,7 +75,7 @@ class TrainingConfig:
 
     def alone(self) -> "TrainingConfig":
         """For lessons of one game each. An agent of another design may have its own use for the mapper."""
-        return replace(self, identifies=self.agent.agent.name != "modular")
+        return replace(self, identifies=not class_of(self.agent.agent).policy_per_task)
 
     @property
     def built_in_games(self) -> list[str]:
@@ -164,7 +164,7 @@ def configure_training(flags: AgentFlags) -> TrainingConfig:
     """Choose components and find their weights, or say why they cannot run together."""
     method = flags.method or (SHARED if flags.strategies else DEFAULT_METHOD)
     source = flags.pretrained
-    names = flags.model_dump(include={"encoder", "mapper", "selector", "learner", "network"})
+    names = flags.model_dump(include={"encoder", "mapper", "selector", "learner", "network", "detector"})
     weights = Weights.load(source) if source else None
     if weights:
         held = weights.manifest.encoder.name

@@ -1,16 +1,17 @@
 """The way from frames to a policy's inputs: an encoder, then a view."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
-from dellcli.rl.inputs.streams import TensorStream
+from dellcli.rl.inputs.streams import ArrayStream, TensorStream
 from dellcli.rl.inputs.views import View
-from dellcli.rl.player.lookahead import LOOK_AHEAD, TURNS
-from dellcli.rl.player.player import CALIBRATION
+from dellcli.rl.player.inputs import Inputs
+from dellcli.rl.player.lookahead import TURNS
+from dellcli.rl.player.policy import CALIBRATION, LOOK_AHEAD, Coding, calibration_in
 from dellcli.rl.policy import load_policy
 from dellcli.rl.rollout import Play
 
@@ -65,6 +66,11 @@ class Perception:
 
         return observe
 
+    def array_stream(self, fitted: Tensors) -> Inputs:
+        """As `stream`, on NumPy's arrays. Unless it is an `ArrayStream`, it needs no torch and can be pickled."""
+        stream = self.stream(fitted)
+        return stream.stream if isinstance(stream, TensorStream) else ArrayStream(stream)
+
     def explain(self, fitted: Tensors) -> Explainer | None:
         return None if self.embedding else self.encoder.explain(calibration_of(fitted))
 
@@ -72,16 +78,15 @@ class Perception:
         device = self.encoder.device
         if self.embedding:
             return lambda frames, reset: self.encoder.embed(frames.to(device))
-        streaming = self.encoder.look_ahead_stream if LOOK_AHEAD in fitted else self.encoder.calibrated_stream
+        streaming = self.encoder.look_ahead_stream if Coding.read(fitted).look_ahead else self.encoder.calibrated_stream
         stream = streaming(calibration_of(fitted))
-        if isinstance(stream, TensorStream) and device.type == "cpu":
-            return stream
+        if isinstance(stream, TensorStream):
+            return replace(stream, device=device)
         return lambda frames, reset: stream(frames.to(device), reset.to(device))
 
 
 def calibration_of(policy: Tensors) -> Tensors:
-    own = {name.removeprefix(CALIBRATION): each for name, each in policy.items() if name.startswith(CALIBRATION)}
-    return load_policy(own, "cpu")
+    return load_policy(calibration_in(policy), "cpu")
 
 
 def _rounded(tensors: Tensors) -> Tensors:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dellcli.interfaces import Stream
-from dellcli.rl.player.player import Inputs
+from dellcli.rl.player.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,11 @@ class TensorStream:
     """For an encoder whose stream gives flat arrays. That may be pickled, to play episodes in another process."""
 
     stream: Inputs
+    device: torch.device | None = None  # of the features. By default it is that of the frames
 
     def __call__(self, frames: Tensor, reset: Tensor) -> Tensor:
-        return torch.from_numpy(self.stream(frames.cpu().numpy(), reset.cpu().numpy())).to(frames.device)
+        features = self.stream(frames.cpu().numpy(), reset.cpu().numpy())
+        return torch.from_numpy(features).to(self.device or frames.device)
 
 
 @dataclass(frozen=True)

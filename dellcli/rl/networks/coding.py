@@ -3,6 +3,7 @@
 The state comes first, with the last action. If the encoder looks ahead, a block for each direction follows.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dellcli.interfaces import Tensors
-from dellcli.rl.networks.sparse import SparseCodes
+from dellcli.rl.networks.sparse import WORD, SparseCodes
 from dellcli.rl.player.kernels import kernel
-from dellcli.rl.player.lookahead import FULL, LOOK_AHEAD, TURNS
+from dellcli.rl.player.lookahead import FULL, TURNS, measures_in
 from dellcli.rl.player.mlp import LEVELS
+from dellcli.rl.player.policy import MEAN, Coding
 
 SPARSE = 0.25  # the largest share of inputs that may be in use for the sparse kernels to win
 DIRECTIONS = 9
@@ -38,33 +40,29 @@ class LookAheadCodes:
 Codes = Tensor | SparseCodes | LookAheadCodes
 
 
-def look_ahead_codes(fitted: Tensors) -> int:
-    """For each direction."""
-    return int(fitted.get(LOOK_AHEAD, 0))
-
-
 def code_count(fitted: Tensors) -> int:
-    return len(fitted["scale"]) + DIRECTIONS * look_ahead_codes(fitted)
+    return len(fitted["scale"]) + DIRECTIONS * Coding.read(fitted).look_ahead
 
 
 def fit_coding(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
     """Dense inputs are centred here. Sparse ones keep their zeros, and the network centres them."""
-    state = _state(fitted, inputs)
+    state = inputs.cpu()[:, : inputs.shape[1] - DIRECTIONS * measures_in(Coding.read(fitted))]
     joined = _joined(state, actions)
     deviation = joined.std(0)
     coding = {"scale": deviation + 2 * deviation.mean() + 1e-3}  # what hardly varies is not blown up into noise
     if state.count_nonzero() >= SPARSE * state.numel():
-        coding["mean"] = joined.mean(0)
+        coding[MEAN] = joined.mean(0)
     return {name: each.half().float() for name, each in coding.items()}
 
 
 def encode(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
     """float (N, inputs) and the (N,) actions that led to them -> int8 (N, codes)."""
     scale = fitted["scale"]
-    mean = fitted["mean"] if "mean" in fitted else torch.zeros_like(scale)
+    coding = Coding.read(fitted)
+    mean = torch.zeros_like(scale) if coding.mean is None else coding.mean
     given = inputs.cpu().float().contiguous().numpy()
     last = actions.contiguous().numpy()
-    turns = TURNS[:, :, : look_ahead_codes(fitted)].copy()
+    turns = TURNS[:, :, : coding.look_ahead].copy()
     return torch.from_numpy(
         _codes(given, last, mean.numpy(), (LEVELS / scale).numpy(), turns, code_count(fitted), FULL)
     )
@@ -100,9 +98,9 @@ def _byte(value: np.float32) -> np.int8:
 
 def unpack(fitted: Tensors, codes: Tensor) -> Codes:
     """int8 (N, codes) -> the form in which they are quickest to multiply."""
-    per_direction = look_ahead_codes(fitted)
+    mean, per_direction = Coding.read(fitted)
     width = codes.shape[1] - DIRECTIONS * per_direction
-    state = codes[:, :width].float() if "mean" in fitted else SparseCodes.of(codes[:, :width].contiguous())
+    state = SparseCodes.of(codes[:, :width].contiguous()) if mean is None else codes[:, :width].float()
     return LookAheadCodes(state, codes[:, width:].unflatten(1, (DIRECTIONS, -1))) if per_direction else state
 
 
@@ -116,12 +114,8 @@ def split(codes: Codes, per_direction: int) -> tuple[Tensor | SparseCodes, Tenso
     return codes[:, :width], codes[:, width:].unflatten(1, (DIRECTIONS, per_direction))
 
 
-def _state(fitted: Tensors, inputs: Tensor) -> Tensor:
-    measures = max(look_ahead_codes(fitted) - TURNS.shape[2], 0)
-    return inputs.cpu()[:, : inputs.shape[1] - DIRECTIONS * measures]
-
-
 def _joined(inputs: Tensor, actions: Tensor) -> Tensor:
     """The last action is an input, since sticky actions repeat it and some games want the button let go."""
     width = inputs.shape[1]
-    return F.pad(inputs, (0, 18 + -(width + 18) % 8)).scatter_(1, width + actions[:, None], 1.0)
+    padded = WORD * math.ceil((width + 18) / WORD)  # sparse codes are searched a whole word at a time
+    return F.pad(inputs, (0, padded - width)).scatter_(1, width + actions[:, None], 1.0)

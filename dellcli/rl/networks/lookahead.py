@@ -42,7 +42,6 @@ class LookAheadNetwork(QNetwork):
 
     def build(self) -> None:
         super().build()
-        self.directions, self.term_of = used_terms(self.mask)
         if self.look_ahead:
             units = self.hidden // 2
             self.look = nn.Linear(self.look_ahead, units)
@@ -54,8 +53,8 @@ class LookAheadNetwork(QNetwork):
             nn.init.zeros_(self.look_head.weight)
             nn.init.zeros_(self.look_straight.weight)
 
-    def normalise_as(self, normalisation: Tensors) -> None:
-        super().normalise_as(normalisation)
+    def suit_actions(self) -> None:
+        super().suit_actions()
         self.directions, self.term_of = used_terms(self.mask)
 
     def hidden_layers(self) -> list[HiddenLayer]:

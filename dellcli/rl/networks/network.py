@@ -14,8 +14,8 @@ from dellcli.rl.inputs.views import View
 from dellcli.rl.networks import coding
 from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
 from dellcli.rl.networks.units import HiddenLayer
-from dellcli.rl.player.lookahead import LOOK_AHEAD
-from dellcli.rl.player.player import NETWORK, Values, check_network
+from dellcli.rl.player.player import Values
+from dellcli.rl.player.policy import LOOK_AHEAD, MEAN, NETWORK, Coding, Policy
 from dellcli.rl.policy import as_arrays
 
 NORM = 8.0  # of an average input, once it is standardised
@@ -32,7 +32,7 @@ class Network(nn.Module):
     version: ClassVar[int] = 1  # raise it when the weights that were stored would mean something else
     output_layers: ClassVar[tuple[str, ...]] = ("head",)  # their names, for strategies that treat them apart
     sparse_layers: ClassVar[tuple[str, ...]] = ()  # its own parameters that read inputs which are seldom in use
-    unpacking: ClassVar[tuple[str, ...]] = ("mean", LOOK_AHEAD)  # the tensors of a game that `unpack` may read
+    unpacking: ClassVar[tuple[str, ...]] = (MEAN, LOOK_AHEAD)  # the tensors of a game that `unpack` may read
     fast_pass: ClassVar[Any] = None  # makes `Values` from the arrays of a stored policy. It is not inherited
     heavy: ClassVar[bool] = False  # if so, torch gets all the threads
     lr_scale: ClassVar[float] = 1.0  # of the learner's learning rate
@@ -53,11 +53,15 @@ class Network(nn.Module):
         self.gain = 1.0
         self.register_buffer("centre", torch.zeros(inputs), persistent=False)
         self.register_buffer("mask", mask, persistent=False)
+        self.suit_actions()
         self.build()
 
     def build(self) -> None:
         """Make the layers."""
         raise NotImplementedError
+
+    def suit_actions(self) -> None:
+        """Override this to derive something from `mask`. It is called whenever that is set, and so before `build`."""
 
     def action_values(self, codes: Any) -> Tensor:
         """float32 (N, heads, 18). The heads are trained alike, and their mean plays. One is enough."""
@@ -123,6 +127,7 @@ class Network(nn.Module):
         self.centre = normalisation["centre"].float()
         self.gain = float(normalisation["gain"])
         self.mask = normalisation["mask"].float()
+        self.suit_actions()
 
     def for_game(self, normalisation: Tensors) -> Self:
         """A network on these very weights, so that its gradients reach them, which reads another game."""
@@ -152,14 +157,14 @@ class NetworkKind:
 
     def make(self, fitted: Tensors, hidden: int, mask: Tensor, lesson: int = 0) -> Network:
         return self.cls(
-            self.cls.code_count(fitted), hidden, mask.float(), self.options, lesson, coding.look_ahead_codes(fitted)
+            self.cls.code_count(fitted), hidden, mask.float(), self.options, lesson, Coding.read(fitted).look_ahead
         )
 
     def tag(self) -> Tensors:
         return {NETWORK + self.name: torch.tensor(self.cls.version, dtype=torch.int16)}
 
     def check(self, policy: Tensors) -> None:
-        check_network(policy, self.name, self.cls.version)
+        Policy.read(policy).check_network(self.name, self.cls.version)
 
     def values(self, policy: Tensors, hidden: int) -> Values:
         """The forward pass of a stored policy. A subclass may have changed the layers, so it plays through torch."""

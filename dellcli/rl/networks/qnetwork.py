@@ -29,14 +29,12 @@ class QNetwork(Network):
         self.norm = nn.LayerNorm(self.hidden)
         self.activation = nn.ReLU()
         self.second = nn.Sequential(nn.Linear(self.hidden, self.hidden), nn.LayerNorm(self.hidden), nn.ReLU())
-        self.factors = torch.from_numpy(output_factors(self.mask.numpy()))
         self.halves = torch.from_numpy(head_halves(self.hidden, len(self.factors)))
         self.head = nn.Linear(self.hidden, HEADS * len(self.factors))
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def normalise_as(self, normalisation: Tensors) -> None:
-        super().normalise_as(normalisation)
+    def suit_actions(self) -> None:
         self.factors = torch.from_numpy(output_factors(self.mask.numpy()))
 
     def hidden_layers(self) -> list[HiddenLayer]:

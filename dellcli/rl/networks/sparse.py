@@ -9,6 +9,8 @@ from torch import Tensor
 
 from dellcli.rl.player.kernels import kernel
 
+WORD = 8  # codes in a uint64
+
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # where each row starts, then its columns and their values
 
 
@@ -19,7 +21,7 @@ def _compress(codes: np.ndarray) -> Arrays:
     for row in range(len(codes)):
         for word in range(words.shape[1]):
             if words[row, word]:
-                for column in range(8 * word, 8 * word + 8):  # no branch, as it could not be predicted
+                for column in range(WORD * word, WORD * (word + 1)):  # no branch, as it could not be predicted
                     columns[count], values[count] = column, codes[row, column]
                     count += codes[row, column] != 0
         starts[row + 1] = count
@@ -77,7 +79,7 @@ class SparseCodes:
 
     @classmethod
     def of(cls, codes: Tensor) -> "SparseCodes":
-        """From int8 (N, inputs), where the inputs are a multiple of 8."""
+        """From int8 (N, inputs), where the inputs are a multiple of WORD."""
         return cls(_compress(codes.numpy()), np.arange(len(codes)), codes.shape[1])
 
     def __getitem__(self, rows: Tensor) -> "SparseCodes":

@@ -5,8 +5,8 @@ import numpy as np
 from dellcli.rl.player.joystick import BUTTON_OF, DIRECTION_OF, DIRECTIONS
 from dellcli.rl.player.kernels import kernel
 from dellcli.rl.player.mlp import HEADS, Arrays, MlpPass, floats, head_halves, head_values
+from dellcli.rl.player.policy import Coding
 
-LOOK_AHEAD = "look_ahead"  # names the number of codes for each direction, in a policy that has them
 FULL = 127  # the code of a measure of 1
 INPUT_SCALE = 2 / FULL
 CONTEXT_SCALE = 0.3
@@ -23,12 +23,17 @@ def _turns() -> np.ndarray:
 TURNS = _turns()
 
 
+def measures_in(coding: Coding) -> int:
+    """How many of each direction's codes are the encoder's measures. The turns follow them."""
+    return max(coding.look_ahead - TURNS.shape[2], 0)
+
+
 class LookAheadPass(MlpPass):
     version = 1
 
     def __init__(self, policy: Arrays) -> None:
         super().__init__(policy)
-        self.measures = int(policy[LOOK_AHEAD]) - TURNS.shape[2] if LOOK_AHEAD in policy else 0
+        self.measures = measures_in(Coding.read(policy))
         if self.measures:
             names = ("look.weight", "look.bias", "context.weight", "look_head.weight", "look_straight.weight")
             weight, bias, context, head, straight = floats(policy, *names)

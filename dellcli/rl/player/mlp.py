@@ -6,6 +6,7 @@ import numpy as np
 
 from dellcli.rl.player.joystick import FACTORS
 from dellcli.rl.player.kernels import kernel
+from dellcli.rl.player.policy import Coding
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -35,10 +36,12 @@ class MlpPass:
     """Holds the coding and the layers as few arrays, since each one costs time to pass to a kernel."""
 
     version = 1  # of the network
+    portable = True  # it can be pickled, and needs nothing but DeLL where it arrives
 
     def __init__(self, policy: Arrays) -> None:
         scale, mask, step = floats(policy, "scale", "mask", "step")
-        mean = np.asarray(policy.get("mean", np.zeros_like(scale)), np.float32)
+        mean = Coding.read(policy).mean
+        mean = np.zeros_like(scale) if mean is None else np.asarray(mean, np.float32)
         self.coding = np.stack([mean, LEVELS * np.reciprocal(scale)])
         self.first = np.ascontiguousarray(policy["weight"])
         self.second = np.ascontiguousarray(policy["second.0.weight"].T, np.float32)

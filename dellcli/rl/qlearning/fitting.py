@@ -6,6 +6,7 @@ from torch import Tensor
 from dellcli.interfaces import Tensors
 from dellcli.rl.inputs.perception import Perception
 from dellcli.rl.networks.network import Network
+from dellcli.rl.player.policy import MEAN
 from dellcli.rl.policy import load_policy
 from dellcli.rl.rollout import Play
 
@@ -29,7 +30,7 @@ def with_coding(
         and all(name in earlier and each.equal(earlier[name].to(each)) for name, each in fitted.items())
     ):
         # The inputs mean what they did, so the earlier network must get them on the same scale.
-        coding = {name: earlier[name].float() for name in {*coding, "mean"} if name in earlier}
+        coding = {name: earlier[name].float() for name in {*coding, MEAN} if name in earlier}
     fitted |= coding
     return fitted, network.encode(fitted, flat, actions).unflatten(0, inputs.shape[:2])
 

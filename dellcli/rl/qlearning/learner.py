@@ -8,20 +8,19 @@ import torch
 
 from dellcli.envs.play import random_actor
 from dellcli.errors import DellError
-from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Percept, Tensors
+from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Percept, StepwiseRequest, Tensors
 from dellcli.rl.inputs.egocentric import EgocentricView
-from dellcli.rl.inputs.streams import ArrayStream, TensorStream
+from dellcli.rl.inputs.streams import ArrayStream
 from dellcli.rl.inputs.views import ChangeView, View
 from dellcli.rl.networks.network import NetworkKind
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.joystick import DIRECTION_OF, DIRECTIONS
-from dellcli.rl.player.lookahead import LookAheadPass
-from dellcli.rl.player.mlp import MlpPass
 from dellcli.rl.player.player import DivisiblePlayer, Player
+from dellcli.rl.player.policy import AT_RANDOM, Policy
 from dellcli.rl.policy import as_arrays, load_policy, store_policy
-from dellcli.rl.qlearning.algorithm import QLearning
-from dellcli.rl.qlearning.collector import DEFAULT_NETWORK, Collector
+from dellcli.rl.qlearning.collector import DEFAULT_NETWORK
 from dellcli.rl.qlearning.fitting import fit_to_game
+from dellcli.rl.qlearning.stepwise import TrainerLesson
 from dellcli.rl.qlearning.trainer import Trainer
 from dellcli.rl.rollout import blank_play
 
@@ -53,35 +52,54 @@ class ReplayLearner(Learner):
         """For a loop of your own. `actor` plays what its `policy` gives."""
         return Trainer(self.options, self.perception, self.network, actions=actions, **settings)
 
+    def trainer_for(
+        self, request: StepwiseRequest, initial: Tensors | None, kind: NetworkKind | None = None, lesson: int = 0
+    ) -> Trainer:
+        """`initial` is the policy of the request's `task`, or of the one that is `alike`."""
+        if initial and request.alike is not None:
+            if Policy.read(initial).at_random:
+                initial = None
+            else:
+                request.progress({"started_from": [request.alike]})
+        return Trainer(
+            self.options,
+            self.perception,
+            kind or self.network,
+            actions=Policy.read(initial).actions if initial and request.spent else request.actions,
+            envs=request.envs or 1,
+            budget=request.budget,
+            seed=request.seed,
+            initial=initial,
+            lesson=lesson,
+            progress=request.progress,
+            threads=request.threads,
+            spent=request.spent,
+        )
+
     def learn(self, request: LearnRequest) -> Tensors:
-        source = None if request.alike is None else request.known[request.alike]
-        if warm := source is not None and "at_random" not in source:
-            request.progress({"started_from": [request.alike]})
-        start = source if warm else request.initial
-        collector = Collector(dataclasses.replace(request, initial=start), self.options, self.perception, self.network)
-        if start:
-            self.network.check(start)
-            collector.network.load(start)
-        collector.train(QLearning(collector.network, self.options, collector.fitted, request.seed, warm=warm))
-        policy = collector.trainer.policy()
+        stepwise = request.stepwise()
+        trainer = self.trainer_for(stepwise, request.initial if request.alike is None else request.known[request.alike])
+        TrainerLesson(trainer, stepwise).run(request.env, request.budget)
+        trainer.report()
+        policy = trainer.policy()
         # A revised policy is compared with the one that it would replace, which is the agent's business.
         if request.probe and not request.initial and request.budget >= PROBED_BUDGET:
             ours = request.probe(self.actor(policy, 0))
             chance = request.probe(random_actor(0, request.actions))
             request.progress({"probe": ours, "random_probe": chance})
             if ours < chance:
-                return policy | {"at_random": torch.tensor(True)}
+                return policy | {AT_RANDOM: torch.tensor(True)}
         return policy
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
         return self._player(policy, seed)
 
     def _player(self, policy: Tensors, seed: int) -> Player:
-        stream = self.perception.stream(load_policy(policy, self.device))
+        inputs = self.perception.array_stream(load_policy(policy, self.device))
         values = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
-        if isinstance(stream, TensorStream) and type(values) in (MlpPass, LookAheadPass):
-            return DivisiblePlayer(as_arrays(policy), stream.stream, values, self.options.repeat, seed)
-        return Player(as_arrays(policy), ArrayStream(stream), values, self.options.repeat, seed)
+        is_portable = not isinstance(inputs, ArrayStream) and getattr(values, "portable", False)
+        player = DivisiblePlayer if is_portable else Player
+        return player(as_arrays(policy), inputs, values, self.options.repeat, seed)
 
     def blank(self, seed: int) -> Tensors:
         fitted, _ = fit_to_game(self.perception, self.network.cls, blank_play(), None)
@@ -97,7 +115,8 @@ class ReplayLearner(Learner):
         last = np.zeros(1, np.int64)
 
         def explain(frame: np.ndarray) -> Percept:
-            (values,) = player.values(player.inputs(frame[None], np.zeros(1, bool)), last)
+            inputs = player.inputs.read(player.inputs.restore(frame[None]), np.zeros(1, bool))
+            (values,) = player.values(inputs, last)
             last[0] = values.argmax()
             best = np.full(len(DIRECTIONS), np.nan)
             np.fmax.at(best, DIRECTION_OF, np.where(policy["mask"] == 0, values, np.nan))

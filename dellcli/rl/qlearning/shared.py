@@ -1,6 +1,5 @@
 """The agent that keeps all its games in one network."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,12 @@ from dellcli.interfaces import Actor, Explainer, Learned, Lesson, Parts, Stepwis
 from dellcli.rl.networks.network import Network, NetworkKind
 from dellcli.rl.policy import load_policy, store_policy
 from dellcli.rl.qlearning.algorithm import QLearning, Strategy
-from dellcli.rl.qlearning.collector import Collector
 from dellcli.rl.qlearning.learner import ReplayLearner
 from dellcli.rl.qlearning.plasticity import Plasticity
 from dellcli.rl.qlearning.replay import Replay
 from dellcli.rl.qlearning.stepwise import TrainerLesson
 from dellcli.rl.qlearning.trainer import Trainer
-from dellcli.rl.recognising import RecognisingAgent
+from dellcli.rl.recognising import RecognisingAgent, shown_in
 
 DEFAULT_PARTS = {"encoder": "sprites", "mapper": "cec-span", "selector": "herding", "learner": "replay"}
 
@@ -61,25 +59,18 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
 
     def learn(self, lesson: Lesson) -> Learned:
         sampler = self.sampler(lesson)
-        request = dataclasses.replace(lesson.request, env=sampler, initial=self.memory.get(f"game-{lesson.revise}"))
-        learner = self.learner
-        collector = Collector(request, learner.options, learner.perception, self.lesson_network(), self._lessons())
-        algorithm = self._algorithm(collector.trainer, lesson.revise)
-        collector.train(algorithm)
-
-        if lesson.revise is not None and self.confirms(lesson, sampler):
-            learned = Learned(lesson.revise, "replaced")
-        else:
-            assert self.mapper is not None
-            learned = Learned(self.add_task(lesson, sampler, self.mapper.shots), "new")
-        self._store(algorithm, collector.trainer, learned.task)
-        collector.trainer.report()
+        stepwise = SharedLesson(self, lesson.request.stepwise(lesson.revise))
+        stepwise.run(sampler, lesson.request.budget)
+        trainer = stepwise.trainer
+        trainer.report()
+        task = lesson.revise if self.confirms(lesson, sampler) else None
+        learned = self._end_lesson(trainer.algorithm, trainer, task, shown_in(lesson, sampler))
+        trainer.report()  # what the strategies logged as they ended it
         return learned
 
     def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
-        return SharedLesson(
-            self, request, self.memory.get(f"game-{request.task}"), self._lessons(), self.lesson_network()
-        )
+        self.check_stepwise(SharedNetworkAgent, ReplayLearner)
+        return SharedLesson(self, request)
 
     def _games(self) -> list[Tensors]:
         return [game for group, game in self.memory.items() if group.removeprefix("game-").isdecimal()]
@@ -107,11 +98,15 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
             network, self.learner.options, trainer.fitted, trainer.seed, [*strategies, Plasticity()], task=expected
         )
 
-    def _store(self, algorithm: QLearning, trainer: Trainer, task: int) -> None:
+    def _end_lesson(self, algorithm: QLearning, trainer: Trainer, revised: int | None, frames: np.ndarray) -> Learned:
+        """Store what was learned, for a task that is `revised` or for a new one, which the frames show."""
+        assert self.mapper is not None
+        task = self.add_support(frames, self.mapper.shots, trainer.seed) if revised is None else revised
         form = self.learner.network.tag() | {"lesson": torch.tensor(trainer.lesson, dtype=torch.int16)}
         self.memory[f"game-{task}"] = store_policy(trainer.fitted | algorithm.network.normalisation() | form)
         for strategy in (self, *self.strategies.values()):
             strategy.after_lesson(algorithm, trainer.replay, task)
+        return Learned(task, "new" if revised is None else "replaced")
 
     def actor(self, task: int, seed: int) -> Actor:
         return self.learner.actor(self._policy(task), seed)
@@ -167,8 +162,12 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         return any(strategy.keeps_weights for strategy in self.strategies.values())
 
 
-class SharedLesson(TrainerLesson[SharedNetworkAgent]):
-    agent_class = SharedNetworkAgent
+class SharedLesson(TrainerLesson):
+    def __init__(self, agent: SharedNetworkAgent, request: StepwiseRequest) -> None:
+        self.agent = agent
+        game = agent.memory.get(f"game-{request.task}")
+        trainer = agent.learner.trainer_for(request, game, agent.lesson_network(), agent._lessons())
+        super().__init__(trainer, request, agent.actor)
 
     def begin(self) -> QLearning:
         return self.agent._algorithm(self.trainer, self.request.task)
@@ -176,14 +175,8 @@ class SharedLesson(TrainerLesson[SharedNetworkAgent]):
     def taught(self, frames: np.ndarray) -> tuple[SharedNetworkAgent, Learned]:
         """The strategies end the lesson on copies, since they may prune the network or add to what they hold."""
         running = self.trainer.algorithm
-        agent, algorithm = self.copy_of((self.agent, running), getattr(running, "minibatch", None))
-        assert agent.mapper is not None
-        if self.request.task is None:
-            learned = Learned(agent.add_support(frames, agent.mapper.shots, self.request.seed), "new")
-        else:
-            learned = Learned(self.request.task, "replaced")
-        agent._store(algorithm, self.trainer, learned.task)
-        return agent, learned
+        agent, algorithm = self.agent.copy_of((self.agent, running), getattr(running, "minibatch", None))
+        return agent, agent._end_lesson(algorithm, self.trainer, self.request.task, frames)
 
 
 def _layers(network: Network) -> tuple[str, dict[str, torch.Size]]:

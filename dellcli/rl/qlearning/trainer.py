@@ -14,14 +14,15 @@ from dellcli.rl.inputs.perception import Perception, calibration_of
 from dellcli.rl.networks.network import Network, NetworkKind
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.exploration import Exploration
-from dellcli.rl.player.player import HOLD
+from dellcli.rl.player.inputs import in_two_steps
+from dellcli.rl.player.policy import HOLD
 from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
 from dellcli.rl.policy import store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.fitting import fit_to_game, read_as_before, with_coding
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
-from dellcli.rl.rollout import CHANGE_ACTION, Outcome, Play, stack_play, wander, warm_up_length
+from dellcli.rl.rollout import Decision, Play, stack_play, wander, warm_up_length
 
 WARM_UP = 4096  # steps, summed over the environments
 FEWEST_WARM_UP = 3  # in each: the first update needs two states, each with its motion
@@ -91,7 +92,7 @@ class Trainer:
         self._rounds: Rounds | None = None
         self._actions = torch.zeros(envs, dtype=torch.long)
         self._lives = np.zeros(envs, int)
-        self._outcome: Outcome | None = None  # of the decision that is being held
+        self._held: Decision | None = None
         self._points = 0.0  # since the warm-up
         self._reports = 0
 
@@ -113,33 +114,27 @@ class Trainer:
     def act(self, frames: np.ndarray, taken: np.ndarray | None = None) -> np.ndarray:
         """uint8 (N, H, W) -> joystick actions, (N,). In the warm-up, `taken` may stand in for its random ones."""
         self.see(frames)
-        if self._outcome is None:
+        if self._held is None:
             self._actions = self._decide() if taken is None or self.warmed_up else torch.tensor(taken)
-            self._outcome = Outcome(self._lives)
+            self._held = Decision(self._actions, self.options.repeat, self._lives)
         return self._actions.numpy().copy()
 
     def observe(self, rewards: Any, terminated: Any, truncated: Any, lives: Any = 0) -> None:
         """What the last actions led to: (N,) each, or single values for one environment. Rewards are raw."""
-        if self._outcome is None or self._is_complete():
+        if self._held is None or self._is_complete():
             raise DellError("Call `act` before each `observe`.")
-        self._outcome.add(*(np.broadcast_to(each, self.envs) for each in (rewards, terminated, truncated, lives)))
-        self._lives = self._outcome.lives
+        self._held.add(*(np.broadcast_to(each, self.envs) for each in (rewards, terminated, truncated, lives)))
+        self._lives = self._held.lives
 
     @torch.no_grad()
     def see(self, frames: np.ndarray) -> None:
         """Take in the frames that a decision led to. `act` does this itself."""
-        if self._outcome is None or not self._is_complete():
+        if self._held is None or not self._is_complete():
             return
         if frames.ndim != 3 or len(frames) != self.envs:
             raise DellError(f"The trainer needs {self.envs} grey frames, (N, H, W), and got {frames.shape}.")
-        outcome = self._outcome
-        self._outcome = None
-        decision = Play(
-            torch.from_numpy(frames),
-            torch.from_numpy(outcome.reset | (self.decisions == 0)),
-            self._actions,
-            *map(torch.from_numpy, (outcome.points, outcome.terminated, outcome.truncated)),
-        )
+        decision = self._held.leading_to(frames, self.decisions == 0)
+        self._held = None
         self.decisions += 1
         if self.warmed_up:
             self._remember(decision)
@@ -149,7 +144,10 @@ class Trainer:
             play = stack_play(self._window)
             self._window = []
             self._fits_left -= 1
-            (self._check_fit if self.warmed_up else self._fit)(play)
+            if self.warmed_up:
+                self._check_fit(play)
+            else:
+                self._fit(play)
 
     def start(self, algorithm: QLearning) -> None:
         """After the warm-up, and before the next `act`."""
@@ -172,7 +170,7 @@ class Trainer:
             self.progress({"steps": self.steps} | logged)
 
     def _is_complete(self) -> bool:
-        return self._outcome is not None and self._outcome.steps == self.options.repeat
+        return self._held is not None and not self._held.steps_left
 
     def _started(self) -> Rounds:
         if not self.warmed_up:
@@ -219,23 +217,24 @@ class Trainer:
         for step in zip(codes, play.actions[1:], play.points[1:], play.terminated[1:], play.truncated[1:], strict=True):
             self.replay.add(*step)
         self.network.standardise(codes.flatten(0, 1))
-        self._inputs = self.perception.stream(self.fitted)
-        self._inputs(play.frames[-1], play.reset[-1])
+        self._inputs = in_two_steps(self.perception.array_stream(self.fitted))
+        self._inputs.read(self._inputs.restore(play.frames[-1].numpy()), play.reset[-1].numpy())
         self._codes = codes[-1]
         self._stalled = np.zeros(self.envs, bool)
 
     def _remember(self, decision: Play) -> None:
-        inputs = self._inputs(decision.frames, decision.reset)
+        screens = self._inputs.restore(decision.frames.numpy())
+        inputs = torch.from_numpy(self._inputs.read(screens, decision.reset.numpy()))
         self._codes = self.network.encode(self.fitted, inputs, decision.actions * ~decision.reset)
         self.replay.add(self._codes, decision.actions, decision.points, decision.terminated, decision.truncated)
-        self._stalled = self._stalls(decision.frames.numpy(), decision.reset.numpy())
+        self._stalled = self._stalls(screens, decision.reset.numpy())
         self._points += float(decision.points.mean())
 
     def _decide(self) -> Tensor:
         if not self.warmed_up:
             if self.decisions % self._explore.beat:
                 return self._actions
-            return wander(torch.tensor(self.legal), self._actions, CHANGE_ACTION if self.decisions else 1)
+            return wander(torch.tensor(self.legal), self._actions, self.decisions == 0)
         rounds = self._started()
         length = max(ROUND // (self.envs * self.options.repeat), 1)
         if (self.decisions - self._warm_up_length) % length == 0:

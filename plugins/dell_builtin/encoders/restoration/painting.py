@@ -47,7 +47,7 @@ class Scene(NamedTuple):
     favour: np.ndarray  # float32 (levels,): the head start of each
     is_player: np.ndarray  # bool (levels,)
     is_floor: np.ndarray  # bool (256,)
-    haunts: np.ndarray  # bool (H, W): where the player is often found
+    player_places: np.ndarray  # bool (H, W): where the player is often found
 
 
 @kernel
@@ -237,7 +237,7 @@ def _join_runs(runs: np.ndarray, sums: np.ndarray, join: float, loose: float) ->
 def _nearest_level(scene: Scene, shades: np.ndarray, shade: float, run: np.ndarray, limits: Limits) -> int:
     y, x = run[ROW], run[LEFT]
     doubt = min(np.sqrt(limits.sure / run[AREA]), 1.0)
-    player = limits.player * scene.haunts[y, x]
+    player = limits.player * scene.player_places[y, x]
     floor = limits.on_floor if scene.is_floor[scene.background[y, x]] else limits.hole
     best = 1e9
     level = 0

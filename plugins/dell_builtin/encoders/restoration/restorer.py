@@ -22,7 +22,7 @@ RINGING_REACH = 4  # pixels
 FLOOR = 0.02  # the share of the background from which a level is a floor, which shows where something has gone
 SPARE_LEVELS, SPARE_FAVOUR = slice(4, 256, 24), -16.0  # for what the calibration never saw
 MIDDLE_CLASS = 4  # the classes before it went to commoner levels
-HAUNT = -1.0  # the log odds from which the player is often at a place
+OFTEN = -1.0  # the log odds from which the player is often at a place
 FIRST_FRAMES = 4  # of a stream, in which a change of brightness alone is looked for
 
 
@@ -89,9 +89,16 @@ class Restorer:
         palette = np.flatnonzero(np.isfinite(favour))
         reference = self._chart.terms[1]
         slack = limits.edge * contrast(reference) + limits.ringing * contrast(reference, RINGING_REACH)
-        haunts = _haunts(calibration.get("places", np.zeros((1, 1))), self.background.shape)
+        player_places = _player_places(calibration.get("places", np.zeros((1, 1))), self.background.shape)
         return Scene(
-            self.background, self._chart.terms, slack, palette, favour[palette], is_player[palette], is_floor, haunts
+            self.background,
+            self._chart.terms,
+            slack,
+            palette,
+            favour[palette],
+            is_player[palette],
+            is_floor,
+            player_places,
         )
 
 
@@ -100,10 +107,10 @@ def floors(background: np.ndarray) -> np.ndarray:
     return np.bincount(background.ravel(), minlength=256) >= FLOOR * background.size
 
 
-def _haunts(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _player_places(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """bool (H, W), from a coarse map of the log odds that the player is at each place."""
     rows, columns = (np.arange(new) * old // new for old, new in zip(places.shape, shape, strict=True))
-    return np.ascontiguousarray((places > HAUNT)[rows][:, columns])
+    return np.ascontiguousarray((places > OFTEN)[rows][:, columns])
 
 
 def seen_levels(classes: np.ndarray) -> np.ndarray:

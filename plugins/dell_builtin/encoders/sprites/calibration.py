@@ -11,7 +11,7 @@ from dell_builtin.encoders.sprites.locator import Locator, no_locator
 from dell_builtin.encoders.sprites.motion import no_motion, obedience
 from dell_builtin.encoders.sprites.search import find_player, track
 from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, merge
-from dell_builtin.encoders.sprites.sightings import Parts
+from dell_builtin.encoders.sprites.sightings import Boxes
 from dellcli import DellError
 from dellcli.rl import kernel
 
@@ -47,7 +47,7 @@ def find_background(frames: np.ndarray) -> np.ndarray:
     return _commonest(np.ascontiguousarray(flat[:: len(flat) // BACKGROUND_FRAMES + 1]))
 
 
-def parts_of(frames: np.ndarray, background: np.ndarray, player_levels: np.ndarray = NO_LEVELS) -> Parts:
+def parts_of(frames: np.ndarray, background: np.ndarray, player_levels: np.ndarray = NO_LEVELS) -> Boxes:
     return [[find_parts(frame, background, player_levels, True) for frame in env] for env in frames.swapaxes(0, 1)]
 
 

@@ -7,8 +7,8 @@ from dell_builtin.encoders.sprites.evidence import evidence
 from dell_builtin.encoders.sprites.locator import CELL, SIZES, Locator, locate, no_locator, size_classes
 from dell_builtin.encoders.sprites.motion import MIN_EVIDENCE, Motion, fit_motion, obedience
 from dell_builtin.encoders.sprites.segmentation import LEVEL, centre
-from dell_builtin.encoders.sprites.sightings import Parts, Sightings, follow
 from dellcli.rl import NEAR_PLAYER, kernel
+from dell_builtin.encoders.sprites.sightings import Boxes, Sightings, follow
 
 SUSPECTS = 4  # grey levels
 FAINT = 0.1  # the share of the likeliest level's chances under which a level is no suspect
@@ -21,7 +21,7 @@ PURITY = 0.3  # the share of a further level's parts of the right size that must
 PRIOR = 0.02  # of the player's sightings: what is added to each count
 
 
-def find_player(parts: Parts, stick: np.ndarray, shape: tuple[int, ...], chooser: Chooser) -> tuple[Locator, Motion]:
+def find_player(parts: Boxes, stick: np.ndarray, shape: tuple[int, ...], chooser: Chooser) -> tuple[Locator, Motion]:
     """`stick` is (T, N, 2): the directions, down and right, that led to the frames.
 
     Each suspect level gets a locator. The one is kept whose track best follows the stick and agrees with the chooser.
@@ -43,7 +43,7 @@ def find_player(parts: Parts, stick: np.ndarray, shape: tuple[int, ...], chooser
     return locator, fit_motion(places, seen.drift(), stick)
 
 
-def track(locator: Locator, parts: Parts) -> np.ndarray:
+def track(locator: Locator, parts: Boxes) -> np.ndarray:
     """(T, N, 2): where it puts the player, or NaN."""
     places = np.full((len(parts[0]), len(parts), 2), np.nan)
     for env, frames in enumerate(parts):

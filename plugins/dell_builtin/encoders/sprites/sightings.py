@@ -7,7 +7,7 @@ import numpy as np
 from dell_builtin.encoders.sprites.segmentation import AREA, BOTTOM, LEFT, RIGHT, TOP, centres, match
 from dellcli.rl import kernel
 
-Parts = list[list[np.ndarray]]  # the boxes of each environment's frames
+Boxes = list[list[np.ndarray]]  # the boxes of each environment's frames
 
 BRISK = 2  # pixels in a decision. A faster move is no more obedient
 
@@ -52,7 +52,7 @@ class Sightings:
         return drift.reshape(-1, len(self.stick), 2).swapaxes(0, 1)
 
 
-def follow(parts: Parts, stick: np.ndarray) -> Sightings:
+def follow(parts: Boxes, stick: np.ndarray) -> Sightings:
     columns = []
     count = 0
     for env, frames in enumerate(parts):

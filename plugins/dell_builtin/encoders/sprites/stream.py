@@ -13,6 +13,7 @@ from dellcli import to_frame
 SMALL = (84, 84)
 DOUBLED = (168, 168)  # the kernels need a width that is a multiple of 8
 BLEND = 8  # a small frame's pixel is foreground if it is further than this from the shrunken background
+MOST_FOREGROUND = 0.5  # with more, only grey levels tell the sprites apart, and shrinking has blended those
 
 
 class SpriteStream:
@@ -24,13 +25,21 @@ class SpriteStream:
         self.looks_ahead = looks_ahead
         self.memory = blank_memory(0)
         self.shrunken = to_frame(self.calibration.background).astype(np.int16)
+        self._is_shrunken = False
 
     def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         """uint8 (N, H, W) and a bool (N,) mask of new episodes -> float32 (N, SIZE), and then any look-ahead."""
+        return self.read(self.restore(frames), reset)
+
+    def restore(self, pictures: np.ndarray) -> np.ndarray:
+        return self.restorer(pictures) if self.restorer.is_needed(pictures) else pictures
+
+    def read(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         if len(self.memory.counts) != len(frames):
             self.memory = blank_memory(len(frames))
             self.trails = blank_trails(len(frames), self.calibration.background.shape)
             reset = np.ones(len(frames), bool)
+        self._is_shrunken = frames.shape[1:] == SMALL and self.calibration.background.shape != DOUBLED
         self.screens = self._as_calibrated(frames)
         reset = np.array(reset)  # the kernels are compiled for one that can be written
         features = perceive(self.calibration, self.screens, reset, self.memory)
@@ -41,14 +50,14 @@ class SpriteStream:
 
     @property
     def trouble(self) -> str | None:
-        """Why it could not make out the sprites in the latest captured frame, if it could not."""
+        """Why it could not make out the sprites in the latest frame, if it could not."""
+        if self._is_shrunken and np.mean(self.screens[0] != self.calibration.background) > MOST_FOREGROUND:
+            return "it cannot make out the sprites in 84x84 frames"
         return self.restorer.trouble
 
     def _as_calibrated(self, frames: np.ndarray) -> np.ndarray:
-        if self.restorer.is_needed(frames):
-            return self.restorer(frames)
         background = self.calibration.background
-        if frames.shape[1:] != SMALL or background.shape == DOUBLED:
+        if not self._is_shrunken:
             return resized(frames, background.shape)
         # Shrinking has blended the levels away. Size, place and motion must do, so all get the player's level.
         moved = resized(np.abs(frames - self.shrunken) > BLEND, background.shape)

@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import warnings
+from dataclasses import astuple
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,11 @@ from packaging.requirements import Requirement
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from dellcli.agent.card import model_card
-from dellcli.agent.exported import KIND, ExportManifest, Recogniser, is_export
-from dellcli.agent.loop import PAL_HEIGHT, WINDOW
+from dellcli.agent.deployed.stage import PAL_HEIGHT
+from dellcli.agent.deployed.stored import StoredRepertoire
+from dellcli.agent.export.card import model_card
+from dellcli.agent.export.reading import KIND, ExportManifest, Recogniser, is_export
 from dellcli.agent.player import player_maker
-from dellcli.agent.repertoire import StoredRepertoire
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.console import colourless_levels
 from dellcli.envs.screen import SIZE
@@ -36,6 +37,7 @@ NEEDED = (
 )  # fmt: skip
 OPSET = 17
 TOLERANCE = 1e-3
+TRACED = 8  # frames
 
 
 def export_agent(folder: Path, out: Path) -> Json:
@@ -102,9 +104,9 @@ class _SolvedBeforehand(TorchFunctionMode):
 @torch.no_grad()
 def _graph(recognition: Recognition, settings: ExportManifest) -> bytes:
     """It is tried on other frames than it was traced on, and on another number of them."""
-    blocks = torch.randint(256, (WINDOW + 3, 7, 7), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+    blocks = torch.randint(256, (TRACED + 3, 7, 7), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
     frames = blocks.repeat_interleave(SIZE // 7, 1).repeat_interleave(SIZE // 7, 2)
-    traced, tried = frames[:WINDOW], frames[WINDOW:]
+    traced, tried = frames[:TRACED], frames[TRACED:]
     written: Any = io.BytesIO()
     try:
         with warnings.catch_warnings(action="ignore"), _SolvedBeforehand():
@@ -121,9 +123,8 @@ def _graph(recognition: Recognition, settings: ExportManifest) -> bytes:
         outputs = recogniser.session.run(None, {"frames": tried.numpy()})
     except Exception as error:  # the exporter and the runtime have many kinds of their own
         raise DellError(f"The encoder or the mapper cannot be written as ONNX: {str(error)[:300]}") from None
-    identity = recognition.mapper.identify(recognition.encoder.embed(tried))
-    task, _, confidence = recogniser.identify(tried.numpy())
-    pairs = [*zip(outputs, recognition(tried), strict=True), (confidence, identity.confidence), (task, identity.task)]
+    verdicts = recogniser.identify(tried.numpy()), recognition.mapper.identify(recognition.encoder.embed(tried))
+    pairs = [*zip(outputs, recognition(tried), strict=True), tuple(map(astuple, verdicts))]
     if not all(np.allclose(ours, np.asarray(theirs), TOLERANCE, TOLERANCE) for ours, theirs in pairs):
         raise DellError("As ONNX, the encoder and the mapper give other answers than in torch, so nothing was written.")
     return written.getvalue()

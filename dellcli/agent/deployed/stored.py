@@ -1,24 +1,22 @@
-"""A stored agent, as a loop of one's own asks things of it."""
+"""The repertoire of a stored agent."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
 
 from dellcli.agent.saved import SavedAgent
+from dellcli.config import ComponentConfig
 from dellcli.envs.console import colourless_levels
 from dellcli.envs.games import known_game, split_variant
 from dellcli.envs.play import Actor
 from dellcli.envs.rom import facts
-
-MOST_FOREGROUND = 0.5  # with more, only grey levels tell the sprites apart, and shrinking has blended those
+from dellcli.recognition import NO_TASK, Identity
 
 
 class StoredRepertoire:
     def __init__(self, saved: SavedAgent) -> None:
         self.saved = saved
-        self._explainer = functools.cache(lambda task: saved.agent.explain(task))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The tensors alone. The components are built from them again."""
@@ -28,9 +26,15 @@ class StoredRepertoire:
     def full_screen(self) -> bool:
         return self.saved.agent.full_screen
 
-    def identify(self, frames: np.ndarray) -> tuple[int | None, bool, float]:
-        identity = self.saved.agent.identify(frames)
-        return identity.task, identity.known, identity.confidence
+    @property
+    def detector(self) -> ComponentConfig | None:
+        return self.saved.manifest.system.detector
+
+    def identify(self, frames: np.ndarray) -> Identity:
+        return self.saved.agent.identify(frames) if self.saved.manifest.tasks else NO_TASK
+
+    def family(self, task: int) -> int:
+        return self.saved.manifest.history(task).family
 
     def actor(self, task: int, seed: int) -> Actor:
         return self.saved.agent.actor(task, seed)
@@ -46,11 +50,3 @@ class StoredRepertoire:
     def colourless_levels(self, shape: tuple[int, ...]) -> np.ndarray | None:
         game = self.games_by_screen().get(shape)
         return colourless_levels(game) if game else None
-
-    def sees_in(self, frame: np.ndarray, task: int) -> bool:
-        explain = self._explainer(task)
-        return explain is None or bool(explain(frame).foreground.mean() <= MOST_FOREGROUND)
-
-    def trouble_seeing(self, screen: np.ndarray, task: int) -> str | None:
-        explain = self._explainer(task)
-        return explain(screen).trouble if explain else None

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 from pydantic import BaseModel
 
-from dellcli.agent.scenes import EDGE
+from dellcli.envs.screen import EDGE
 
 STRETCH = 256  # steps
 BANDS = 14  # of the screen, from top to bottom
@@ -16,7 +16,7 @@ CLEAR_SHORTFALL = 4.0  # in standard errors
 MARGIN = 0.02
 
 
-class Conduct(BaseModel, allow_inf_nan=False):
+class PlayStatistics(BaseModel, allow_inf_nan=False):
     """How a game went for its own policy, by the stretch."""
 
     stretches: int
@@ -49,11 +49,11 @@ class Observer:
             self._rewards = []
             self._changes = []
 
-    def record(self) -> Conduct | None:
+    def record(self) -> PlayStatistics | None:
         """None until it has seen enough."""
         if len(self.pay) < FEWEST:
             return None
-        return Conduct(
+        return PlayStatistics(
             stretches=len(self.pay),
             pay=float(np.mean(self.pay)),
             pay_deviation=float(np.std(self.pay, ddof=1)),
@@ -61,7 +61,7 @@ class Observer:
             most_motion=np.max(self.motion, 0).round(4).tolist(),
         )
 
-    def pays_less(self, usual: Conduct) -> bool:
+    def pays_less(self, usual: PlayStatistics) -> bool:
         """By half at least, and by more than chance would explain."""
         if len(self.pay) < JUDGED:
             return False
@@ -69,12 +69,12 @@ class Observer:
         error = usual.pay_deviation * (1 / JUDGED + 1 / usual.stretches) ** 0.5
         return shortfall > max(CLEAR_SHORTFALL * error, abs(usual.pay) / 2)
 
-    def strays(self, usual: Conduct) -> float:
+    def departure(self, usual: PlayStatistics) -> float:
         """How far three quarters of the latest stretches lie outside the recorded range, in the worst band."""
         if len(self.motion) < JUDGED:
             return 0.0
         low, high = np.quantile(list(self.motion)[-JUDGED:], [0.25, 0.75], axis=0)
         return float(np.maximum(low - usual.most_motion, usual.least_motion - high).max())
 
-    def moves_otherwise(self, usual: Conduct) -> bool:
-        return self.strays(usual) > MARGIN
+    def moves_otherwise(self, usual: PlayStatistics) -> bool:
+        return self.departure(usual) > MARGIN

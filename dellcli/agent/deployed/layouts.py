@@ -1,13 +1,16 @@
-"""Noticing that the screen has been cut to something else, from where its edges lie.
+"""The detector `layouts`, which notices that the screen has been cut to something else from where its edges lie.
 
 A new level often changes a game's colours, and seldom moves its frame, its ground and its score.
 """
 
+from collections.abc import Sequence
+from typing import Any, Self
+
 import numpy as np
 
-from dellcli.envs.screen import SIZE
+from dellcli.envs.screen import EDGE, SIZE
+from dellcli.recognition import Detector
 
-EDGE = 12  # grey levels between neighbouring pixels
 # A screen less like its game's than this is strange. benchmarks/changes.py shows why, on the pretraining games.
 ALIKE = 0.6
 LASTING = 0.95  # an edge that this share of a game's screens have is one of its fixtures
@@ -16,6 +19,34 @@ INTACT = 0.6  # a screen that has kept this share of them is still that game's. 
 REDUNDANT = 0.9  # a layout as like a stored one as this is not stored
 CAPACITY = 256
 BYTES = 2 * (SIZE // 2) ** 2 // 8
+
+
+class LayoutDetector(Detector):
+    def __init__(self, options: Any) -> None:
+        super().__init__(options)
+        self.home = Scenes()
+        self.elsewhere = Scenes()  # those from which the game has come back
+        self.fixtures = Fixtures()
+
+    def admit(self, frame: np.ndarray) -> None:
+        seen = layout(frame)
+        if self.home.holds(seen):
+            self.fixtures.add(seen)
+        elif self.elsewhere.holds(seen):
+            return self.elsewhere.add(seen)
+        self.home.add(seen)
+
+    def is_strange(self, frame: np.ndarray, opening: bool) -> bool:
+        """An episode never opens on a later level, so then those excuse nothing."""
+        seen = layout(frame)
+        return not self.home.holds(seen) and (opening or not self.elsewhere.holds(seen))
+
+    def is_intact(self, frames: Sequence[np.ndarray]) -> bool:
+        return bool(np.median([self.fixtures.kept(layout(frame)) for frame in frames]) >= INTACT)
+
+    def absorb(self, excursion: Self, is_title: bool) -> None:
+        for each in excursion.home.layouts:
+            (self.home if is_title else self.elsewhere).add(each)
 
 
 def layout(frame: np.ndarray) -> np.ndarray:
@@ -38,6 +69,9 @@ class Scenes:
         """The cosine with the nearest layout, from 0 to 1."""
         sizes = _count(self.layouts) * _count(seen)
         return float((_count(self.layouts & seen) / np.sqrt(sizes.clip(min=1))).max(initial=0))
+
+    def holds(self, seen: np.ndarray) -> bool:
+        return self.likeness(seen) >= ALIKE
 
     def add(self, seen: np.ndarray) -> None:
         if self.likeness(seen) < REDUNDANT:

@@ -1,7 +1,5 @@
 """What `dell agent export` wrote, played with ONNX Runtime, NumPy and Numba."""
 
-import functools
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +8,14 @@ import safetensors.numpy
 from pydantic import BaseModel
 
 from dellcli.agent.player import player_maker
-from dellcli.config import AgentConfig
+from dellcli.config import AgentConfig, ComponentConfig
 from dellcli.envs.screen import spread
 from dellcli.errors import DellError, validate
+from dellcli.recognition import Identity, vote
 from dellcli.rl.player.player import Player
 from dellcli.storage import manifest
 
 KIND = "export"
-CANDIDATES = 3  # the tasks with most votes, of which the most familiar is named
 
 
 class ExportedTask(BaseModel):
@@ -57,14 +55,10 @@ class Recogniser:
         self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.settings = settings
 
-    def identify(self, frames: np.ndarray) -> tuple[int, bool, float]:
-        """As `Mapper.identify`. The export checks that the two agree."""
-        scores, familiarity = self.session.run(None, {"frames": spread(frames, self.settings.query_frames)})
-        votes = np.bincount(scores.argmax(1))
-        candidates = np.argsort(-votes, kind="stable")[: min(CANDIDATES, np.count_nonzero(votes))]
-        familiar = np.quantile(familiarity[:, candidates], 0.75, axis=0)
-        confidence = (1 + math.tanh((familiar.max() - self.settings.threshold) / self.settings.margin / 2)) / 2
-        return int(candidates[familiar.argmax()]), confidence >= 0.5, confidence
+    def identify(self, frames: np.ndarray) -> Identity:
+        settings = self.settings
+        scores, familiarity = self.session.run(None, {"frames": spread(frames, settings.query_frames)})
+        return Identity.of(*vote(scores, lambda task: familiarity[:, task]), settings.threshold, settings.margin)
 
 
 class ExportedRepertoire:
@@ -80,25 +74,22 @@ class ExportedRepertoire:
         self.full_screen = self.settings.full_screen
         self._recogniser = Recogniser(self.groups["recogniser"]["graph"].tobytes(), self.settings)
         self._make_player = player_maker(self.settings.system)
-        self._inputs = functools.cache(lambda task: self.actor(task, 0).inputs)
 
-    def identify(self, frames: np.ndarray) -> tuple[int | None, bool, float]:
+    @property
+    def detector(self) -> ComponentConfig | None:
+        return self.settings.system.detector
+
+    def identify(self, frames: np.ndarray) -> Identity:
         return self._recogniser.identify(frames)
 
+    def family(self, task: int) -> int:
+        return task
+
     def actor(self, task: int, seed: int) -> Player:
-        return self._make_player(self.groups[f"policy-{task}"], seed)
+        return self._make_player(self.groups, task, seed)
 
     def game_of(self, task: int | None) -> str | None:
         return None if task is None else self.settings.tasks[task].game
 
     def colourless_levels(self, shape: tuple[int, ...]) -> np.ndarray | None:
         return self.groups["colourless"].get(str(shape))
-
-    def sees_in(self, frame: np.ndarray, task: int) -> bool:
-        """It has no means to check, so it needs whole screens."""
-        return False
-
-    def trouble_seeing(self, screen: np.ndarray, task: int) -> str | None:
-        inputs = self._inputs(task)
-        inputs(screen[None].copy(), np.ones(1, bool))
-        return getattr(inputs, "trouble", None)

@@ -9,11 +9,11 @@ from statistics import fmean, mode
 
 import numpy as np
 
-from dellcli.agent.loop import CHECK_EVERY, DeployedAgent
-from dellcli.agent.repertoire import StoredRepertoire
+from dellcli.agent.deployed.loop import DeployedAgent
+from dellcli.agent.deployed.stored import StoredRepertoire
+from dellcli.agent.pictures.screenshots import identify_pictures, read_pictures
+from dellcli.agent.pictures.video import VideoWriter, draw_percept
 from dellcli.agent.saved import SavedAgent
-from dellcli.agent.screenshots import identify_pictures, read_pictures
-from dellcli.agent.video import VideoWriter, draw_percept
 from dellcli.dataset.video import decode
 from dellcli.envs.capture import Capture, draw_capture
 from dellcli.envs.console import open_console
@@ -21,6 +21,7 @@ from dellcli.envs.installed import find_game
 from dellcli.envs.play import play, watch_opening
 from dellcli.envs.screen import to_frame, to_frames, to_grey
 from dellcli.errors import DellError
+from dellcli.rl.player.inputs import in_two_steps
 from dellcli.runtime import compute, cores
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
@@ -78,10 +79,14 @@ def play_game(
 
 def _trouble_seeing(saved: SavedAgent, task: int, opening: np.ndarray) -> str | None:
     """Only if it lasts through most of the opening, since a flash or a title can hide the game for a while."""
-    repertoire = StoredRepertoire(saved)
-    if not repertoire.full_screen:
+    if not saved.agent.full_screen:
         return None
-    return mode(repertoire.trouble_seeing(screen, task) for screen in opening[::CHECK_EVERY])
+    policy = in_two_steps(saved.agent.actor(task, 0))
+    troubles = []
+    for step, picture in enumerate(opening):
+        policy.read(policy.restore(picture[None]), np.array([step == 0]))
+        troubles.append(policy.trouble)
+    return mode(troubles)
 
 
 class Film:

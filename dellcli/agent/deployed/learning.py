@@ -1,0 +1,169 @@
+"""An agent that learns as it goes, in one environment, with nobody to say when the game changes."""
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, NoReturn
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from pydantic import BaseModel
+
+from dellcli.agent.deployed.follower import Turn
+from dellcli.agent.deployed.home import Home
+from dellcli.agent.deployed.loop import USE_WRAP, Deployed
+from dellcli.agent.deployed.scheduler import Assignment, Scheduler
+from dellcli.agent.deployed.stored import StoredRepertoire
+from dellcli.agent.deployed.visit import LOOK_EVERY, Visit
+from dellcli.agent.saved import SavedAgent
+from dellcli.config import ComponentConfig
+from dellcli.envs.environment import ACTIONS
+from dellcli.envs.screen import to_frames
+from dellcli.errors import DellError
+from dellcli.runtime.seeds import derive
+
+FEWEST_STEPS = 256
+
+Reason = Literal["screen", "came back", "second look", "pays less", "moves otherwise"]
+
+
+class Change(BaseModel):
+    """The agent turned to another task."""
+
+    step: int
+    task: int
+    new: bool
+    reason: Reason
+
+
+class LearningAgent(Deployed):
+    """Call it with an observation, step the environment, and call `observe`."""
+
+    is_eager = False
+
+    def __init__(
+        self,
+        saved: SavedAgent,
+        folder: Path,
+        *,
+        learn_steps: int,
+        seed: int = 0,
+        threads: int = 1,
+        joystick: bool = False,
+        detector: ComponentConfig | None = None,
+    ) -> None:
+        super().__init__(StoredRepertoire(saved), seed, joystick, detector)
+        if type(learn_steps) is not int or learn_steps < FEWEST_STEPS:
+            raise DellError(f"A lesson needs a whole number of steps, {FEWEST_STEPS} at least, unlike {learn_steps!r}.")
+        self._saved = saved
+        self._home = Home(folder)
+        self._scheduler = Scheduler(saved, learn_steps, seed, threads)
+        self._assignments = WeakKeyDictionary[Visit, Assignment]()  # each lasts while the follower can go back to it
+        self._score: float | None = None  # of this episode, if all of it was under this assignment
+        self._owed_outcome = False
+        self.changes: deque[Change] = deque(maxlen=1000)  # the latest
+
+    @property
+    def learning(self) -> bool:
+        """Whether a lesson is under way."""
+        return bool(self._work and self._work.lesson)
+
+    def observe(self, reward: Any, terminated: Any, truncated: Any, info: Mapping[str, Any] | None = None) -> None:
+        """What the last action led to. The reward is raw. `info` may hold `lives`, `action_mask` and `game`."""
+        if not self._owed_outcome:
+            raise DellError("Call the agent with an observation before each `observe`.")
+        if np.ndim(reward) or np.asarray(reward).dtype.kind not in "biuf" or not math.isfinite(reward):
+            raise DellError(f"A reward must be one finite number, unlike {reward!r}.")
+        info = info or {}
+        mask = info.get("action_mask", ())
+        is_given = np.shape(mask) == (ACTIONS,) and np.any(mask)
+        self._scheduler.actions = tuple(np.flatnonzero(mask).tolist() if is_given else range(ACTIONS))
+        self._owed_outcome = False
+        self._ended = bool(terminated)
+        self._fresh = bool(terminated or truncated)
+        if self._score is not None:
+            self._score += float(reward)
+        if work := self._work:
+            if not work.steps and "game" in info:
+                work.name = str(info["game"])
+            work.steps += 1
+            work.observer.step(float(reward))
+            if work.lesson:
+                work.lesson.observe(float(reward), bool(terminated), bool(truncated), int(info.get("lives", 0)))
+            if self._fresh and self._score is not None:
+                work.scores.append(self._score)
+
+    def reset(self) -> None:
+        if self._owed_outcome:
+            self.observe(0, terminated=False, truncated=True)
+        super().reset()
+
+    def save(self, folder: Path | str | None = None) -> None:
+        """Store all that it has learned, in its own folder or in an empty one. A lesson under way goes on."""
+        self._keep()
+        self._home.save(self._saved, folder)
+
+    def batch(self, observations: Any, reset: Any = None) -> NoReturn:
+        raise DellError("An agent learns in one environment. To play several, load it without `learn=True`.")
+
+    def __getstate__(self) -> NoReturn:
+        raise DellError("An agent that is learning cannot be copied. Call `save`, and load the folder in the worker.")
+
+    @property
+    def _work(self) -> Assignment | None:
+        return self._assignments.get(self._follower.visit)
+
+    @property
+    def _is_familiar(self) -> bool:
+        return bool(self._work and not self._work.new)
+
+    def _act(self) -> int:
+        if self._owed_outcome:
+            raise DellError("Call `agent.observe(reward, terminated, truncated, info)` after each step.")
+        if self._lacks_whole_screens and not self._joystick:
+            raise DellError(f"This agent cannot learn from 84x84 frames. {USE_WRAP}")
+        self._scheduler.step = self._steps
+        if self._fresh:
+            self._score = 0.0
+        screen = self._stage.recognisable()
+        if self._work and self._steps % LOOK_EVERY == 0:
+            self._work.observer.look(to_frames(screen[None])[0])
+        if turn := self._follower.watch(screen, before_naming=self._keep):  # so that the mapper knows this game too
+            self._follow(turn)
+        if self._work:
+            self._review(self._work)
+        self._owed_outcome = True
+        work = self._work
+        if work is None:
+            actions = self._scheduler.actions
+            return actions[derive(self._seed, self._steps) % len(actions)]
+        return work.learn_from(self._stage.picture, self._fresh) if work.lesson else self._stage.act(self._fresh)
+
+    def _follow(self, turn: Turn) -> None:
+        """A visit that it comes back to goes on where it was, with its replay."""
+        work = self._work or self._scheduler.assign(turn.visit, self._follower.identity.task)
+        self._take_up(work, turn.reason)
+
+    def _review(self, work: Assignment) -> None:
+        self._follower.visit.is_learned |= bool(work.lesson and work.lesson.ready)
+        if self._scheduler.has_finished(work):
+            self._keep()
+            self._scheduler.play_stored(work)
+            self._stage.play_by(work.actor)
+            self._fresh = True
+        elif (misfit := self._scheduler.misfit(work)) and (following := self._scheduler.look_alike(work)):
+            self._take_up(following, misfit)
+
+    def _take_up(self, work: Assignment, reason: Reason) -> None:
+        self._assignments[self._follower.visit] = work
+        self._stage.play_by(work.actor)
+        self._fresh = True
+        self._score = None
+        self.task = work.task
+        self.changes.append(Change(step=self._steps, task=work.task, new=work.new, reason=reason))
+
+    def _keep(self) -> None:
+        if (work := self._work) and self._scheduler.keep(work, self._follower.visit):
+            self._follower.left.clear()  # their lessons go on from an agent that is now out of date
+            self.task = work.task

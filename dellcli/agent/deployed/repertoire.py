@@ -1,0 +1,31 @@
+"""What a deployed agent asks of the games that it knows. A stored agent and an export both answer."""
+
+from typing import Protocol
+
+import numpy as np
+
+from dellcli.config import ComponentConfig
+from dellcli.recognition import Identity
+from dellcli.rl.player.inputs import Inputs as Actor
+
+
+class Repertoire(Protocol):
+    @property
+    def full_screen(self) -> bool: ...
+
+    @property
+    def detector(self) -> ComponentConfig | None:
+        """The one that the agent was made with, if it names one."""
+
+    def identify(self, frames: np.ndarray) -> Identity:
+        """From 84x84 frames."""
+
+    def family(self, task: int) -> int:
+        """The first of the tasks that look like this one."""
+
+    def actor(self, task: int, seed: int) -> Actor: ...
+
+    def game_of(self, task: int | None) -> str | None: ...
+
+    def colourless_levels(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """For a screen that has lost its colour, if a known game has screens of this shape."""

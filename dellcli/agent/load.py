@@ -1,0 +1,75 @@
+"""Opening an agent for a loop of one's own. torch is imported only for an agent that needs it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from dellcli.agent.deployed.loop import DeployedAgent
+from dellcli.agent.export.reading import ExportedRepertoire, is_export
+from dellcli.errors import DellError
+from dellcli.registry.catalogue import catalogue
+from dellcli.registry.components import configure_component
+from dellcli.runtime import cores
+from dellcli.storage.manifest import agent_folder
+
+if TYPE_CHECKING:
+    from dellcli.agent.deployed.learning import LearningAgent
+
+
+@overload
+def load_agent(
+    folder: Path | str,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    detector: str | None = None,
+    learn: Literal[False] = False,
+) -> DeployedAgent: ...
+
+
+@overload
+def load_agent(
+    folder: Path | str,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    detector: str | None = None,
+    learn: Literal[True],
+    learn_steps: int | None = None,
+) -> "LearningAgent": ...
+
+
+def load_agent(
+    folder: Path | str,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    detector: str | None = None,
+    learn: bool = False,
+    learn_steps: int | None = None,
+) -> Any:
+    """From an agent's folder, a benchmark run's or an export's. With `learn`, it gives each new game `learn_steps`.
+
+    `detector` names a change detector, to take the place of the agent's own while it is loaded.
+    """
+    chosen = configure_component("detector", detector, {}) if detector else None
+    folder = agent_folder(Path(folder))
+    if learn_steps is not None and not learn:
+        raise DellError("`learn_steps` is for an agent that learns. Add `learn=True`.")
+    if is_export(folder):
+        if learn:
+            raise DellError(f"{folder} is an export, which only plays. Load the agent that it was made from.")
+        return DeployedAgent(ExportedRepertoire(folder), seed, detector=chosen)
+
+    from dellcli.agent.deployed.learning import LearningAgent
+    from dellcli.agent.deployed.stored import StoredRepertoire
+    from dellcli.agent.saved import SavedAgent
+    from dellcli.runtime import compute
+
+    saved = SavedAgent.load(folder, compute.choose_device(device, heavy=False))
+    if not learn:
+        return DeployedAgent(StoredRepertoire(saved), seed, detector=chosen)
+    if saved.manifest.log:
+        raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
+    budget = catalogue().preset("default").learn_steps if learn_steps is None else learn_steps
+    threads = cores.choose_threads(None)
+    return LearningAgent(saved, folder, learn_steps=budget, seed=seed, threads=threads, detector=chosen)

@@ -1,0 +1,1 @@
+"""What an agent shows to people, and makes of their screenshots."""

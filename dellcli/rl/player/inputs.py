@@ -1,0 +1,43 @@
+"""A policy's way from pictures to its network's inputs, in two steps: restoring the screen, and reading it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+Inputs = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Frames, uint8 (N, H, W), and a bool (N,) mask of new episodes -> a network's inputs, float32 (N, inputs)."""
+
+
+@runtime_checkable
+class Restoring(Protocol):
+    """Inputs, or an actor, that can take the two steps apart, so that others can look at the screen between them."""
+
+    @property
+    def trouble(self) -> str | None:
+        """Why it could not make out the first environment's latest picture, if it could not."""
+
+    def restore(self, pictures: np.ndarray) -> np.ndarray:
+        """The game's own screens, from pictures of them. Exact screens come back as they are."""
+
+    def read(self, screens: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        """Do the rest of a call, with what `restore` gave."""
+
+
+@dataclass(frozen=True)
+class Unrestored:
+    """Takes pictures as they come."""
+
+    call: Inputs
+    trouble = None
+
+    def restore(self, pictures: np.ndarray) -> np.ndarray:
+        return pictures
+
+    def read(self, screens: np.ndarray, reset: np.ndarray) -> np.ndarray:
+        return self.call(screens, reset)
+
+
+def in_two_steps(call: Inputs) -> Restoring:
+    return call if isinstance(call, Restoring) else Unrestored(call)
