@@ -130,7 +130,9 @@ def test_the_tutorial_runs_as_written(shell):
     assert "my-mapper" not in shell("dell plugins").stdout
 
 
-@pytest.mark.parametrize("kind", ["encoder", "selector", "learner", "network", "strategy", "agent", "environment"])
+@pytest.mark.parametrize(
+    "kind", ["encoder", "selector", "learner", "network", "strategy", "detector", "agent", "environment"]
+)
 def test_a_new_plugin_keeps_its_contract(dell, kind):
     dell("plugins", "new", f"new-{kind}", "--kind", kind)
     module, name = f"dell_new_{kind}", f"New{kind.capitalize()}"

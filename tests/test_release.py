@@ -175,7 +175,9 @@ def test_a_package_registers_an_entry_through_a_hook():
     Path("released-1.0.dist-info/METADATA").write_text("Name: released\nVersion: 1.0\n")
     Path("released-1.0.dist-info/entry_points.txt").write_text("[dell]\nreleased = released\n")
     listed = json.loads(in_a_process("plugins", "--json", check=True).stdout)["components"]
-    assert [(each["name"], each["summary"]) for each in listed if each["package"] == "released"] == [("shrunk", "Small")]
+    assert [(each["name"], each["summary"]) for each in listed if each["package"] == "released"] == [
+        ("shrunk", "Small")
+    ]
     result = in_a_process("plugins", "check", "shrunk", "--set", "encoder.scale=6")
     assert result.returncode == 0 and "shrunk passes" in result.stdout
 

@@ -35,7 +35,9 @@ def calibrate(
     names = find_games(games) or specified or held
     if not names:
         raise DellError("Name the games to calibrate, a --spec, or a --dataset that holds some of the emulator's.")
-    training = configure_training(flags.model_copy(update={"method": flags.method or "e2e"})).playing(names).alone()
+    training = (
+        configure_training(flags.model_copy(update={"method": flags.method or "e2e"})).playing(names).for_single_games()
+    )
     training.check_room(1)
     lessons = {"seed": flags.seed} | ({"seeds": seeds} if seeds > 1 else {})
     config = {

@@ -46,7 +46,7 @@ def candidates(flags: EncoderFlags, shared: BenchFlags) -> list[Candidate]:
 
     found = []
     for label, choice in choices.items():
-        config = configure_training(shared.model_copy(update=choice)).alone()
+        config = configure_training(shared.model_copy(update=choice)).for_single_games()
         twin = replace(config, weights=None, untrained=True)
         weights = {state_hash(frozen_encoder(each, shared.seed)[1]) for each in (config, twin)}
         if label == REFERENCE or len(weights) == 1:

@@ -39,7 +39,11 @@ def eval_games(
     """`baselines` adds the methods `paper` and `random`, at the first seed, and both mappers' accuracy."""
     own_rules = protocol == "dell"
     names = find_games(games) or list(PAPER_GAMES if own_rules else atari_100k_games())
-    training = (configure_training(flags) if own_rules else atari_100k.configure(names, flags)).playing(names).alone()
+    training = (
+        (configure_training(flags) if own_rules else atari_100k.configure(names, flags))
+        .playing(names)
+        .for_single_games()
+    )
     baselines = baselines and own_rules
     columns = {"trained": training}
     budget = AgentFlags(

@@ -73,7 +73,7 @@ class TrainingConfig:
         """On the spot, before the first lesson."""
         return self.agent.mapper is not None and self.mapper_state is None and self.identifies
 
-    def alone(self) -> "TrainingConfig":
+    def for_single_games(self) -> "TrainingConfig":
         """For lessons of one game each. An agent of another design may have its own use for the mapper."""
         return replace(self, identifies=not class_of(self.agent.agent).policy_per_task)
 

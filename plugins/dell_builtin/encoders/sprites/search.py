@@ -7,8 +7,8 @@ from dell_builtin.encoders.sprites.evidence import evidence
 from dell_builtin.encoders.sprites.locator import CELL, SIZES, Locator, locate, no_locator, size_classes
 from dell_builtin.encoders.sprites.motion import MIN_EVIDENCE, Motion, fit_motion, obedience
 from dell_builtin.encoders.sprites.segmentation import LEVEL, centre
-from dellcli.rl import NEAR_PLAYER, kernel
 from dell_builtin.encoders.sprites.sightings import Boxes, Sightings, follow
+from dellcli.rl import NEAR_PLAYER, kernel
 
 SUSPECTS = 4  # grey levels
 FAINT = 0.1  # the share of the likeliest level's chances under which a level is no suspect
