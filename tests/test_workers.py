@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from conftest import ROOT
 
 from dellcli.runtime.worker import Call, WorkerProcess, run_apart
 
@@ -96,3 +97,20 @@ def test_a_crash_or_an_error_harms_no_other_call_and_nothing_is_printed(capfd):
         "variable": ("yes", None),
     }
     assert capfd.readouterr() == ("", "")
+
+
+PROBED_IN_A_LESSON = """
+import numpy as np, dellcli, sys
+from dellcli.envs.play import play
+from dellcli.envs.vector import GameEnv
+
+lesson = GameEnv("Assault", 2, threads=2)
+lesson.reset(seed=0)
+play("SpaceInvaders", dellcli.load_player(sys.argv[1], "SpaceInvaders"), 2, 0, 2, max_frames=40, full_screen=True)
+lesson.step(np.zeros(2, int))
+"""
+
+
+def test_a_workers_own_episodes_leave_the_machines_that_it_has_lent_alone():
+    """In a new process, where the parent and its workers number their environments alike."""
+    subprocess.run([sys.executable, "-c", PROBED_IN_A_LESSON, ROOT / "tests/formats/v3/agent"], check=True)

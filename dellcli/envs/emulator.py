@@ -1,5 +1,6 @@
 """Copies of an Atari game as a vector environment, shared among the cores."""
 
+import os
 from itertools import count
 from typing import Any
 
@@ -24,7 +25,7 @@ class Emulator(VectorEnv):
         self.num_envs = request.num_envs
         shape = facts(cartridge.rom).screen if request.full_screen else (SIZE, SIZE)
         self.single_observation_space = Box(0, 255, shape, np.uint8)
-        self._key = next(_keys)
+        self._key = os.getpid(), next(_keys)  # a worker lends to its own jobs too, from the same pool
         chosen = workers(max(request.threads, request.shared_threads))[: request.threads]
         numbers = np.array_split(np.arange(self.num_envs), len(chosen))
         self._envs_of = dict(zip(chosen, numbers, strict=True))

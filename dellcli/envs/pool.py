@@ -1,5 +1,6 @@
 """The machines that one process plays."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,10 @@ class MachinePool:
     """Lends machines in groups, each under a key. A process has one, which is `POOL`."""
 
     def __init__(self) -> None:
-        self.groups: dict[int, tuple[Settings, list[Machine]]] = {}
+        self.groups: dict[Hashable, tuple[Settings, list[Machine]]] = {}
         self.idle: list[Machine] = []  # oldest first
 
-    def open(self, key: int, settings: Settings, size: int) -> None:
+    def open(self, key: Hashable, settings: Settings, size: int) -> None:
         machines = [each for each in self.idle if each.cartridge == settings.cartridge][:size]
         self.idle = [each for each in self.idle if each not in machines]
         machines += [Machine(settings.cartridge) for _ in range(size - len(machines))]
@@ -33,7 +34,7 @@ class MachinePool:
             machine.seed(0, settings.rules)
         self.groups[key] = settings, machines
 
-    def reset(self, key: int, seeds: list[int | None], due: list[bool]) -> list[tuple]:
+    def reset(self, key: Hashable, seeds: list[int | None], due: list[bool]) -> list[tuple]:
         """Each machine's screen and lives."""
         settings, machines = self.groups[key]
         for machine, seed, is_due in zip(machines, seeds, due, strict=True):
@@ -43,7 +44,7 @@ class MachinePool:
                 machine.reset()
         return [(_screen(machine, settings), machine.ale.lives()) for machine in machines]
 
-    def step(self, key: int, actions: list[int]) -> list[tuple]:
+    def step(self, key: Hashable, actions: list[int]) -> list[tuple]:
         """As `reset`, and then the reward, whether the game or the time ran out, and if so the last screen."""
         settings, machines = self.groups[key]
         rows = []
@@ -57,7 +58,7 @@ class MachinePool:
             rows.append((_screen(machine, settings), machine.ale.lives(), reward, over, cut, final))
         return rows
 
-    def close(self, key: int) -> None:
+    def close(self, key: Hashable) -> None:
         self.idle = (self.idle + self.groups.pop(key)[1])[-MAX_IDLE:]
 
 
