@@ -40,7 +40,7 @@ def live(agent: LearningAgent, game: str, steps: int, **settings: int) -> list[J
     return [change.model_dump() for change in agent.changes][1:]
 
 
-def for_single_games(game: str, folder: Path) -> Json:
+def alone(game: str, folder: Path) -> Json:
     create_agent(folder, AgentFlags())
     agent, began = load_agent(folder, learn=True), time.process_time()
     turns = live(agent, game, STEPS)
