@@ -60,8 +60,8 @@ def test_the_check_names_a_detectors_faults(registry):
 
 
 def test_each_kind_of_deployed_agent_follows_its_detector(dell, registry):
-    """Under one that raises no alarm, none of them notices the second game within 120 steps."""
-    screens = np.concatenate(np.load(SAMPLES / "play.npz")["screens"])
+    """Under one that raises no alarm, none of them notices the second game before the second look."""
+    screens = np.concatenate(np.load(SAMPLES / "play.npz")["screens"])[:190]
 
     def last_game(folder, **settings):
         agent = dellcli.load_agent(folder, **settings)

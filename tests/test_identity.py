@@ -127,7 +127,7 @@ def test_every_edit_of_code_gives_another_identity():
 
 
 def test_an_identity_is_the_same_under_every_python():
-    assert digest_of(CODE) == "PINNED"
+    assert digest_of(CODE) == "bb122589c302"  # under 3.11, 3.12 and 3.13
 
 
 def test_arrays_and_other_files_count_by_all_that_they_hold():
