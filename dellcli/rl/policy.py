@@ -20,6 +20,10 @@ def load_policy(policy: Tensors, device: str | torch.device) -> Tensors:
     return {name: (each.float() if each.is_floating_point() else each).to(device) for name, each in policy.items()}
 
 
+def moved(tensors: Tensors, device: str | torch.device) -> Tensors:
+    return {name: each.to(device) for name, each in tensors.items()}
+
+
 def as_arrays(policy: Tensors) -> dict[str, np.ndarray]:
     """For the player, which has no torch."""
     return {name: each.detach().cpu().numpy() for name, each in policy.items()}

@@ -12,7 +12,7 @@ from dellcli.rl.inputs.views import View
 from dellcli.rl.player.inputs import Inputs
 from dellcli.rl.player.lookahead import TURNS
 from dellcli.rl.player.policy import CALIBRATION, LOOK_AHEAD, Coding, calibration_in
-from dellcli.rl.policy import load_policy
+from dellcli.rl.policy import load_policy, moved
 from dellcli.rl.rollout import Play
 
 
@@ -48,10 +48,11 @@ class Perception:
         return fitted, torch.stack([self.view.inputs(fitted, now, before) for before, now in pairwise(prepared)])
 
     def stream(self, fitted: Tensors) -> Stream:
-        """Inputs for one vector of environments, float32 (N, inputs)."""
+        """Inputs for one vector of environments, float32 (N, inputs). They lie on the encoder's device."""
         encode = self._features(fitted)
         if isinstance(encode, TensorStream) and type(self.view) is View:
             return encode
+        fitted = moved(fitted, self.encoder.device)
         before: Tensor | None = None
 
         def observe(frames: Tensor, reset: Tensor) -> Tensor:

@@ -90,4 +90,5 @@ class LookAheadNetwork(QNetwork):
     def load(self, policy: Tensors) -> None:
         super().load(policy)
         if self.look_ahead:
-            self.centre = torch.cat([self.centre[: self.state_inputs], policy["look_centre"].float().repeat(9)])
+            look_centre = policy["look_centre"].to(self.centre)
+            self.centre = torch.cat([self.centre[: self.state_inputs], look_centre.repeat(9)])

@@ -16,7 +16,7 @@ from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
 from dellcli.rl.networks.units import HiddenLayer
 from dellcli.rl.player.player import Values
 from dellcli.rl.player.policy import LOOK_AHEAD, MEAN, NETWORK, Coding, Policy
-from dellcli.rl.policy import as_arrays
+from dellcli.rl.policy import as_arrays, moved
 
 NORM = 8.0  # of an average input, once it is standardised
 
@@ -27,6 +27,8 @@ class Network(nn.Module):
     `inputs` is the number of codes, `hidden` is the learner's option of that name, and `mask` is that of
     `action_mask`. `lesson` counts the lessons that a shared network had before this one, so that it can grow. If its
     perception looks ahead, the codes end with `look_ahead` for each direction, and `state_inputs` come before those.
+
+    A `heavy` network may be moved to a GPU once it is built. Its `mask` and what `forward` gives stay on the processor.
     """
 
     version: ClassVar[int] = 1  # raise it when the weights that were stored would mean something else
@@ -34,7 +36,7 @@ class Network(nn.Module):
     sparse_layers: ClassVar[tuple[str, ...]] = ()  # its own parameters that read inputs which are seldom in use
     unpacking: ClassVar[tuple[str, ...]] = (MEAN, LOOK_AHEAD)  # the tensors of a game that `unpack` may read
     fast_pass: ClassVar[Any] = None  # makes `Values` from the arrays of a stored policy. It is not inherited
-    heavy: ClassVar[bool] = False  # if so, torch gets all the threads
+    heavy: ClassVar[bool] = False  # if so, it runs on the run's device, and torch gets all the threads
     lr_scale: ClassVar[float] = 1.0  # of the learner's learning rate
 
     centre: Tensor
@@ -51,6 +53,7 @@ class Network(nn.Module):
         self.look_ahead = look_ahead
         self.state_inputs = inputs - coding.DIRECTIONS * look_ahead
         self.gain = 1.0
+        self.device = torch.device("cpu")
         self.register_buffer("centre", torch.zeros(inputs), persistent=False)
         self.register_buffer("mask", mask, persistent=False)
         self.suit_actions()
@@ -73,7 +76,7 @@ class Network(nn.Module):
 
     def forward(self, codes: Any) -> Tensor:
         """(N, heads, 18). An action that the game does not use is far below the rest."""
-        return self.action_values(codes) + self.mask
+        return self.action_values(self.placed(codes)).cpu() + self.mask
 
     def standardised(self, codes: Any) -> Tensor:
         """float32 (N, inputs), centred and scaled for this game."""
@@ -86,6 +89,25 @@ class Network(nn.Module):
         if isinstance(state, SparseCodes):
             return CentredProduct.apply(state, centre, weight) * self.gain
         return (state - centre) @ weight * self.gain
+
+    # Where it runs.
+
+    def move_to(self, device: str | torch.device) -> Self:
+        """As `to`, and also for the tensors that are plain attributes."""
+        self.to(device)
+        for module in self.modules():
+            attributes = vars(module)
+            attributes |= moved({name: each for name, each in attributes.items() if isinstance(each, Tensor)}, device)
+            if isinstance(module, Network):
+                module.device = torch.device(device)
+                module.mask = module.mask.cpu()
+        return self
+
+    def placed(self, codes: Any) -> Any:
+        """What `unpack` gave, on this network's device. The sparse kernels are for the processor alone."""
+        if self.device.type != "cpu" and isinstance(codes, SparseCodes | coding.LookAheadCodes):
+            codes = codes.float()
+        return codes.to(self.device) if isinstance(codes, Tensor) else codes
 
     # What it reads, and how a replay keeps that. Several arrays can lie side by side in the codes.
 
@@ -117,7 +139,7 @@ class Network(nn.Module):
     def standardise(self, codes: Tensor) -> None:
         """Before training: centre and scale the inputs as a sample of them, int8 (N, inputs), suggests."""
         state, ahead = (each.float() for each in coding.split(codes, self.look_ahead))
-        self.centre = torch.cat([state.mean(0), ahead.mean((0, 1)).repeat(coding.DIRECTIONS)])
+        self.centre = torch.cat([state.mean(0), ahead.mean((0, 1)).repeat(coding.DIRECTIONS)]).to(self.device)
         self.gain = NORM / max(float((state - state.mean(0)).norm(dim=1).mean()), NORM)
 
     def normalisation(self) -> Tensors:
@@ -128,6 +150,7 @@ class Network(nn.Module):
         self.gain = float(normalisation["gain"])
         self.mask = normalisation["mask"].float()
         self.suit_actions()
+        self.move_to(self.device)
 
     def for_game(self, normalisation: Tensors) -> Self:
         """A network on these very weights, so that its gradients reach them, which reads another game."""
@@ -149,13 +172,15 @@ class Network(nn.Module):
 
 @dataclass(frozen=True)
 class NetworkKind:
-    """A registered network, with its options."""
+    """A registered network, with its options and the device on which it learns and plays."""
 
     name: str
     cls: type[Network]
     options: Any = None
+    device: str = "cpu"
 
     def make(self, fitted: Tensors, hidden: int, mask: Tensor, lesson: int = 0) -> Network:
+        """On the processor, so that a seed gives the same first weights on any device."""
         return self.cls(
             self.cls.code_count(fitted), hidden, mask.float(), self.options, lesson, Coding.read(fitted).look_ahead
         )
@@ -174,7 +199,7 @@ class NetworkKind:
         with torch.random.fork_rng(devices=[]):
             network = self.make(policy, hidden, policy["mask"], int(policy.get("lesson", 0)))
         network.load(policy)
-        return TorchPass(network.eval(), policy)
+        return TorchPass(network.move_to(self.device).eval(), policy)
 
 
 @dataclass(frozen=True)

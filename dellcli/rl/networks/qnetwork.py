@@ -69,5 +69,6 @@ class QNetwork(Network):
     @torch.no_grad()
     def load(self, policy: Tensors) -> None:
         weight = policy["weight"] * policy["step"].float().exp2()
-        first_layer = {"weight": weight / self.gain, "bias": policy["bias"] + self.centre[: self.state_inputs] @ weight}
+        centre = self.centre[: self.state_inputs].cpu()
+        first_layer = {"weight": weight / self.gain, "bias": policy["bias"] + centre @ weight}
         self.load_state_dict({name: policy[name] for name in self.state_dict()} | first_layer)

@@ -34,6 +34,7 @@ class Strategy:
     """One idea about remembering or about plasticity. Several can be listed together, and none sees another.
 
     Only tensors in `memory`, which counts towards MS, and in `buffer`, which counts towards BS, outlast a lesson.
+    In a lesson `memory` lies with the weights, on `network.device`. The buffer and the replay stay on the processor.
     """
 
     keeps_weights = False  # if so, it stores the network's weights itself, and gives them back in `before_play`
@@ -117,7 +118,7 @@ class QLearning:
             group["lr"] = self._learning_rate()
             if group["sparse"]:
                 group["eps"] = ADAM_EPSILON + self.options.damping * self._usual_gradient(group)
-        codes = self.network.unpack(self.fitted, segments.codes.flatten(0, 1))
+        codes = self.network.placed(self.network.unpack(self.fitted, segments.codes.flatten(0, 1)))
         targets = self._targets(codes, segments)
         # A segment's last state only gives a target: no decision was made in it.
         states = torch.arange(segments.codes.shape[:2].numel()).view(len(targets), -1)[:, :-1]

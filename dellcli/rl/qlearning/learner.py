@@ -29,7 +29,7 @@ PROBED_BUDGET = 10_000  # after a shorter lesson, the probes would cost as much 
 
 
 class ReplayLearner(Learner):
-    """Subclass this to set `view` to one of your own. The network stays on the processor."""
+    """Subclass this to set `view` to one of your own. Only a `heavy` network leaves the processor."""
 
     default_network = DEFAULT_NETWORK.name
     view: View | None = None
@@ -44,7 +44,7 @@ class ReplayLearner(Learner):
         assert self.encoder is not None
         own_view = "plain" if self.encoder.tracks_motion else "ego"
         view = self.view or VIEWS[own_view if self.options.view == "auto" else self.options.view]
-        self.network = NetworkKind(name, cls, options)
+        self.network = NetworkKind(name, cls, options, self.device if cls.heavy else "cpu")
         self.perception = cls.perception(self.encoder, view)
         self.full_screen = self.perception.full_screen
 

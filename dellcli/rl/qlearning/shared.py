@@ -1,5 +1,6 @@
 """The agent that keeps all its games in one network."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,15 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         return SharedLesson(self, request)
 
     def _games(self) -> list[Tensors]:
-        return [game for group, game in self.memory.items() if group.removeprefix("game-").isdecimal()]
+        return [game for group, game in self.memory.items() if _is_game(group)]
+
+    def _move_memory(self, device: str | torch.device) -> None:
+        """Apart from what was fitted to games. A tensor that has several names stays one, and is counted once."""
+        move = functools.cache(lambda tensor: tensor.to(device))
+        for strategy in (self, *self.strategies.values()):
+            for group, tensors in strategy.memory.items():
+                if strategy is not self or not _is_game(group):
+                    tensors |= {name: move(each) for name, each in tensors.items() if isinstance(each, torch.Tensor)}
 
     def _lessons(self) -> int:
         """How many the network has had."""
@@ -86,6 +95,7 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         network = trainer.network
         strategies = [self, *self.strategies.values()]
         layers = _layers(network)
+        self._move_memory(network.device)
         for strategy in strategies:
             strategy.before_lesson(network)
         if _layers(network) != layers:
@@ -106,6 +116,7 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
         self.memory[f"game-{task}"] = store_policy(trainer.fitted | algorithm.network.normalisation() | form)
         for strategy in (self, *self.strategies.values()):
             strategy.after_lesson(algorithm, trainer.replay, task)
+        self._move_memory("cpu")
         return Learned(task, "new" if revised is None else "replaced")
 
     def actor(self, task: int, seed: int) -> Actor:
@@ -177,6 +188,10 @@ class SharedLesson(TrainerLesson):
         running = self.trainer.algorithm
         agent, algorithm = self.agent.copy_of((self.agent, running), getattr(running, "minibatch", None))
         return agent, agent._end_lesson(algorithm, self.trainer, self.request.task, frames)
+
+
+def _is_game(group: str) -> bool:
+    return group.removeprefix("game-").isdecimal()
 
 
 def _layers(network: Network) -> tuple[str, dict[str, torch.Size]]:

@@ -186,6 +186,7 @@ class Trainer:
         room = max(self.options.replay_mb * 10**6 // codes[0].numel(), 2)
         self.replay = Replay(self.envs, codes.shape[2], room if self.budget is None else min(self._schedule, room))
         self.network = self.kind.make(self.fitted, self.options.hidden, action_mask(self.legal), self.lesson)
+        self.network.move_to(self.kind.device)
         self._begin_replay(play, codes)
         self._chance = float(play.points.mean())
         self.warmed_up = True
