@@ -14,6 +14,8 @@ AGENTS = {
     "sprite": [],
     "ego": ["--method", "ego"],
     "e2e": ["--method", "e2e"],
+    "cnn": ["--network", "cnn"],
+    "ewc on the cnn": ["--method", "ewc", "--network", "cnn"],
     "timm": ["--encoder", "timm", "--set", "encoder.layer=1", "--mapper", "nearest"],
     "sprite-net": ["--encoder", "sprite-net"],
     "sb3": ["--method", "ego", "--learner", "sb3"],
