@@ -1,17 +1,20 @@
 import json
-import subprocess
+import ntpath
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
-from conftest import DELL, TINY, scores_of
+from conftest import TINY, in_a_process, scores_of
 
+from dellcli import DellError
 from dellcli.config import BenchFlags, SweepFlags
+from dellcli.experiments.cluster import portable
 from dellcli.experiments.sweep import plan_sweep
 
-# The first process that learns with it is killed in mid-run.
+# The first process that learns with it is killed as its lesson begins.
 MORTAL = """
-import os, pathlib, signal
+import os, pathlib, psutil
 from dellcli.rl import ReplayLearner, ReplayOptions
 
 class MortalOptions(ReplayOptions):
@@ -21,11 +24,10 @@ class Mortal(ReplayLearner):
     def learn(self, request):
         if note := self.options.note:
             assert pathlib.Path(note).read_text() == "sent" and not os.path.samefile(note, {note!r})
-        policy, grave = super().learn(request), pathlib.Path({grave!r})
-        if not grave.exists():
-            grave.write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all"))
-            os.kill(os.getpid(), signal.SIGKILL)
-        return policy
+        if not (grave := pathlib.Path({grave!r})).exists():
+            grave.write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "all") + f" {{psutil.Process().nice()}}")
+            psutil.Process().kill()
+        return super().learn(request)
 """
 REGISTRY = """
 [learners.mortal]
@@ -100,9 +102,11 @@ def test_a_bad_sweep_is_refused(dell, flags, message):
     assert message in dell.refuses("sweep", *flags.split())
 
 
-def test_ray_survives_a_killed_worker_and_gives_the_local_scores(dell, spec, mortal, report, tmp_path, monkeypatch):
+def test_ray_survives_a_killed_worker_and_gives_the_local_scores(dell, mortal, report, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
+    # At Ray's usual niceness of 15, a worker gets a few percent of a core that another test wants too.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     from ray.cluster_utils import Cluster
 
     (tmp_path / "node").mkdir()
@@ -117,18 +121,34 @@ def test_ray_survives_a_killed_worker_and_gives_the_local_scores(dell, spec, mor
         },
     )
     monkeypatch.chdir(tmp_path)
+    Path("one.yaml").write_text("games: [SpaceInvaders]\nsessions: [SpaceInvaders]\n")  # as the report's run begins
+    Path("note.txt").write_text("sent")
+    command = ["sweep", "--method", "mortal", "--spec", "one.yaml", *mortal, "--out", "sweep"]
+    command += ["--set", f"learner.note={tmp_path / 'note.txt'}"]
     try:
-        command = [*DELL, "sweep", "--method", "mortal", "--spec", str(spec), *mortal, "--ray", cluster.address]
-        Path("note.txt").write_text("sent")
-        command += ["--set", f"learner.note={tmp_path / 'note.txt'}"]
-        result = subprocess.run([*command, "--out", "sweep"], capture_output=True, text=True, timeout=240)
-        too_large = subprocess.run(
-            [*command, "--gpus", "1", "--out", "other"], capture_output=True, text=True, timeout=120
-        )
+        result = in_a_process(*command, "--ray", cluster.address, timeout=900)  # only a hang takes so long
     finally:
         cluster.shutdown()
     assert result.returncode == 0, result.stderr
-    again = dell.json(*command[len(DELL) :], "--out", "sweep", "--dry-run")
-    assert again["runs"] == [{"folder": "sweep/mortal-two-seed0", "estimated_minutes": 0}]
-    assert too_large.returncode == 2 and "No node has" in too_large.stderr
-    assert Path("grave").read_text() == "" and scores_in("sweep/mortal-two-seed0") == scores_of(report)
+    again = dell.json(*command, "--ray", cluster.address, "--dry-run")
+    assert again["runs"] == [{"folder": "sweep/mortal-one-seed0", "estimated_minutes": 0}]
+    assert Path("grave").read_text() == f"-1 {psutil.Process().nice()}"
+    there = json.loads(Path("sweep/mortal-one-seed0/report.json").read_text())
+    assert scores_of(there)[0] == scores_of(report)[0]
+
+
+def test_a_run_that_no_node_can_hold_is_refused(dell, spec, monkeypatch):
+    monkeypatch.setattr("ray.init", lambda **options: None)
+    monkeypatch.setattr("ray.nodes", lambda: [{"Alive": True, "Resources": {"CPU": 1}}])
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    monkeypatch.setattr("ray.remote", None)  # which would start a cluster
+    refusal = dell.refuses("sweep", "--spec", spec, "--seeds", 0, *TINY, "--ray", "unused", "--gpus", 1)
+    assert "No node has the 1 CPUs and 1 GPUs" in refusal
+
+
+def test_a_file_on_another_drive_cannot_be_sent(monkeypatch):
+    monkeypatch.setattr("os.path.relpath", lambda path: ntpath.relpath("D:/weights.safetensors", "C:/work"))
+    Path("weights.safetensors").touch()
+    flags = BenchFlags(encoder="timm", settings={"encoder.weights": str(Path("weights.safetensors").resolve())})
+    with pytest.raises(DellError, match="drive of the working folder"):
+        portable(flags)

@@ -1,4 +1,4 @@
-"""Worker processes, as users' scripts meet them. No script here has a `__main__` guard."""
+"""Worker processes, as users' scripts meet them, and imitations of Windows. No script has a `__main__` guard."""
 
 import multiprocessing
 import os
@@ -9,9 +9,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 from conftest import ROOT
 
+from dellcli import DellError
 from dellcli.runtime.worker import Call, WorkerProcess, run_apart
+from dellcli.storage import files, store
 
 BUSY_WORKERS = """
 import sys
@@ -35,6 +38,16 @@ os.wait()
 worker.send(-7)
 print(worker.recv())
 """
+CONSOLE_STREAMS = """
+import io, sys
+
+class Console(io.TextIOBase):
+    def write(self, text):
+        raise OSError("The handle is invalid")
+
+sys.stdout = sys.stderr = sys.__stdout__ = Console()
+"""
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 
 
 def has_ended(process):
@@ -64,11 +77,13 @@ def test_a_parent_that_is_killed_or_ends_leaves_no_children(killed):
         assert all(map(has_ended, children))
 
 
+@needs_fork
 def test_a_fork_that_exits_leaves_its_parents_worker_alone():
     result = subprocess.run([sys.executable, "-c", A_FORK_THAT_EXITS], capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("7\n", "")
 
 
+@needs_fork
 def test_no_file_in_the_working_folder_is_taken_for_a_librarys_module():
     Path("signal.py").write_text("open('imported', 'w')")
     result = subprocess.run([sys.executable, "-P", "-c", A_FORK_THAT_EXITS], capture_output=True, text=True)
@@ -114,3 +129,46 @@ lesson.step(np.zeros(2, int))
 def test_a_workers_own_episodes_leave_the_machines_that_it_has_lent_alone():
     """In a new process, where the parent and its workers number their environments alike."""
     subprocess.run([sys.executable, "-c", PROBED_IN_A_LESSON, ROOT / "tests/formats/v3/agent"], check=True)
+
+
+def test_a_worker_can_print_where_a_console_cannot_be_redirected(tmp_path):
+    Path("sitecustomize.py").write_text(CONSOLE_STREAMS)
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    with closing(WorkerProcess(eval, quiet=True, env=env)) as worker:
+        worker.send("print('ε'), print('ε', file=__import__('sys').stderr), str(__import__('sys').__stdout__)")
+        assert "Console" in worker.recv()[2]
+
+
+def refuse(monkeypatch, method, times):
+    """As Windows does while another process has the file open."""
+    real, refusals = getattr(Path, method), iter(range(times))
+
+    def refusing(*arguments, **named):
+        if next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied")
+        return real(*arguments, **named)
+
+    monkeypatch.setattr(Path, method, refusing)
+
+
+def test_a_write_waits_for_a_file_that_is_open_elsewhere(monkeypatch):
+    monkeypatch.setattr(files, "REPLACE_RETRIES", 2)
+    refuse(monkeypatch, "replace", 2)
+    files.write_bytes(Path("file"), b"first")
+    refuse(monkeypatch, "replace", 3)
+    with pytest.raises(DellError, match="Access is denied"):
+        files.write_bytes(Path("file"), b"second")
+    assert [*Path().iterdir()] == [Path("file")] and Path("file").read_bytes() == b"first"
+
+
+def test_old_tensors_that_are_open_elsewhere_are_left_for_the_next_save(monkeypatch):
+    def save(value):
+        store.save(Path("folder"), "agent", {}, {"group": {"tensor": torch.tensor(value)}}, None)
+        assert store.load(Path("folder"), "agent")[1]["group"]["tensor"] == value
+        return len(list(Path("folder").glob(store.STORED)))
+
+    assert save(1) == 1
+    with monkeypatch.context() as patch:
+        refuse(patch, "unlink", 99)
+        assert save(2) == 2
+    assert save(3) == 1

@@ -31,8 +31,15 @@ def require_ray() -> None:
 
 def portable(flags: BenchFlags) -> BenchFlags:
     """With relative paths for the files that options name, which lead to them on a worker too."""
-    moved = {key: f"./{os.path.relpath(path)}" for key, path in _option_files(flags).items() if path.is_absolute()}
+    moved = {key: _relative(path) for key, path in _option_files(flags).items() if path.is_absolute()}
     return flags.model_copy(update={"settings": (flags.settings or {}) | moved})
+
+
+def _relative(path: Path) -> str:
+    try:
+        return f"./{Path(os.path.relpath(path)).as_posix()}"
+    except ValueError:  # on Windows
+        raise DellError(f"To be sent to Ray's workers, {path} must be on the drive of the working folder.") from None
 
 
 def _option_files(flags: BenchFlags) -> dict[str, Path]:
@@ -111,8 +118,8 @@ def _mirrored(path: Path) -> str:
 def _work(runner: Runner, flags: BenchFlags, gpus: float, places: dict[str, str], parcel: Parcel) -> Parcel:
     """Each worker process serves one run, so its environment is this run's to change."""
     if not gpus:  # Ray leaves them all in sight
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # to Windows, an empty variable is none
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # Windows keeps files that are open
         root = Path(scratch)
         _unpack(parcel, root)
         paths = {key: root / place for key, place in places.items()}

@@ -7,13 +7,15 @@ threads and CUDA in a broken state. Calls go through a plain pipe, since a lesso
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.util import Finalize
-from typing import Any, NamedTuple, TypeVar, cast
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO, TypeVar, cast
 
 import psutil
 from loky.backend.process import LokyProcess
@@ -118,10 +120,9 @@ def _last_outcome(worker: WorkerProcess) -> tuple[Any, str | None]:
 def _serve(connection: Connection, parent: int, quiet: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which closes its workers
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, STDOUT)
+    sys.stdout = _silenced(STDOUT)
     if quiet:
-        os.dup2(nowhere, STDERR)
+        sys.stderr = _silenced(STDERR)
     # The work may start processes of its own, which must behave as they would outside a worker.
     multiprocessing.set_start_method(None, force=True)
     os.environ[SAFE_PATH] = ""
@@ -129,6 +130,13 @@ def _serve(connection: Connection, parent: int, quiet: bool) -> None:
         work = connection.recv()
         while True:
             connection.send(_attempt(work, connection.recv()))
+
+
+def _silenced(descriptor: int) -> TextIO:
+    """A stream to take the old one's place, which on Windows fails once its descriptor is no console's."""
+    nowhere = Path(os.devnull).open("w", encoding="utf-8", errors="ignore")  # noqa: SIM115 (never closed)
+    os.dup2(nowhere.fileno(), descriptor)
+    return nowhere
 
 
 def _attempt(work: Callable[..., Any], arguments: tuple) -> tuple[Any, str | None]:

@@ -3,8 +3,10 @@
 import glob
 import json
 import os
+import sys
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +22,9 @@ PARTIAL = ".partial"
 LOCK = ".lock"
 STRAYS = (LOCK, ".DS_Store", "._*", "Thumbs.db", "desktop.ini", ".directory", ".ipynb_checkpoints", f"*{PARTIAL}")
 MAX_TEXT = 200_000
+# Windows cannot replace a file that is open, as one is for a moment in a reader or a virus scanner.
+REPLACE_RETRIES = 100 if sys.platform == "win32" else 0
+SECONDS_BETWEEN_RETRIES = 0.05
 
 
 @contextmanager
@@ -33,11 +38,26 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise DellError(f"Cannot write {path}: {error.strerror}. What was saved before is intact.") from None
     finally:
-        partial.unlink(missing_ok=True)
+        remove_if_free(partial)
+
+
+def _replace(partial: Path, path: Path) -> None:
+    for _ in range(REPLACE_RETRIES):
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(SECONDS_BETWEEN_RETRIES)
+    partial.replace(path)
+
+
+def remove_if_free(path: Path) -> None:
+    """For a file that nothing needs. Windows keeps one that is open, and a later write clears it away."""
+    with suppress(PermissionError):
+        path.unlink(missing_ok=True)
 
 
 def _remove_leftovers(partials: Iterable[Path]) -> None:
@@ -45,7 +65,7 @@ def _remove_leftovers(partials: Iterable[Path]) -> None:
     for path in partials:
         writer = path.stem.rpartition(".")[2]
         if writer.isdecimal() and not psutil.pid_exists(int(writer)):
-            path.unlink(missing_ok=True)
+            remove_if_free(path)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -94,8 +114,10 @@ def read_as_written(path: Path, kind: str) -> Json:
         raise DellError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise DellError(f"{path} is damaged: it is not JSON ({error}).") from None
-    if not isinstance(data, dict) or data.get("format") != f"dell-{kind}":
-        raise DellError(f"{path} is not a DeLL {kind} file.")
+    found = str(data.get("format")) if isinstance(data, dict) else ""
+    if found != f"dell-{kind}":
+        instead = f": it is a DeLL {found.removeprefix('dell-')} file" if found.startswith("dell-") else ""
+        raise DellError(f"{path} is not a DeLL {kind} file{instead}.")
     formats.check_version(kind, data, path)
     return data
 

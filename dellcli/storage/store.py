@@ -56,7 +56,7 @@ def save(folder: Path, kind: str, content: Json, groups: dict[str, Tensors], enc
     kept = {entry["file"] for entry in listed.values()}
     for path in folder.glob(STORED):
         if path.name not in kept:
-            path.unlink()
+            files.remove_if_free(path)
 
 
 def load(folder: Path, kind: str) -> tuple[Json, dict[str, Tensors]]:
