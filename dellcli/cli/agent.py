@@ -136,7 +136,7 @@ def identify(folder: Path, images: tuple[Path, ...], explain: Path | None, as_js
 @folder
 @flags.together(flags.registry, flags.as_json)
 def info(folder: Path, as_json: bool) -> None:
-    """Show the agent's tasks, sizes and scores.
+    """Show the tasks, sizes and scores of an agent or an export.
 
     \b
     Example:
@@ -147,8 +147,12 @@ def info(folder: Path, as_json: bool) -> None:
     result = describe_agent(folder)
     header = ["Task", "Game", "Score", "Episodes", "Steps in its last lesson"]
     rows = [[task[key] for key in ("task", "game", "score", "episodes", "learn_steps")] for task in result["tasks"]]
-    sizes = f"Model {result['model_mb']:.2f} MB, buffer {result['buffer_kb']:.1f} KB."
-    show(result, as_json, [Table(f"An agent of the method {result['system']['method']}", header, rows)], sizes)
+    if result.get("export"):
+        kind, buffer = "export", "with its buffer"
+    else:
+        kind, buffer = "agent", f"buffer {result['buffer_kb']:.1f} KB"
+    table = Table(f"An {kind} of the method {result['system']['method']}", header, rows)
+    show(result, as_json, [table], f"Model {result['model_mb']:.2f} MB, {buffer}.")
 
 
 @agent.command()

@@ -41,12 +41,18 @@ def agent_folder(folder: Path) -> Path:
     return folder / "agent" if (folder / "agent" / MANIFEST).is_file() else folder
 
 
+def read_as_written(folder: Path, kind: str) -> Json:
+    """The manifest alone, unverified. A folder of another kind is refused."""
+    if not (folder / MANIFEST).is_file():
+        why = "it has no" if folder.exists() else "it does not exist, and so has no"
+        raise DellError(f"{folder} is not a DeLL {kind} folder: {why} {MANIFEST}.")
+    return files.read_as_written(_inside(folder / MANIFEST), kind)
+
+
 def read(folder: Path, kind: str, decode: Callable[[bytes], Group]) -> tuple[Json, dict[str, Group]]:
     """The content and the groups of tensors. All is verified as it was written, and only then migrated."""
     path = folder / MANIFEST
-    if not path.is_file():
-        raise DellError(f"{folder} is not a DeLL {kind} folder: it has no {MANIFEST}.")
-    raw = files.read_as_written(_inside(path), kind)
+    raw = read_as_written(folder, kind)
     manifest = validate(Envelope, raw, path)
     if manifest.sha256 != manifest_checksum(raw["content"], raw["tensors"]):
         raise DellError(f"{path} is damaged or was altered: its checksum does not match.")

@@ -1,10 +1,11 @@
 """An exported agent's model card."""
 
-import re
+import string
 from importlib import metadata
 
 from dellcli.agent.saved import AgentManifest, Label
 
+MARKUP = set(string.punctuation) - set("-',")
 CARD = """\
 # A DeLL agent for a small device
 
@@ -71,5 +72,5 @@ def _score(label: Label) -> str:
 
 
 def _text(name: str) -> str:
-    """Nothing in it counts as Markdown."""
-    return re.sub(r"([^\w -]|_)", r"\\\1", " ".join(name.split()))
+    """Nothing in it counts as Markdown, where a backslash is dropped only before ASCII's punctuation."""
+    return "".join(f"\\{each}" if each in MARKUP else each for each in " ".join(name.split()))

@@ -41,6 +41,15 @@ def is_export(folder: Path) -> bool:
     return path.is_file() and f'"format": "dell-{KIND}"'.encode() in path.read_bytes()
 
 
+def describe_export(folder: Path) -> dict[str, Any]:
+    """Its buffer is part of the graph, and so counts towards the model."""
+    content, groups = manifest.read(folder, KIND, safetensors.numpy.load)
+    settings = validate(ExportManifest, content, folder)
+    tasks = [{"task": task} | label.model_dump() for task, label in settings.tasks.items()]
+    size = sum(array.nbytes for group in groups.values() for array in group.values())
+    return {"system": settings.system.model_dump(), "tasks": tasks, "model_mb": size / 1e6, "export": True}
+
+
 class Recogniser:
     """The encoder and the mapper as one graph, from 84x84 frames to each task's score and familiarity in each."""
 

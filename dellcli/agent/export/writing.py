@@ -1,8 +1,10 @@
 """`dell agent export`: an agent for a small device."""
 
 import importlib.util
-import io
+import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple
 from importlib import metadata
 from pathlib import Path
@@ -24,6 +26,7 @@ from dellcli.envs.console import colourless_levels
 from dellcli.envs.screen import SIZE
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Mapper
+from dellcli.rl.qlearning.shared import SharedNetworkAgent
 from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.storage import files, store
 from dellcli.storage.files import Json
@@ -35,18 +38,18 @@ NEEDED = (
     "filelock", "lazy-loader", "numba", "numpy", "pillow", "platformdirs", "pluggy", "psutil", "pydantic",
     "safetensors", "tomli",
 )  # fmt: skip
-OPSET = 17
+OPSET = 18
 TOLERANCE = 1e-3
 TRACED = 8  # frames
 
 
 def export_agent(folder: Path, out: Path) -> Json:
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise DellError("Exporting needs ONNX: pip install onnx onnxruntime.")
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise DellError("Exporting needs ONNX: pip install onnx onnxruntime onnxscript.")
     if not is_export(out) and any(not path.match(store.STORED) for path in files.contents(out)):
         raise DellError(f"{out} is not empty and holds no export. Choose another --out.")
     saved = SavedAgent.load(folder)
-    player_maker(saved.manifest.system)  # which refuses a method that plays through torch
+    _check_plays_without_torch(saved, folder)
     encoder, mapper = saved.agent.parts.encoder, saved.agent.parts.mapper
     if not saved.manifest.tasks:
         raise DellError(f"The agent in {folder} has learned nothing yet.")
@@ -77,6 +80,19 @@ def export_agent(folder: Path, out: Path) -> Json:
     )
 
 
+def _check_plays_without_torch(saved: SavedAgent, folder: Path) -> None:
+    system = saved.manifest.system
+    if isinstance(saved.agent, SharedNetworkAgent):
+        raise DellError(
+            f"The agent in {folder} cannot be exported: its method, '{system.method}', keeps all games in one shared "
+            "network, and an export needs a policy for each task."
+        )
+    try:
+        player_maker(system)
+    except DellError as error:
+        raise DellError(f"The agent in {folder} cannot be exported, since an export has no torch. {error}") from None
+
+
 class Recognition(nn.Module):
     def __init__(self, encoder: Encoder, mapper: Mapper, tasks: int) -> None:
         super().__init__()
@@ -91,14 +107,29 @@ class Recognition(nn.Module):
         return self.mapper.scores(embeddings), torch.stack(familiarity, 1)
 
 
-class _SolvedBeforehand(TorchFunctionMode):
-    """ONNX cannot solve equations. A mapper's matrix comes from its buffer, so its inverse is a constant."""
+class _StandIns(TorchFunctionMode):
+    """For the two operations of mappers that the exporter lacks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inverses: list[Tensor] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.linalg.solve:
-            matrix, right = args
-            return torch.tensor(np.linalg.inv(matrix.tolist()), dtype=right.dtype) @ right
-        return func(*args, **kwargs or {})
+        stand_ins: dict[Any, Any] = {torch.linalg.solve: self.solve, torch.cdist: self.cdist}
+        return stand_ins.get(func, func)(*args, **kwargs or {})
+
+    def solve(self, matrix: Tensor, right: Tensor) -> Tensor:
+        """A mapper's matrix comes from its buffer, so its inverse is a constant.
+
+        The exporter's tensors hold no numbers, so it takes the inverses that an ordinary pass has left, in turn.
+        """
+        is_traced = torch.compiler.is_compiling()
+        inverse = self.inverses.pop(0) if is_traced else matrix.double().inverse().to(right.dtype)
+        self.inverses.append(inverse)
+        return inverse @ right
+
+    def cdist(self, ones: Tensor, others: Tensor, p: float = 2.0, compute_mode: str = "") -> Tensor:
+        return torch.linalg.vector_norm(ones.unsqueeze(-2) - others.unsqueeze(-3), p, dim=-1)
 
 
 @torch.no_grad()
@@ -107,19 +138,9 @@ def _graph(recognition: Recognition, settings: ExportManifest) -> bytes:
     blocks = torch.randint(256, (TRACED + 3, 7, 7), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
     frames = blocks.repeat_interleave(SIZE // 7, 1).repeat_interleave(SIZE // 7, 2)
     traced, tried = frames[:TRACED], frames[TRACED:]
-    written: Any = io.BytesIO()
     try:
-        with warnings.catch_warnings(action="ignore"), _SolvedBeforehand():
-            torch.onnx.export(
-                recognition.eval(),
-                (traced,),
-                written,
-                input_names=["frames"],
-                dynamic_axes={"frames": [0]},
-                opset_version=OPSET,
-                dynamo=False,
-            )
-        recogniser = Recogniser(written.getvalue(), settings)
+        graph = _as_onnx(recognition.eval(), traced)
+        recogniser = Recogniser(graph, settings)
         outputs = recogniser.session.run(None, {"frames": tried.numpy()})
     except Exception as error:  # the exporter and the runtime have many kinds of their own
         raise DellError(f"The encoder or the mapper cannot be written as ONNX: {str(error)[:300]}") from None
@@ -127,7 +148,38 @@ def _graph(recognition: Recognition, settings: ExportManifest) -> bytes:
     pairs = [*zip(outputs, recognition(tried), strict=True), tuple(map(astuple, verdicts))]
     if not all(np.allclose(ours, np.asarray(theirs), TOLERANCE, TOLERANCE) for ours, theirs in pairs):
         raise DellError("As ONNX, the encoder and the mapper give other answers than in torch, so nothing was written.")
-    return written.getvalue()
+    return graph
+
+
+def _as_onnx(recognition: Recognition, frames: Tensor) -> bytes:
+    with _quiet_exporter(), _StandIns():
+        recognition(frames)  # for the inverses
+        program = torch.onnx.export(
+            recognition,
+            (frames,),
+            input_names=["frames"],
+            dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}],
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph:
+        node.metadata_props.clear()  # each holds a traceback, with this machine's paths
+    return program.model_proto.SerializeToString()
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """It warns of torch's own affairs, about which the user can do nothing."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _requirements() -> str:

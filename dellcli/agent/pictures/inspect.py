@@ -11,6 +11,8 @@ import numpy as np
 
 from dellcli.agent.deployed.loop import DeployedAgent
 from dellcli.agent.deployed.stored import StoredRepertoire
+from dellcli.agent.export.reading import describe_export, is_export
+from dellcli.agent.load import open_agent
 from dellcli.agent.pictures.screenshots import identify_pictures, read_pictures
 from dellcli.agent.pictures.video import VideoWriter, draw_percept
 from dellcli.agent.saved import SavedAgent
@@ -158,7 +160,9 @@ def identify_images(folder: Path, images: Sequence[Path], explain: Path | None =
 
 
 def describe_agent(folder: Path) -> Json:
-    saved = SavedAgent.load(folder)
+    if is_export(folder):
+        return files.document("agent-info", describe_export(folder))
+    saved = open_agent(folder)
     tasks = [{"task": task} | label.model_dump() for task, label in saved.manifest.tasks.items()]
     return files.document(
         "agent-info", {"system": saved.manifest.system.model_dump(), "tasks": tasks} | saved.sizes().model_dump()
