@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ import torch
 from conftest import ROOT
 
 from dellcli import DellError
+from dellcli.runtime.shell import command_line
 from dellcli.runtime.worker import Call, WorkerProcess, run_apart
 from dellcli.storage import files, store
 
@@ -137,6 +139,12 @@ def test_a_worker_can_print_where_a_console_cannot_be_redirected(tmp_path):
     with closing(WorkerProcess(eval, quiet=True, env=env)) as worker:
         worker.send("print('ε'), print('ε', file=__import__('sys').stderr), str(__import__('sys').__stdout__)")
         assert "Console" in worker.recv()[2]
+
+
+@pytest.mark.parametrize(("system", "line"), [("linux", r"dell 'C:\my run'"), ("win32", r'dell "C:\my run"')])
+def test_a_command_is_quoted_for_the_systems_shell(system, line, monkeypatch):
+    monkeypatch.setattr("dellcli.runtime.shell.sys", SimpleNamespace(platform=system))
+    assert command_line("dell", r"C:\my run") == line
 
 
 def refuse(monkeypatch, method, times):

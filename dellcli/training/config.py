@@ -1,7 +1,6 @@
 """Choosing an agent, its weights and its budget. Everything is checked here, before any slow work."""
 
 import logging
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,7 @@ from dellcli.registry.components import (
 from dellcli.registry.file import Preset
 from dellcli.registry.fingerprint import behaviour, fingerprints
 from dellcli.runtime import compute, cores
+from dellcli.runtime.shell import command_line
 from dellcli.storage.files import Json
 
 log = logging.getLogger(__name__)
@@ -221,7 +221,7 @@ def _fitting_command(agent: AgentConfig, weights: Path | None, flags: AgentFlags
     source = ["--pretrained", str(weights)] if weights else ["--encoder", agent.encoder.name]
     changed = ("mapper.",) if weights else ("mapper.", "encoder.")
     options = [f"--set={key}={value}" for key, value in (flags.settings or {}).items() if key.startswith(changed)]
-    return shlex.join(["dell", "pretrain", *source, "--mapper", agent.mapper.name, *options])
+    return command_line("dell", "pretrain", *source, "--mapper", agent.mapper.name, *options)
 
 
 def _adopt_options(agent: AgentConfig, weights: Weights, options: dict[str, Json]) -> AgentConfig:
