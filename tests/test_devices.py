@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from dell_builtin.encoders.sprite_net.examples import SCREENS
 from dellcli.agent.saved import assemble
 from dellcli.agent.snapshot import snapshot
 from dellcli.agent.weights import new_encoder
@@ -263,7 +264,7 @@ def test_an_encoder_is_pretrained_on_the_gpu(gpu, name, dataset, monkeypatch):
 def dataset(tmp_path_factory):
     root = tmp_path_factory.mktemp("data")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("dellcli.dataset.record.play_forked", partial(play_forked, runs=1, steps=40))
+        patch.setattr("dellcli.dataset.record.play_forked", partial(play_forked, runs=len(SCREENS), steps=24))
         record(root, [GAME], 60, forks=True)
     return Dataset.open(root)
 

@@ -143,7 +143,8 @@ def _graph(recognition: Recognition, settings: ExportManifest) -> bytes:
         recogniser = Recogniser(graph, settings)
         outputs = recogniser.session.run(None, {"frames": tried.numpy()})
     except Exception as error:  # the exporter and the runtime have many kinds of their own
-        raise DellError(f"The encoder or the mapper cannot be written as ONNX: {str(error)[:300]}") from None
+        cause = str(error.__cause__ or error)  # the exporter wraps it in advice for torch's developers
+        raise DellError(f"The encoder or the mapper cannot be written as ONNX: {cause[:300]}") from None
     verdicts = recogniser.identify(tried.numpy()), recognition.mapper.identify(recognition.encoder.embed(tried))
     pairs = [*zip(outputs, recognition(tried), strict=True), tuple(map(astuple, verdicts))]
     if not all(np.allclose(ours, np.asarray(theirs), TOLERANCE, TOLERANCE) for ours, theirs in pairs):

@@ -41,6 +41,7 @@ class Network(nn.Module):
 
     centre: Tensor
     mask: Tensor
+    device = torch.device("cpu")  # until `move_to`
 
     def __init__(
         self, inputs: int, hidden: int, mask: Tensor, options: Any = None, lesson: int = 0, look_ahead: int = 0
@@ -53,7 +54,6 @@ class Network(nn.Module):
         self.look_ahead = look_ahead
         self.state_inputs = inputs - coding.DIRECTIONS * look_ahead
         self.gain = 1.0
-        self.device = torch.device("cpu")
         self.register_buffer("centre", torch.zeros(inputs), persistent=False)
         self.register_buffer("mask", mask, persistent=False)
         self.suit_actions()
@@ -99,7 +99,7 @@ class Network(nn.Module):
             attributes = vars(module)
             attributes |= moved({name: each for name, each in attributes.items() if isinstance(each, Tensor)}, device)
             if isinstance(module, Network):
-                module.device = torch.device(device)
+                attributes["device"] = torch.device(device)
                 module.mask = module.mask.cpu()
         return self
 
