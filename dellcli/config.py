@@ -1,9 +1,10 @@
 """Typed settings: the options of components, and the flags of commands. Nothing here imports torch."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 KINDS = ("encoder", "mapper", "selector", "learner", "network", "detector", "agent")  # an agent has one of each at most
 PLUGIN_KINDS = (*KINDS, "strategy", "environment")
@@ -14,6 +15,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
 Episodes = Annotated[int, Field(ge=1, le=10_000)]
 EpisodeSteps = Annotated[int, Field(ge=1, le=27_000)]  # the protocol's own limit is the longest
+THOUSANDS = re.compile(r"\+?[1-9]\d*([.,'\s]\d{3})+")
 
 
 def plural(kind: str) -> str:
@@ -25,6 +27,23 @@ class Options(BaseModel):
     """Subclass this and add fields with defaults. `--set` reaches them and reports record them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_thousands(cls, given: Any, info: ValidationInfo) -> Any:
+        """As a whole number, pydantic would read the text `100.000` as 100."""
+        for text in given if isinstance(given, list | tuple) else [given]:
+            grouped = isinstance(text, str) and THOUSANDS.fullmatch(text.strip())
+            if grouped and _is_whole(cls.model_fields[str(info.field_name)].annotation):
+                digits = "".join(filter(str.isdecimal, text))
+                raise ValueError(f"{text} seems to have a separator of thousands. Write digits alone, as in {digits}")
+        return given
+
+
+def _is_whole(annotation: Any) -> bool:
+    """Whether a type holds whole numbers, and neither fractions nor text."""
+    inner = get_args(annotation)
+    return annotation is int or (any(map(_is_whole, inner)) and float not in inner and str not in inner)
 
 
 class AgentOptions(Options):

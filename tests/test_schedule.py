@@ -1,11 +1,15 @@
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dellcli.benchmark.schedule import draw_schedule, read_schedule
+from dellcli.benchmark.schedule import draw_schedule, read_schedule, read_spec
+from dellcli.dataset.video.request import VideoRequest
 from dellcli.envs.games import PAPER_GAMES
+from dellcli.errors import DellError, validate
+from dellcli.registry.components import configure_component
 
 CLEAN = """games:
   - {name: SpaceInvaders, type: shooter}
@@ -66,3 +70,51 @@ def test_a_spec_as_people_save_it_equals_a_clean_one(text, tmp_path):
 def test_a_malformed_spec_is_refused(dell, text, message, tmp_path):
     (tmp_path / "spec.yaml").write_text(text)
     assert message in dell.refuses("bench", "--spec", "spec.yaml")
+
+
+def spec_with(text):
+    Path("spec.yaml").write_text(f"games: [Pong]\nbeta: 2\n{text}")
+    return read_spec(Path("spec.yaml"))
+
+
+@pytest.mark.parametrize("number", ["100.000", "100,000", "100 000", "100\u202f000", "100'000", "'100.000'"])
+@pytest.mark.parametrize("key", ["learn_steps", "episode_steps", "cycles"])
+def test_a_whole_number_with_a_separator_of_thousands_is_refused(key, number):
+    with pytest.raises(DellError, match=f"{key}: .* separator of thousands.* as in 100000"):
+        spec_with(f"{key}: {number}")
+
+
+@pytest.mark.parametrize("number", ["100000", "100_000", "100000.0"])
+def test_a_whole_number_that_has_one_meaning_is_read(number):
+    assert spec_with(f"learn_steps: {number}").learn_steps == 100_000
+
+
+def test_options_and_boxes_refuse_thousands_too_but_a_fraction_keeps_its_point():
+    with pytest.raises(DellError, match="period: 1.000 seems"):
+        configure_component("strategy", "redo", {"period": "1.000"})
+    assert configure_component("strategy", "redo", {"shrink": "1.000"}).options["shrink"] == 1
+    video = {"video": "a.mp4", "game": "2.000", "start": "1.500", "crop": "100,200,300,400"}
+    request = validate(VideoRequest, video, "list")
+    assert (request.game, request.start, request.crop) == ("2.000", 1.5, (100, 200, 300, 400))
+    for box in ("0,0,1.000,720", ["0", "0", "1.000", "720"]):
+        with pytest.raises(DellError, match="crop: 1.000 seems"):
+            validate(VideoRequest, video | {"crop": box}, "list")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "defaults: {learn_steps: 500}",
+        "Common: &never_merged {learn_steps: 500}",
+        "x-defaults: {learn_steps: 500}",
+        "defaults: {episodes: &few 3, learn_steps: 500}\nepisodes: *few",
+    ],
+)
+def test_a_default_that_nothing_uses_is_refused(text):
+    with pytest.raises(DellError, match="does not use '500' at line 3"):
+        spec_with(text)
+
+
+def test_a_default_that_is_merged_is_used_and_a_note_is_ignored():
+    spec = spec_with("defaults: &all {learn_steps: 500, episodes: 3}\n<<: *all\nepisodes: 4\nx-note: {by: me}")
+    assert (spec.learn_steps, spec.episodes) == (500, 4)
