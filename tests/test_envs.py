@@ -4,13 +4,15 @@ from contextlib import ExitStack, closing
 import numpy as np
 import psutil
 import pytest
-from ale_py import roms
+from ale_py import ALEInterface, roms
 
 from dellcli import DellError
 from dellcli.envs.console import Console
 from dellcli.envs.games import all_games, benchmark_games, pretraining_games
 from dellcli.envs.installed import find_game, game_actions
+from dellcli.envs.machine import Cartridge, Machine
 from dellcli.envs.play import holding_actor, play, random_actor, watch
+from dellcli.envs.rom import RULES
 from dellcli.envs.screen import spread, to_frame
 from dellcli.envs.vector import GameEnv
 from dellcli.envs.workers import run_jobs
@@ -98,6 +100,23 @@ def test_a_reused_emulator_plays_as_a_new_one(game, loaded_machines):
     first, other, again = played(1, 120), played(2, 77), played(1, 120)
     assert len(loaded_machines) == 3
     assert np.array_equal(first, again) and not np.array_equal(first[:78], other)
+
+
+def test_a_mode_that_is_laid_out_at_random_follows_the_seed_and_not_the_clock():
+    def memory(machine, seed):
+        machine.seed(seed, RULES["dell"])
+        machine.reset()
+        return machine.ale.getRAM().tobytes()
+
+    machine = Machine(Cartridge("adventure", mode=1))
+    first, other, again = (memory(machine, seed) for seed in (1, 2, 1))
+    theirs = ALEInterface()
+    theirs.setInt("random_seed", 1)
+    theirs.setFloat("repeat_action_probability", 0)
+    theirs.loadROM(roms.get_rom_path("adventure"))
+    theirs.setMode(1)
+    theirs.reset_game()
+    assert first == again == theirs.getRAM().tobytes() != other
 
 
 def test_environments_that_share_workers_get_their_own_results_in_any_order():

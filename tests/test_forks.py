@@ -14,6 +14,8 @@ from dellcli.agent.weights import Weights, new_encoder, shipped_weights
 from dellcli.dataset.folder import Dataset
 from dellcli.envs import forks
 from dellcli.envs.games import pretraining_games
+from dellcli.envs.machine import Cartridge, Machine
+from dellcli.envs.rom import RULES
 from dellcli.interfaces import EncoderTraining, draw_capture, to_frame
 from dellcli.registry.components import configure_component
 
@@ -31,6 +33,22 @@ def test_forks_show_the_cannon_and_leave_the_game_as_it_was(monkeypatch):
     assert play.steered[-3:].any((1, 2, 3)).all() and 180 < rows.min() <= rows.max() < 200
     monkeypatch.setattr(forks, "_steered", lambda machine: False)
     assert np.array_equal(play.screens, forks.play_forked("SpaceInvaders", 0, runs=1, steps=120).screens)
+
+
+@pytest.mark.parametrize("rom", ["qbert", "tic_tac_toe_3d"])
+def test_a_fork_changes_nothing_in_a_game_that_the_emulator_cannot_clone_whole(rom):
+    machine = Machine(Cartridge(rom))
+
+    def screens(forking):
+        machine.seed(0, RULES["dell"])
+        machine.reset()
+        for action in np.random.default_rng(0).integers(18, size=10).repeat(4):
+            if forking:
+                machine.fork(3, 1)
+            machine.step(action)
+            yield machine.screen
+
+    assert np.array_equal([*screens(forking=False)], [*screens(forking=True)])
 
 
 def test_a_dataset_holds_each_recording_once_and_names_a_damaged_one(dell, dataset):

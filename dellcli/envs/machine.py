@@ -1,9 +1,11 @@
 """One copy of an Atari game.
 
 Loading a ROM takes as long as 300 steps, and ale-py takes a seed only when it loads one. So a machine loads its ROM
-once, goes back to a clone of its first state for each seed, and draws the sticky actions itself.
+once, goes back to a clone of its first state for each seed, and draws the sticky actions itself. Only a
+mode that is set up from the emulator's own generator is loaded again.
 """
 
+import functools
 from collections.abc import Iterator
 from itertools import repeat
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from ale_py import Action, ALEInterface
 
-from dellcli.envs.rom import Rules, rom_path
+from dellcli.envs.rom import RANDOM_MODES, Rules, rom_path
 from dellcli.envs.score import ScoreCounter
 from dellcli.envs.step import joystick_actions, play_step
 
@@ -39,18 +41,15 @@ class Machine:
 
     def __init__(self, cartridge: Cartridge) -> None:
         self.cartridge = cartridge
-        self.ale = ALEInterface()
-        self.ale.setFloat("repeat_action_probability", 0)
-        self.ale.loadROM(rom_path(cartridge.rom))
-        if cartridge.mode is not None:
-            self.ale.setMode(cartridge.mode)
-        if cartridge.difficulty:
-            self.ale.setDifficulty(cartridge.difficulty)
+        self.ale = _loaded(cartridge)
         self._actions = joystick_actions(self.ale)
-        self._first_state = self.ale.cloneState()
+        self._first_state = self.ale.cloneState(include_rng=True)
 
     def seed(self, seed: int, rules: Rules) -> None:
-        self.ale.restoreState(self._first_state)
+        if self.cartridge.mode in RANDOM_MODES.get(self.cartridge.rom, ()):
+            self.ale = _loaded(self.cartridge, seed)
+        else:
+            self.ale.restoreState(self._first_state)
         self._obeyed = obeyed_frames(seed, rules.sticky_actions)
         self._rng = np.random.default_rng(seed)
         self._noops = max(rules.noops, 1)
@@ -79,8 +78,25 @@ class Machine:
 
     def fork(self, action: int, steps: int) -> np.ndarray:
         """The screen that holding `action` would lead to. The game itself stays where it is."""
-        state = self.ale.cloneState()
+        spare = self._spare
+        spare.restoreState(self.ale.cloneState())
         for _ in range(steps):
-            _, _, [screen] = play_step(self.ale, repeat(self._actions[action]), self.ale.getScreenGrayscale)
-        self.ale.restoreState(state)
+            _, _, [screen] = play_step(spare, repeat(self._actions[action]), spare.getScreenGrayscale)
         return screen
+
+    @functools.cached_property
+    def _spare(self) -> ALEInterface:
+        """Forks play here. A clone leaves out a frame that is half drawn, so going back to one can change a game."""
+        return _loaded(self.cartridge)
+
+
+def _loaded(cartridge: Cartridge, seed: int = 0) -> ALEInterface:
+    ale = ALEInterface()
+    ale.setInt("random_seed", seed)  # or it would take the clock's
+    ale.setFloat("repeat_action_probability", 0)
+    ale.loadROM(rom_path(cartridge.rom))
+    if cartridge.mode is not None:
+        ale.setMode(cartridge.mode)
+    if cartridge.difficulty:
+        ale.setDifficulty(cartridge.difficulty)
+    return ale

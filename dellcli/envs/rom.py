@@ -16,6 +16,9 @@ WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
 # Casino's own actions moves the cursor in its poker solitaire. benchmarks/variants.py tries every mode of every game.
 UNPLAYABLE_MODES = {"casino": (3,), "demon_attack": (3, 5, 7), "tic_tac_toe_3d": (8,)}
 
+# To reach these the emulator holds the select switch for a random time, from which the game lays out its rooms.
+RANDOM_MODES = {"adventure": (1, 2)}
+
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
 
