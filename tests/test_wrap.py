@@ -1,5 +1,6 @@
 """An agent in gymnasium's environments, however they were made."""
 
+import copy
 import pickle
 from contextlib import closing
 
@@ -7,12 +8,15 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import dellcli
 from dellcli.agent.saved import SavedAgent
+from dellcli.envs.joystick import Joystick
 from dellcli.envs.play import watch
 from dellcli.envs.vector import GameEnv
-from dellcli.envs.wrapping import Joystick, wrap
+from dellcli.envs.wrapping import wrap
 
 
 def make(name, **settings):
@@ -23,8 +27,8 @@ def make(name, **settings):
     ("game", "made"),
     [
         ("Breakout", lambda: make("ALE/Breakout-v5")),
-        ("Skiing", lambda: make("Skiing-v4", obs_type="ram")),
-        ("Assault", lambda: wrappers.AtariPreprocessing(make("ALE/Assault-v5", frameskip=1, full_action_space=True))),
+        ("Skiing", lambda: make("Skiing-v4", obs_type="ram", frameskip=3)),
+        ("Assault", lambda: wrappers.AtariPreprocessing(make("AssaultNoFrameskip-v4", full_action_space=True), 0)),
     ],
 )
 def test_a_wrapped_environment_plays_as_the_benchmarks_does(game, made, monkeypatch):
@@ -51,6 +55,119 @@ def test_a_time_limit_stays_and_a_wrapper_that_would_be_bypassed_is_refused():
         wrap(gymnasium.make("CartPole-v1"))
 
 
+def preprocessed(limit=None, **settings):
+    return wrappers.AtariPreprocessing(make("BreakoutNoFrameskip-v4", max_episode_steps=limit), **settings)
+
+
+def episodes(env):
+    """How two episodes start and end, for a player who only fires."""
+    env.unwrapped.np_random = np.random.default_rng(3)  # a seeded reset would load the ROM again
+    seen = []
+    for _ in range(2):
+        env.reset()
+        ale = env.unwrapped.ale
+        start = ale.getEpisodeFrameNumber()
+        while not any(end := env.step(1)[2:4]):
+            pass
+        seen.append((start, ale.getEpisodeFrameNumber(), ale.getRAM().tobytes(), *end))
+    return seen
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        lambda: preprocessed(limit=61),
+        lambda: wrappers.TimeLimit(preprocessed(limit=900), 9),
+        lambda: preprocessed(terminal_on_life_loss=True),
+        lambda: wrappers.TimeLimit(wrappers.MaxAndSkipObservation(make("ALE/Breakout-v5", frameskip=3), 2), 7),
+        lambda: wrappers.AtariPreprocessing(make("Breakout-v4", max_episode_steps=40), frame_skip=1),
+    ],
+    ids=["no-ops inside a limit", "no-ops outside a limit", "one life", "two skips", "a random skip"],
+)
+def test_the_users_rules_hold_to_the_frame(made):
+    env = made()
+    assert episodes(env) == episodes(wrap(wrap(env)))
+
+
+@pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
+def test_a_wrapped_environment_is_an_ordinary_one():
+    env = wrap(preprocessed(limit=61))
+    expected = episodes(env)
+    for other in (copy.deepcopy(env), pickle.loads(pickle.dumps(env)), gymnasium.make(env.spec)):
+        assert episodes(other) == expected and other.reset()[1].keys() >= {"lives", "action_mask", "game"}
+    check_env(env, skip_render_check=True)
+    with pytest.raises(dellcli.DellError, match="bypass TimeLimit"):
+        gymnasium.make(env.spec, max_episode_steps=5)
+
+
+def test_no_wrapper_that_may_change_the_rules_is_dropped():
+    from stable_baselines3.common import atari_wrappers as sb3
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    class Doubling(gymnasium.ObservationWrapper):
+        def step(self, action):
+            return [self.env.step(action) for _ in range(2)][-1]
+
+    env = make("BreakoutNoFrameskip-v4")
+    for wrapper in (
+        *(sb3.NoopResetEnv(env), sb3.FireResetEnv(env), sb3.EpisodicLifeEnv(env), sb3.ClipRewardEnv(env)),
+        *(sb3.StickyActionEnv(env, 0.25), wrappers.StickyAction(env, 0.25), wrappers.DelayObservation(env, 2)),
+        *(wrappers.Autoreset(env), wrappers.ClipReward(env, -1, 1), Doubling(env)),
+    ):
+        with pytest.raises(dellcli.DellError, match=f"Write {type(wrapper).__name__}"):
+            wrap(sb3.WarpFrame(wrapper))
+    for wrapper in (sb3.AtariWrapper(env), sb3.MaxAndSkipEnv(env)):
+        with pytest.raises(dellcli.DellError, match=f"{type(wrapper).__name__}. Leave it out"):
+            wrap(wrapper)
+    with pytest.raises(dellcli.DellError, match="DummyVecEnv"):
+        wrap(DummyVecEnv([lambda: env]))
+    assert wrap(wrappers.FrameStackObservation(sb3.WarpFrame(env), 4)).observation_space.shape == (210, 160)
+
+
+def make_vec(**settings):
+    return gymnasium.make_vec("ale_py:ALE/Breakout-v5", 1, repeat_action_probability=0, **settings)
+
+
+def first_end(envs):
+    """The frames of the opening and after it, the lives that are left, and whether the time ran out."""
+    start = envs.reset(seed=1)[1]["episode_frame_number"][0]
+    for _ in range(99):
+        *_, terminated, truncated, info = envs.step(np.zeros(1, int))
+        if terminated[0] or truncated[0]:
+            info = info.get("final_info", info)
+            return start, info["episode_frame_number"][0] - start, info["lives"][0], truncated[0]
+
+
+@pytest.mark.parametrize("rules", [{"episodic_life": True}, {"max_num_frames_per_episode": 50}])
+def test_the_rules_of_ale_pys_own_vector_hold(rules):
+    envs = make_vec(noop_max=0, **rules)  # without its opening FIRE, no ball would come
+    assert first_end(envs) == first_end(wrap(envs)) is not None
+
+
+def test_a_wrapped_vector_keeps_its_no_ops_and_can_be_made_again():
+    copied = pickle.loads(pickle.dumps(wrap(make_vec(noop_max=2, use_fire_reset=False))))
+    envs = gymnasium.make_vec(copied.spec)
+    assert {envs.reset(seed=None if n else 0)[1]["episode_frame_number"][0] for n in range(6)} == {0, 1}
+    assert envs.autoreset_mode == AutoresetMode.SAME_STEP
+
+
+def test_the_rules_of_a_vectors_environments_hold():
+    envs = SyncVectorEnv([lambda: preprocessed(limit=50)], autoreset_mode=AutoresetMode.DISABLED)
+    expected, wrapped = first_end(envs), wrap(envs)
+    assert first_end(wrapped) == expected and sum(expected[:2]) == 50
+    assert wrapped.autoreset_mode == AutoresetMode.DISABLED
+
+
+def test_what_a_vector_cannot_keep_is_refused_by_name():
+    for setting in ("reward_clipping", "life_loss_info"):
+        with pytest.raises(dellcli.DellError, match=setting):
+            wrap(make_vec(**{setting: True}))
+    env = make("ALE/Pong-v5")
+    makers = [lambda: env, lambda: wrappers.ClipReward(env, -1, 1)]
+    with closing(AsyncVectorEnv(makers)) as envs, pytest.raises(dellcli.DellError, match="ClipReward"):
+        wrap(envs)
+
+
 def test_a_late_action_arrives_to_the_frame():
     class Noting:
         def __init__(self, ale):
@@ -64,7 +181,7 @@ def test_a_late_action_arrives_to_the_frame():
             return self.ale.act(action)
 
     env = Joystick(make("ALE/Pong-v5").unwrapped, delay=6)
-    env.ale = Noting(env.ale)
+    env.unwrapped.ale = Noting(env.ale)
     for action in (3, 4, 5):
         env.step(action)
     assert env.ale.taken == [0] * 6 + [3] * 4 + [4] * 2
@@ -78,7 +195,7 @@ def test_every_kind_of_vector_plays(agent, mode):
         for _ in range(20):
             observations, *outcome = envs.step(player.batch(observations))
             player.observe(*outcome)
-    assert observations.shape == (2, 210, 160) and [copy.game for copy in player.copies] == ["Assault"] * 2
+    assert observations.shape == (2, 210, 160) and [each.game for each in player.copies] == ["Assault"] * 2
 
 
 def test_a_game_without_a_button_gets_its_own_nine_actions_unless_it_is_wrapped(agent):

@@ -12,9 +12,9 @@ from dellcli.envs.capture import Capture
 from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
+from dellcli.envs.joystick import Joystick
 from dellcli.envs.rom import RULES
 from dellcli.envs.vector import GameEnv
-from dellcli.envs.wrapping import Joystick
 from dellcli.runtime.seeds import derive
 
 
@@ -30,7 +30,7 @@ def single_env(game: str, delay: int = 0) -> gymnasium.Env:
         repeat_action_probability=RULES["dell"].sticky_actions,
         max_num_frames_per_episode=MAX_FRAMES,
     )
-    return Joystick(env, delay)
+    return Joystick(env, delay=delay)
 
 
 class Captured(gymnasium.ObservationWrapper):

@@ -10,19 +10,25 @@ from dellcli.envs.rom import action_indices
 
 
 def play_step(
-    ale: ALEInterface, actions: Iterator[Action], *views: Callable[[], np.ndarray]
+    ale: ALEInterface,
+    actions: Iterator[Action],
+    *views: Callable[[], np.ndarray],
+    frames: int = FRAME_SKIP,
+    is_over: Callable[[], bool] | None = None,
 ) -> tuple[int, bool, list[np.ndarray]]:
     """Play a step's frames, or fewer if the game ends. Each frame that is played takes the next of `actions`.
 
     Returns the change in the score, whether the game is over, and a screen from each of `views`, such as
     `ale.getScreenRGB`. It has the brighter pixels of the last two frames, since many games draw sprites on only one.
+    `is_over` takes the place of the emulator's own word on whether the game has ended.
     """
+    is_over = is_over or ale.game_over
     reward = 0
     seen = []
-    for frame in range(FRAME_SKIP):
+    for frame in range(frames):
         reward += ale.act(next(actions))
-        over = ale.game_over()
-        if over or frame >= FRAME_SKIP - 2:
+        over = is_over()
+        if over or frame >= frames - 2:
             seen.append([view() for view in views])
         if over:
             break

@@ -1,129 +1,147 @@
-"""Making a user's Atari environment give the screens, and take the actions, that agents learn with."""
+"""Putting a user's Atari environment under a `Joystick`. Each of its rules either goes with it or is refused."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import gymnasium
-import numpy as np
-from ale_py import Action
 from ale_py.env import AtariEnv
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import wrappers
-from gymnasium.spaces import Box, Discrete
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from dellcli.envs.environment import ACTIONS, MAX_FRAMES
-from dellcli.envs.games import known_game, variant_name
-from dellcli.envs.score import ScoreCounter
-from dellcli.envs.step import joystick_actions, play_step
+from dellcli.envs.joystick import CHECKERS, EpisodeRules, Joystick, bypassed, wrappers_of
 from dellcli.errors import DellError
 
-# These check calls or shape observations, so nothing is lost without them.
-REPLACED: tuple[type, ...] = (
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.AtariPreprocessing,
-    wrappers.MaxAndSkipObservation,
-    wrappers.FrameStackObservation,
-    gymnasium.ObservationWrapper,
-)
-
-
-class Joystick(gymnasium.Wrapper):
-    """A step is four frames, and shows the whole grey screen. An action is one of the joystick's 18.
-
-    It reaches the game `delay` frames late. `info` has the `action_mask` of those that the `game` uses.
-    """
-
-    def __init__(self, env: AtariEnv, delay: int = 0) -> None:
-        super().__init__(env)
-        self.ale = env.ale
-        self.delay = delay
-        self.observation_space = Box(0, 255, self.ale.getScreenDims(), np.uint8)
-        self.action_space = Discrete(ACTIONS)
-        self._actions = joystick_actions(self.ale)
-        self._used = np.isin(np.arange(ACTIONS), [action.value for action in self.ale.getMinimalActionSet()])
-        game = known_game(env._game)
-        self._game = variant_name(game.name if game else env._game, env._game_mode or None, env._game_difficulty)
-        self._restart()
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        _, info = self.env.reset(seed=seed, options=options)
-        self._restart()
-        return self.ale.getScreenGrayscale(), info | self._info()
-
-    def step(self, action: Any) -> Any:
-        if not self.action_space.contains(action):
-            raise DellError(f"An action is a whole number from 0 to {ACTIONS - 1}, unlike {action!r}.")
-        reward, _, [screen] = play_step(self.ale, self._delayed(int(action)), self.ale.getScreenGrayscale)
-        points = float(self._counter.points(reward))
-        terminated = self.ale.game_over(with_truncation=False)
-        return screen, points, terminated, self.ale.game_truncated(), self._info()
-
-    def _delayed(self, action: int) -> Iterator[Action]:
-        """The action that reaches the game at each frame, while `action` joins the queue."""
-        while True:
-            self._waiting.append(action)
-            yield self._actions[self._waiting.popleft()]
-
-    def _restart(self) -> None:
-        self._counter = ScoreCounter()
-        self._waiting = deque([0] * self.delay)
-
-    def _info(self) -> dict[str, Any]:
-        return {
-            "lives": self.ale.lives(),
-            "episode_frame_number": self.ale.getEpisodeFrameNumber(),
-            "frame_number": self.ale.getFrameNumber(),
-            "action_mask": self._used.astype(np.int8),
-            "game": self._game,
-        }
+SHAPERS = (gymnasium.ObservationWrapper, wrappers.FrameStackObservation, wrappers.TimeAwareObservation)
+# Round the result these would skip frames a second time. They go by name, since Stable-Baselines3 is optional.
+SKIPPERS = ("AtariWrapper", "MaxAndSkipEnv", "RepeatAction")
+OWN_STEP = "It has a `step` or a `reset` of its own, which belongs in a wrapper round the result."
 
 
 def wrap(env: Any) -> Any:
-    """One environment, or a vector of them. The game, its mode, its sticky actions and its time limits stay."""
+    """One environment, or a vector of them. The game's mode, sticky actions and rendering stay in its emulator."""
     if isinstance(env, VectorEnv):
         return _wrap_vector(env)
     if not isinstance(getattr(env, "unwrapped", None), AtariEnv):
         raise DellError(f"`wrap` takes an Atari environment of gymnasium's, or a vector of them, and got {env!r}.")
-    wrapped: gymnasium.Env = Joystick(env.unwrapped)
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, wrappers.TimeLimit):
-            wrapped = wrappers.TimeLimit(wrapped, env._max_episode_steps)
-        elif not isinstance(env, Joystick) and not isinstance(env, REPLACED):
-            raise _bypassed(env)
-        env = env.env
-    return wrapped
+    if not _acts_as(env.unwrapped, AtariEnv):
+        raise bypassed(env.unwrapped, OWN_STEP)
+    _refuse_unknown_wrappers(env)
+    return Joystick(env.unwrapped, **asdict(_rules_of(env)))
+
+
+def _acts_as(env: Any, *kinds: Any) -> bool:
+    """A subclass that steps or resets in its own way may have any rules."""
+    return any(isinstance(env, kind) and (type(env).step, type(env).reset) == (kind.step, kind.reset) for kind in kinds)
+
+
+def _refuse_unknown_wrappers(env: gymnasium.Env) -> None:
+    read = (Joystick, wrappers.TimeLimit, wrappers.AtariPreprocessing, wrappers.MaxAndSkipObservation)
+    for wrapper in reversed(wrappers_of(env)):
+        if type(wrapper).__name__ in SKIPPERS:
+            raise bypassed(wrapper, "Leave it out, since `wrap` skips frames too. Other rules go round the result.")
+        if isinstance(wrapper, wrappers.DelayObservation) or not _acts_as(wrapper, *read, *CHECKERS, *SHAPERS):
+            raise bypassed(wrapper)
+
+
+def _rules_of(env: Any) -> EpisodeRules:
+    """Each wrapper counts the steps of the one inside it, which are `ticks` long."""
+    skip = env.unwrapped._frameskip
+    rules = EpisodeRules(random_skip=skip if isinstance(skip, tuple) else None)
+    ticks = 1 if rules.random_skip else skip
+    for wrapper in wrappers_of(env):
+        match wrapper:
+            case Joystick():
+                rules = wrapper.rules
+                ticks = rules.step_ticks
+            case wrappers.TimeLimit():
+                limit = wrapper._max_episode_steps * ticks
+                rules = replace(rules, limit=min(limit, rules.limit or limit))
+            case wrappers.MaxAndSkipObservation():
+                ticks *= wrapper._skip
+            case wrappers.AtariPreprocessing():
+                rules = _with_preprocessing(rules, wrapper, ticks)
+                ticks *= wrapper.frame_skip
+    return rules
+
+
+def _with_preprocessing(rules: EpisodeRules, wrapper: wrappers.AtariPreprocessing, ticks: int) -> EpisodeRules:
+    rules = replace(rules, one_life=rules.one_life or wrapper.terminal_on_life_loss)
+    if not wrapper.noop_max:
+        return rules
+    if rules.noops:
+        raise bypassed(wrapper, "The episode already opens with no-ops, so give it noop_max=0.")
+    noops = (ticks, (wrapper.noop_max + 1) * ticks, ticks)
+    return replace(rules, noops=noops, limit=None, limit_with_opening=rules.limit)
 
 
 def _wrap_vector(envs: VectorEnv) -> VectorEnv:
-    if isinstance(envs, SyncVectorEnv):
-        return SyncVectorEnv([partial(wrap, env) for env in envs.envs], autoreset_mode=AutoresetMode.SAME_STEP)
-    if isinstance(envs, AsyncVectorEnv):
-        makers = [partial(_make_wrapped, make) for make in envs.env_fns]
-        rebuilt: VectorEnv = AsyncVectorEnv(makers, context=envs.context, autoreset_mode=AutoresetMode.SAME_STEP)
-    elif isinstance(envs, AtariVectorEnv) and envs.spec:
-        make = partial(
-            AtariEnv,
-            envs.spec.kwargs["game"],
-            repeat_action_probability=envs.spec.kwargs.get("repeat_action_probability", 0.0),
-            max_num_frames_per_episode=envs.spec.kwargs.get("max_num_frames_per_episode", MAX_FRAMES),
-        )
-        rebuilt = SyncVectorEnv([partial(_make_wrapped, make)] * envs.num_envs, autoreset_mode=AutoresetMode.SAME_STEP)
-    elif envs is not envs.unwrapped:
-        raise _bypassed(envs)
-    else:
-        raise DellError(f"This {type(envs).__name__} does not say which game it plays. Make it with `make_vec`.")
-    envs.close()
+    if envs is not envs.unwrapped:
+        raise bypassed(envs)
+    if isinstance(envs, SyncVectorEnv | AsyncVectorEnv | AtariVectorEnv):
+        if not _acts_as(envs, SyncVectorEnv, AsyncVectorEnv, AtariVectorEnv):
+            raise bypassed(envs, OWN_STEP)
+        if isinstance(envs, SyncVectorEnv):
+            return _vector(envs, [partial(wrap, env) for env in envs.envs])
+        if isinstance(envs, AsyncVectorEnv):
+            for make in set(envs.env_fns) - {envs.env_fns[0]}:  # a refusal in a worker would only close its pipe
+                _make_wrapped(make).close()
+            return _vector(envs, [partial(_make_wrapped, make) for make in envs.env_fns])
+        if envs.spec:
+            return _vector(envs, [partial(_make_one_of, envs.spec)] * envs.num_envs)
+    raise DellError(f"This {type(envs).__name__} does not say which game it plays. Make it with `make_vec`.")
+
+
+def _vector(envs: Any, makers: list[Callable[[], gymnasium.Env]]) -> VectorEnv:
+    """A vector to take the place of `envs`, which is closed unless its environments live on."""
+    never_resets = envs.autoreset_mode == AutoresetMode.DISABLED
+    settings: dict[str, Any] = {"autoreset_mode": AutoresetMode.DISABLED if never_resets else AutoresetMode.SAME_STEP}
+    is_async = isinstance(envs, AsyncVectorEnv)
+    if is_async:
+        settings["context"] = envs.context
+    rebuilt = (AsyncVectorEnv if is_async else SyncVectorEnv)(makers, **settings)
+    spec, *others = rebuilt.get_attr("spec")
+    if spec and all(other == spec for other in others):
+        how = {
+            "num_envs": len(makers),
+            "vectorization_mode": "async" if is_async else "sync",
+            "vector_kwargs": settings,
+        }
+        rebuilt.spec = replace(spec, kwargs=spec.kwargs | how)
+    if not isinstance(envs, SyncVectorEnv):
+        envs.close()
     return rebuilt
 
 
-def _make_wrapped(make: Any) -> gymnasium.Env:
+def _make_wrapped(make: Callable[[], gymnasium.Env]) -> gymnasium.Env:
     return wrap(make())
 
 
-def _bypassed(wrapper: Any) -> DellError:
-    name = type(wrapper).__name__
-    return DellError(f"`wrap` steps the emulator itself, and would bypass {name}. Write {name}(agent.wrap(env)).")
+def _make_one_of(vector: EnvSpec) -> gymnasium.Env:
+    """One environment under the rules of ale-py's own vector, which keeps its settings only in its spec."""
+    given = vector.kwargs
+    settings = {name: each.default for name, each in signature(AtariVectorEnv).parameters.items()} | given
+    _refuse_vector_settings(given)
+    kept = {name: settings[name] for name in ("game", "repeat_action_probability", "full_action_space")}
+    env: Any = gymnasium.make(replace(vector, kwargs=kept)).unwrapped
+    return Joystick(
+        env,
+        noops=(0, max(settings["noop_max"], 1), 1),
+        fire=settings["use_fire_reset"] and "FIRE" in env.get_action_meanings(),
+        limit=settings["max_num_frames_per_episode"],
+        one_life=settings["episodic_life"],
+    )
+
+
+def _refuse_vector_settings(given: dict[str, Any]) -> None:
+    """Rewards are the game's points, so the clipping that ale-py does unasked is left out."""
+    if given.get("reward_clipping"):
+        raise DellError("`wrap` cannot keep reward_clipping=True. Put gymnasium's ClipReward round the result.")
+    if given.get("life_loss_info"):
+        raise DellError("`wrap` cannot keep life_loss_info=True. Read `lives` in the info, or use episodic_life=True.")
+    if given.get("batch_size", 0) not in (0, given.get("num_envs", 1)):
+        raise DellError("`wrap` cannot keep a batch_size, since it steps all the environments together.")
