@@ -158,6 +158,14 @@ def test_pongs_seven_is_read_and_a_box_round_both_scores_is_refused(dell):
     assert list(dict.fromkeys(scores)) == list(range(10))
 
 
+def test_a_one_with_serifs_is_read(dell):
+    with closing(Console("Riverraid", 0)) as console:
+        play = [(console.step(1), console.screen, console.score)[1:] for _ in range(140)]
+    screens, scores = zip(*play, strict=True)
+    report = dell.json(*imports(write_video("river.mp4", screens), "--score-box", "54,164,107,174"))
+    assert "1" in str(scores[-1]) and set(report["scores"]) >= set(scores) and report["warnings"] == []
+
+
 def test_black_bars_are_found_and_frames_alone_have_no_rewards(dell, play):
     write_video("wide.mp4", [np.pad(screen, ((0, 0), (200, 200), (0, 0))) for screen in play[0][:10]])
     report = dell.json(*imports("wide.mp4"))
@@ -231,6 +239,11 @@ def test_pretraining_takes_video_and_recordings_together(dell, video):
         "Kaboom",
         "My game",
     ]
+
+
+def test_many_unread_frames_are_warned_of():
+    assert doubts([*range(19), None]) == []
+    assert "No score was read in 5 of 20 frames" in doubts([*range(15), *[None] * 5])[0]
 
 
 def test_new_games_raise_no_doubt_but_a_wandering_reading_does():

@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 CLIP_FRAMES = 3000  # a long video is stored in stretches, so memory does not grow with it
 SELDOM_READ = 0.4
+OFTEN_UNREAD = 0.1
+READER = 2  # raised when the same video gives other scores, so that importing it again reads it again
 
 
 def import_video(request: VideoRequest, root: Path) -> Json:
@@ -46,7 +48,7 @@ def import_video(request: VideoRequest, root: Path) -> Json:
     crop = request.crop or decode.without_bars(list(seen.values()))
     with request.video.open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    settings = (checksum, game.folder, request.score_box, crop, request.start, request.end)
+    settings = (checksum, game.folder, request.score_box, crop, request.start, request.end, READER)
     name = f"video-{hashlib.sha256(repr(settings).encode()).hexdigest()[:12]}"
     with editing(root) as meta:
         game = meta.find(request.game) or game
@@ -132,6 +134,9 @@ def doubts(scores: list[int | None]) -> list[str]:
     falls = sum(0 < new < old for old, new in pairwise(read))  # a fall to zero is a new game
     if not rises or falls > max(rises / 2, 2):
         return [f"The box may hold no score: what was read rises {rises} times and falls {falls}. Try --preview."]
+    unread = len(scores) - len(read)
+    if unread > OFTEN_UNREAD * len(scores):
+        return [f"No score was read in {unread} of {len(scores)} frames, so rewards there are late or missing."]
     return []
 
 

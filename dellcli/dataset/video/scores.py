@@ -11,7 +11,8 @@ from dellcli.dataset.video.tesseract import votes
 MOST_READ = 48  # kinds of glyph that Tesseract is asked about
 UNCHANGED = 12  # the most by which a pixel of an unchanged box varies
 LEAST_VOTES = 0.15
-NARROW = 0.45  # of the usual width
+NARROW = 0.45  # of the usual width, under which a glyph is a bar
+SLIM = 0.75  # likewise, under which it may be a thick bar, or a 1 with serifs
 DOUBT = 0.05  # the share of votes that every digit is granted
 FALL_COST = 1.0
 STALL_COST = 0.3
@@ -51,7 +52,7 @@ class ScoreReader:
         shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True)) if asked else {}
         shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
         if shares:  # among digits, a bar is a 1, though Tesseract often passes over it
-            shares |= {n: np.eye(10)[1] for n in asked if kinds[n].size[0] < NARROW * width}
+            shares |= {n: np.eye(10)[1] for n in asked if _is_a_bar(kinds[n], width)}
         for n, row in shares.items():
             if _has_roof(kinds[n], width):  # Tesseract takes a 7 with an upright stem for a 1
                 row[7], row[1] = row[7] + row[1], 0
@@ -63,8 +64,19 @@ def _could_be_a_digit(kind: Kind, frames: int, width: float, height: float) -> b
     """Sprites that cross the box differ in size, or are solid where a digit has hollows."""
     hollow = (kind.shape[3:-3, 3:-3] < 0.35).mean() > 0.06
     fits = abs(kind.size[1] - height) <= max(1, 0.15 * height) and kind.size[0] <= 1.5 * width
-    bar = 0.15 * width < kind.size[0] < NARROW * width and frames > 2 * FLICKER
-    return bool(fits and (hollow or bar))
+    bar = _is_a_bar(kind, width) and kind.size[0] > 0.15 * width and frames > 2 * FLICKER
+    return bool(fits and (hollow or bar or _is_a_stem_with_serifs(kind, width)))
+
+
+def _is_a_stem_with_serifs(kind: Kind, width: float) -> bool:
+    """Such a 1 is solid in the middle, but unlike a sprite it is thin at the waist."""
+    waist = kind.shape[8:-8]
+    return bool(NARROW * width <= kind.size[0] < SLIM * width and (waist > 0.5).mean() < 0.7)
+
+
+def _is_a_bar(kind: Kind, width: float) -> bool:
+    is_solid = (kind.shape < 0.35).mean() < 0.06
+    return bool(kind.size[0] < (SLIM if is_solid else NARROW) * width)
 
 
 def _has_roof(kind: Kind, width: float) -> bool:
