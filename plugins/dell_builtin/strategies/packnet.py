@@ -15,7 +15,8 @@ log = logging.getLogger("dellcli.packnet")
 class PackNet(Strategy):
     """Each lesson stores the weights that it claimed. A task plays with those of its last lesson and all before it.
 
-    The hidden layers' matrices are shared in this way. Each lesson has biases, norms and output layers of its own.
+    The hidden layers' matrices are shared in this way. Each lesson has biases, norms and output layers of its own,
+    which start untrained. The paper and Continual World keep the first task's biases and norms for all later ones.
     """
 
     keeps_weights = True

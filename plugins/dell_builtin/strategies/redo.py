@@ -11,7 +11,10 @@ KEEP, RENEW, ZERO = 0, 1, 2  # what becomes of a weight
 
 
 class Redo(Strategy):
-    """A dormant unit gets new incoming weights, and outgoing weights of zero."""
+    """A dormant unit gets an untrained unit's incoming weights, bias and norm, and outgoing weights of zero.
+
+    The authors' code zeroes the bias. Here each network says how a unit starts.
+    """
 
     @torch.no_grad()
     def before_lesson(self, network: Network) -> None:
