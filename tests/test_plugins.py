@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sysconfig
 import venv
@@ -20,7 +21,9 @@ BUILT_IN = [
 FAULTY = """
 import gymnasium
 import torch
+from dellcli import DellError
 from dellcli.interfaces import Game, GymnasiumEnvironment
+from dellcli.rl import QNetwork, Strategy
 from dell_builtin.encoders.vae import RandomEncoder
 from dell_builtin.mappers.nearest import Nearest
 from dell_builtin.selectors.reservoir import RandomSelector
@@ -52,6 +55,13 @@ class Unseeded(GymnasiumEnvironment):
         env = gymnasium.make("ale_py:ALE/Pong-v5", render_mode="rgb_array")
         return gymnasium.wrappers.TransformReward(env, lambda reward: float(torch.rand(())))
 
+class Gated(QNetwork):
+    gate = 1
+
+class Gating(Strategy):
+    def before_lesson(self, network):
+        if network.gate: raise DellError("It found its gate.")
+
 class Hoarding(RandomSelector):
     capacity = 10**9
 """
@@ -80,6 +90,24 @@ def test_check_says_what_is_wrong(dell, kind, target, message):
     Path("registry.toml").write_text(f'[{kind}s]\nmine = "faulty:{target}"')
     result = dell.run("plugins", "check", "mine", "--registry", "registry.toml")
     assert result.exit_code == 1 and message in result.stdout
+
+
+def test_check_says_that_a_method_is_no_component(dell):
+    assert re.search("is a method.* the encoder 'sprites'", dell.refuses("plugins", "check", "sprite"))
+
+
+def test_check_tries_a_strategy_on_the_network_that_it_needs(dell):
+    def said(*flags):
+        return dell.run("plugins", "check", "gating", *flags).stdout
+
+    Path("faulty.py").write_text(FAULTY)
+    parts = '[strategies]\ngating = "faulty:Gating"\n[networks]\ngated = "faulty:Gated"\n'
+    Path("parts.toml").write_text(parts)
+    Path("paired.toml").write_text(f'{parts}[methods.both]\nstrategies = ["gating"]\nnetwork = "gated"')
+    assert re.search("on the network 'look-ahead'.* no attribute 'gate'.* --network", said("--registry", "parts.toml"))
+    assert "found its gate" in said("--registry", "parts.toml", "--network", "gated")
+    assert "found its gate" in said("--registry", "paired.toml")
+    assert "Only a strategy" in dell.refuses("plugins", "check", "cec", "--network", "mlp")
 
 
 @pytest.mark.parametrize(
@@ -171,6 +199,25 @@ def test_the_tutorial_leads_to_a_tuned_method_a_comparison_figures_and_a_table(s
     assert all(name in Path("figures/diagnostics.csv").read_text() for name in ("distance_from_birth", "dormant_share"))
     for figure in re.findall(r"`(figures/\w+\.pdf)`", tutorial):
         assert Path(figure).read_bytes().startswith(b"%PDF")
+
+
+def test_an_editable_install_states_the_version_of_its_source(dell, shell):
+    def raise_version(project):
+        project.write_text(re.sub('(?m)^version = ".*"', 'version = "9.1"', project.read_text()))
+
+    dell("plugins", "new", "raised", "--kind", "selector")
+    shell("python -m pip install --no-deps -e raised")
+    raise_version(Path("raised/pyproject.toml"))
+    shutil.copytree(ROOT / "dellcli", "checkout/dellcli", ignore=shutil.ignore_patterns("weights"))
+    shutil.copy(ROOT / "registry.toml", "checkout")
+    raise_version(Path(shutil.copy(ROOT / "pyproject.toml", "checkout")))
+    Path("checkout/say.py").write_text(
+        "from dellcli.registry.components import configure_component\n"
+        "from dellcli.registry.provenance import provenance\n"
+        "said = provenance(configure_component('selector', name, {}) for name in ('raised', 'random'))\n"
+        "print(said['packages']['dellcli'], *said['plugins'].values())"
+    )
+    assert shell("python checkout/say.py").stdout == "9.1 dell-raised 9.1 dellcli 9.1\n"
 
 
 def test_faulty_plugins_are_named_and_harm_no_other(dell, shell):

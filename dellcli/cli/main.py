@@ -11,6 +11,7 @@ from dellcli.cli import agent, bench, dataset, evaluate, listing, plugins, pretr
 from dellcli.cli.flags import registry
 from dellcli.cli.repeats import refuse_repeats
 from dellcli.errors import DellError
+from dellcli.registry.versions import version_of
 
 
 class Stderr(logging.Handler):
@@ -51,7 +52,7 @@ class Dell(click.Group):
 @click.group(
     cls=Dell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True}
 )
-@click.version_option(package_name="dellcli")
+@click.version_option(version_of("dellcli"))
 @registry
 def main() -> None:
     """DeLL: deployable lifelong reinforcement learning on Atari. Start with `dell bench`.

@@ -151,8 +151,9 @@ def uninstall(name: str, yes: bool) -> None:
     type=click.Choice(PLUGIN_KINDS),
     help=flags.by_default("Picks among components of one name.", "all of them"),
 )
+@click.option("--network", help=flags.by_default("The network on which a strategy is tried.", "its method's"))
 @flags.together(flags.settings, flags.registry, flags.as_json)
-def check(name: str, kind: str | None, settings: dict[str, str], as_json: bool) -> None:
+def check(name: str, kind: str | None, network: str | None, settings: dict[str, str], as_json: bool) -> None:
     """Test a component against its contract. The exit status is 1 if it fails.
 
     \b
@@ -161,7 +162,7 @@ def check(name: str, kind: str | None, settings: dict[str, str], as_json: bool) 
     """
     from dellcli.testing import check_component
 
-    faults = check_component(name, kind, {key.rpartition(".")[2]: value for key, value in settings.items()})
+    faults = check_component(name, kind, {key.rpartition(".")[2]: value for key, value in settings.items()}, network)
     show(
         files.document("check", {"name": name, "faults": faults}),
         as_json,

@@ -17,6 +17,7 @@ from dellcli.errors import DellError, suggest
 from dellcli.registry import hooks
 from dellcli.registry.file import BUILT_IN, FilePlugin, Method, Preset, read_registry
 from dellcli.registry.hooks import Entry
+from dellcli.registry.versions import version_of
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +64,12 @@ class Catalogue:
         self.methods: dict[str, Method] = {}
         self.presets: dict[str, Preset] = {}
         self.problems: list[str] = []
-        self._add_file(BUILT_IN, "dellcli", metadata.version("dellcli"))
+        self._add_file(BUILT_IN, "dellcli", version_of("dellcli"))
         for point in sorted(metadata.entry_points(group="dell"), key=lambda point: point.value):
             assert point.dist is not None
             try:
-                self._add(point.load(), point.dist.name, point.dist.version)
+                plugin = point.load()
+                self._add(plugin, point.dist.name, version_of(point.dist.name, point.module))
             except (Exception, SystemExit) as error:
                 self.problems.append(f"The plugin {point.dist.name} is not loaded: {error!r}.")
         if user_file:

@@ -2,12 +2,12 @@
 
 import platform
 from collections.abc import Iterable
-from importlib import metadata
 
 import torch
 
 from dellcli.config import ComponentConfig
 from dellcli.registry.catalogue import catalogue
+from dellcli.registry.versions import version_of
 from dellcli.runtime import cores
 from dellcli.storage.files import Json
 
@@ -17,7 +17,7 @@ PACKAGES = ("dellcli", "ale-py", "gymnasium", "numpy", "timm", "torch")
 def provenance(components: Iterable[ComponentConfig] = (), device: str = "cpu") -> Json:
     found = {f"{part.kind}:{part.name}": catalogue().component(part.kind, part.name) for part in components}
     return {
-        "packages": {name: metadata.version(name) for name in PACKAGES},
+        "packages": {name: version_of(name) for name in PACKAGES},
         "plugins": {key: f"{each.package} {each.version}".strip() for key, each in found.items()},
         "python": platform.python_version(),
         "hardware": {

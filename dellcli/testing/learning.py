@@ -107,8 +107,18 @@ def _plays_as_it_learned(learner: ReplayLearner) -> Faults:
         yield "a stored network gives other values: keep all state in parameters and buffers"
 
 
-def check_strategy(config: ComponentConfig) -> Faults:
-    yield from _lessons(AgentFlags(strategies=(config.name,), settings=_settings(config.name, config)), config.name)
+def check_strategy(config: ComponentConfig, network: str | None = None) -> Faults:
+    """Without `network`, it is tried on that of the first method that has it."""
+    paired = (method.network for method in catalogue().methods.values() if config.name in method.strategies)
+    network = network or next(paired, None) or ReplayLearner.default_network
+    flags = AgentFlags(strategies=(config.name,), network=network, settings=_settings(config.name, config))
+    try:
+        yield from _lessons(flags, config.name)
+    except Exception as error:
+        yield (
+            f"on the network '{network}' it raised {type(error).__name__}: {str(error).rstrip('.')}. "
+            "If it needs another network, name that with --network"
+        )
 
 
 def check_agent(config: ComponentConfig) -> Faults:
