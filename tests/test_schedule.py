@@ -115,6 +115,11 @@ def test_a_default_that_nothing_uses_is_refused(text):
         spec_with(text)
 
 
+def test_an_anchor_under_defaults_need_not_be_used():
+    text = "defaults:\n  short: &short 500\n  long: &long\n    learn_steps: 9000\nlearn_steps: *short"
+    assert spec_with(text).learn_steps == 500
+
+
 def test_a_default_that_is_merged_is_used_and_a_note_is_ignored():
     spec = spec_with("defaults: &all {learn_steps: 500, episodes: 3}\n<<: *all\nepisodes: 4\nx-note: {by: me}")
     assert (spec.learn_steps, spec.episodes) == (500, 4)

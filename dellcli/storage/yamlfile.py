@@ -14,6 +14,7 @@ MAX_DEPTH = 8
 MAX_VALUES = 50_000
 ANCHOR_HOLDER = re.compile(r"(x_|\.|_).*|defaults?|common|anchors")
 SEEMS_TO_APPLY = re.compile("default|common")  # in the name of a holder
+SPARE = "&"  # stands for the holder of what has an anchor of its own, which need not be used
 
 
 def read_yaml(path: Path) -> Any:
@@ -26,6 +27,8 @@ def read_yaml(path: Path) -> Any:
         count += 1
         if depth > MAX_DEPTH or count > MAX_VALUES:  # aliases can multiply a small file
             raise DellError(f"{path} is over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
+        if holder and depth > 1 and text.startswith("&", node.start_mark.index):
+            holder = SPARE
         if isinstance(node, yaml.ScalarNode):
             values[holder].add(node)
             return None if node.tag.endswith(":null") else node.value.strip()
