@@ -46,6 +46,8 @@ class Joystick(gymnasium.Wrapper, RecordConstructorArgs):
     `rules` are fields of `EpisodeRules`. `info` has the `action_mask` of the actions that the `game` uses.
     """
 
+    _ticks_left: float
+
     def __init__(self, env: Any, **rules: Any) -> None:
         RecordConstructorArgs.__init__(self, **rules)
         gymnasium.Wrapper.__init__(self, env)
@@ -97,7 +99,7 @@ class Joystick(gymnasium.Wrapper, RecordConstructorArgs):
             ticks = int(self._ticks_left)
         self._ticks_left -= ticks
         self._lives = self.ale.lives()
-        frames = self.np_random.integers(*self.rules.random_skip) if self.rules.random_skip else ticks
+        frames = int(self.np_random.integers(*self.rules.random_skip)) if self.rules.random_skip else ticks
         reward, _, [screen] = play_step(
             self.ale, self._delayed(action), self.ale.getScreenGrayscale, frames=frames, is_over=self._is_over
         )
@@ -118,7 +120,7 @@ class Joystick(gymnasium.Wrapper, RecordConstructorArgs):
     def _restart(self) -> None:
         self._counter = ScoreCounter()
         self._waiting = deque([NOOP] * self.rules.delay)
-        self._ticks_left: float = self.rules.limit_with_opening or math.inf
+        self._ticks_left = self.rules.limit_with_opening or math.inf
 
     def _info(self) -> dict[str, Any]:
         return {

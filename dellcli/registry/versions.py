@@ -1,4 +1,4 @@
-"""The version of a package that is running. An editable install's own record keeps the one that it was installed with."""
+"""The version of a package that is running. An editable install's record keeps the one that was installed."""
 
 import functools
 import json
