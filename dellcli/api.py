@@ -11,6 +11,7 @@ from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.run import Run, run_benchmark
 from dellcli.config import BenchFlags, PretrainFlags, SweepFlags
 from dellcli.errors import DellError, validate
+from dellcli.experiments.sweep import Standing
 from dellcli.experiments.sweep import sweep as run_sweep
 from dellcli.storage import files
 from dellcli.storage.files import Json
@@ -43,7 +44,7 @@ def sweep(**flags: Any) -> Json:
     own = {name: flags.pop(name) for name in SweepFlags.model_fields if name in flags}
     if isinstance(grid := own.get("grid"), dict):  # as a command line would give the values
         own["grid"] = {key: [*map(str, each)] if isinstance(each, list | tuple) else each for key, each in grid.items()}
-    report = run_sweep(validate(SweepFlags, own, "sweep"), validate(BenchFlags, flags, "sweep"), run_flags, tied_runs)
+    report = run_sweep(validate(SweepFlags, own, "sweep"), validate(BenchFlags, flags, "sweep"), run_flags, standing)
     for run in report.runs:
         if run.error:
             log.warning("%s failed: %s", run.folder, run.error)
@@ -90,13 +91,15 @@ def run_with_page(run: Run) -> AnyReport:
     return run_benchmark(run, write_page)
 
 
-def tied_runs(folders: list[Path]) -> set[Path]:
-    """Those of a sweep's runs whose method is still tied with another."""
+def standing(folders: list[Path]) -> Standing:
+    """How a sweep's runs compare, as `dell report` would judge them."""
     from dellcli.reporting.finding import gather
     from dellcli.reporting.leaderboard import leaderboard
+    from dellcli.reporting.rankings import verdict_lines
 
     board = leaderboard(gather(folders))
-    return {path.parent for group in board.groups for row in group.tied() for path in row.paths}
+    tied = {path.parent for group in board.groups for row in group.tied() for path in row.paths}
+    return Standing(tied, all(group.decided for group in board.groups), verdict_lines(board))
 
 
 def run_flags(flags: BenchFlags) -> None:

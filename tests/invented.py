@@ -6,17 +6,30 @@ from statistics import fmean
 from dellcli.benchmark import stream_records
 from dellcli.benchmark.metrics import compute_metrics, game_results
 from dellcli.benchmark.records import PROTOCOL_VERSION, Config, Log, Report
-from dellcli.benchmark.references import Reference
+from dellcli.benchmark.references import Reference, shipped_references, with_human_maxima
 from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
 
 SIZES = {"model_mb": 1, "buffer_kb": 0}
 IDENTITY = {"task": 0, "known": True, "confidence": 1}
 
 
-def invent(path, method, seed, scores, *, maximum=100, protocol=PROTOCOL_VERSION, lesson=None, start=None, **config):
+def invent(
+    path,
+    method,
+    seed,
+    scores,
+    *,
+    maximum=100,
+    protocol=PROTOCOL_VERSION,
+    lesson=None,
+    start=None,
+    untaught=None,
+    **config,
+):
     """Each game in `scores` is learned once, and gets that score or those episodes. Random play scores 0.
 
     `lesson` gives further fields of a session from its number. With `start`, a matrix's first row, there is a matrix.
+    It gives each game its score from the first lesson on, or else `untaught` until the game's own.
     """
     scores = {game: each if isinstance(each, list) else [each] for game, each in scores.items()}
     sessions = [
@@ -26,7 +39,8 @@ def invent(path, method, seed, scores, *, maximum=100, protocol=PROTOCOL_VERSION
         | (lesson(n) if lesson else {})
         for n, (game, played) in enumerate(scores.items())
     ]
-    rows = [{"session": n, "scores": scores} for n in range(len(scores))]
+    early = {} if untaught is None else {game: [untaught] for game in scores}
+    rows = [{"session": n, "scores": scores | dict(list(early.items())[n + 1 :])} for n in range(len(scores))]
     log = Log(
         identifies=False,
         initial_sizes=SIZES,
@@ -39,7 +53,7 @@ def invent(path, method, seed, scores, *, maximum=100, protocol=PROTOCOL_VERSION
         | {"episodes": len(sessions[0]["scores"]), "switch": "first", "hints": False, "matrix": start is not None}
         | config
     )
-    results = game_results(log, config.schedule, config.references)
+    results = game_results(log, config.schedule, config.references or with_human_maxima(shipped_references()))
     metrics = compute_metrics(log, results, "first", protocol)
     report = Report(
         **dict(log), protocol_version=protocol, metrics=metrics, games=results, overlap=[], config=config, provenance={}

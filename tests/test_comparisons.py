@@ -166,13 +166,29 @@ def test_a_variant_borrows_no_maximum_from_a_file_or_from_the_cache(dell, monkey
 
 
 def test_random_play_is_white_in_the_matrix_and_a_worse_score_is_red():
-    invent("run.json", "mine", 0, {"Worse": 2, "Better": 50}, start=9)
+    invent("run.json", "mine", 0, {"Worse": -7, "Better": 50}, start=0)
     figure, axes = canvas()
     charts.matrix(group_of("run.json")).panels["mine"](axes)
     (mesh,) = axes.collections
     random_play, (worse, better), _ = mesh.to_rgba(mesh.get_array())[..., :3]
     assert random_play.min() > 0.95 and worse.argmax() == 0 and better.argmax() == 2
     assert [label.get_text() for label in mesh.colorbar.ax.get_yticklabels()] == ["worse", "random", "better"]
+
+
+def test_a_score_has_one_shade_in_both_heat_maps_and_a_trifle_is_pale():
+    """The run's own random play scored 30 by luck. The minimum is 0, with a deviation of 1."""
+    invent("run.json", "mine", 0, {"A": 20, "B": 0.02}, start=30)
+    invent("trifle/run.json", "mine", 1, {"C": 0.02})
+    shades = []
+    for chart in (
+        charts.games(group_of("run.json")),
+        charts.matrix(group_of("run.json")),
+        charts.games(group_of("trifle")),
+    ):
+        _, axes = canvas()
+        next(iter(chart.panels.values()))(axes)
+        shades.append(axes.collections[0].get_array()[-1].tolist())
+    assert shades[0] == shades[1] == pytest.approx([20 / 30, 0.02 / 30]) and shades[2] == [0.01]
 
 
 def labelled(dell, **flags):

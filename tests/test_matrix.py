@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 from conftest import TINY
+from invented import invent
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from dellcli.benchmark.matrix import backward_transfer, isolated_forgetting, zero_shot_transfer
+from dellcli.benchmark.matrix import backward_transfer, isolated_forgetting, over_largest, zero_shot_transfer
 from dellcli.benchmark.tracking import TensorBoard
 
 # Before learning, and after the lessons of A, B and C.
@@ -14,15 +15,30 @@ MATRIX = {"A": [0, 100, 60, 50], "B": [2, 4, 20, 10], "C": [-8, -4, -6, -2]}
 
 def test_the_three_metrics_against_a_matrix_worked_by_hand():
     assert backward_transfer(MATRIX, "ABC") == (-50 - 10) / 2
-    assert isolated_forgetting(MATRIX, "ABC") == pytest.approx((40 / 100 + 10 / 100 + 10 / 20) / 3)
-    assert zero_shot_transfer(MATRIX, "ABC") == pytest.approx((2 / 20 + 4 / 8 - 2 / 8) / 3)
+    relative = over_largest(MATRIX, "ABC")
+    assert isolated_forgetting(relative, "ABC") == pytest.approx((40 / 100 + 10 / 100 + 10 / 20) / 3)
+    assert zero_shot_transfer(MATRIX, "ABC") == pytest.approx((2 + 4 - 2) / 3)
+
+
+@pytest.mark.parametrize(("protocol", "stated"), [(4, [0.1, 0.1]), (3, [0.125, 0.5])])
+def test_the_same_zero_shot_play_has_no_winner_however_well_the_game_is_then_learned(dell, protocol, stated):
+    """Protocol 3 divided by the method's own best score. Its reports still verify, and their tables are corrected."""
+    paths = [
+        invent(f"{method}.json", method, 0, {"A": 50, "B": learned}, start=0, untaught=10, protocol=protocol)
+        for method, learned in (("strong", 80), ("weak", 20))
+    ]
+    assert [json.loads(Path(path).read_text())["metrics"]["zero_shot_transfer"] for path in paths] == stated
+    today = invent("today.json", "today", 0, {"A": 50, "B": 40}, start=0, untaught=10)
+    (group,) = dell.json("report", *paths, today, "--columns", "zero_shot_transfer", "--out", "table.tex")["groups"]
+    assert [row["metrics"]["zero_shot_transfer"]["mean"]["value"] for row in group["rows"]] == [0.1] * 3
+    assert r"\textbf" not in Path("table.tex").read_text().partition(r"\end{table}")[0]
 
 
 def test_a_second_cycle_moves_only_backward_transfer():
     longer = {game: [*scores, 900 if game == "A" else scores[-1] - 4] for game, scores in MATRIX.items()}
     assert backward_transfer(longer, "ABCA") == (-14 - 4) / 2
     for metric in (isolated_forgetting, zero_shot_transfer):
-        assert metric(longer, "ABCA") == metric(MATRIX, "ABC")
+        assert metric(over_largest(longer, "ABCA"), "ABCA") == metric(over_largest(MATRIX, "ABC"), "ABC")
 
 
 def test_one_lesson_says_nothing():

@@ -51,7 +51,7 @@ def test_every_metric_against_a_log_worked_by_hand():
         | {"learn_steps": 300, "learn_seconds": 0}
         | {"missed_new": 0.5, "false_unknown": 0, "MG_kb": 3200 / 3, "BG_kb": 1, "probe_steps": 0, "peak_mb": None}
         | dict.fromkeys(("backward_transfer", "isolated_forgetting", "zero_shot_transfer"))
-        | {"final_TNMR_trimmed": 0.05, "plasticity_ratio": None}
+        | {"final_TNMR_trimmed": 0.05, "plasticity_ratio": None, "atari_5_median": None}
     )
 
 

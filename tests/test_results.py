@@ -6,7 +6,9 @@ import re
 import subprocess
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
+import numba
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
@@ -14,10 +16,12 @@ from invented import invent, sweep_of
 from matplotlib import font_manager
 
 import dellcli
+from dellcli.benchmark import stream_run
 from dellcli.benchmark.reports import read_report
-from dellcli.reporting import charts
+from dellcli.reporting import charts, figures
 from dellcli.reporting.export import side_by_side
-from dellcli.reporting.leaderboard import single_run_group
+from dellcli.reporting.finding import gather
+from dellcli.reporting.leaderboard import leaderboard, single_run_group
 from dellcli.reporting.page import run_page
 from dellcli.reporting.style import saved, styled
 from dellcli.reporting.tables import run_tables
@@ -139,12 +143,87 @@ def test_the_latex_compiles_and_fits_the_page(dell):
     dell("report", *Path("runs").glob("[03]-*"), "--rename", names[3], "Theirs", "--out", "plain.tex")
     first = Path("plain.tex").read_text().partition(r"\end{table}")[0]
     assert "TNMR" not in first and "(MB)" in first and r"\textbf{0.432" in first and r"\textbf{0.108" not in first
-    Path("paper.tex").write_text(
-        r"\documentclass{article}\begin{document}\input{usual}\clearpage\input{wide}\end{document}"
-    )
+    assert_it_fits(r"\input{usual}\clearpage\input{wide}")
+
+
+def test_a_small_latex_table_is_whole_and_has_a_label_and_a_caption_for_readers(dell):
+    def lesson(n):
+        return {"curve": curve(9), "baseline": {"curve": curve(20), "scores": [30]}} if n else {}
+
+    names = ["young (network=shallow, learner.envs=4)", "ewc (network=shallow, learner.envs=4)"]
+    for place, method in enumerate(names):
+        for seed in range(6):
+            scores = {"A": 10 + seed + place, "B": 20 - seed * place}
+            behaviour = {"environment:atari": 3}
+            invent(f"runs/{place}-{seed}.json", method, seed, scores, lesson=lesson, start=0, behaviour=behaviour)
+    dell("report", "runs", "--against", names[1], "--out", "results.tex")
+    written = Path("results.tex").read_text()
+    assert "continued" not in written and "behaviour" not in written
+    assert r"\caption{DeLL(2, 2), 1,000 steps a switch, 1 episode, switch first}\label{tab:results-ranking}" in written
+    assert len(set(re.findall(r"\\label{.*}", written))) == written.count(r"\begin{table}") == 5
+    columns = "final_TNMR_trimmed,final_TNMR,final_TNMR_median,TNMR,plasticity_ratio,forward_transfer,MS,BS"
+    dell("report", "runs", "--columns", columns, "--out", "turned.tex")
+    turned = Path("turned.tex").read_text()
+    assert "continued" not in turned and r"Mean score & \textbf{0.16" in turned
+    assert_it_fits(r"\input{results} \input{turned} See Table \ref{tab:results-ranking}.")
+
+
+def assert_it_fits(body):
+    Path("paper.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, text=True)
     assert done.returncode == 0 and Path("paper.pdf").exists(), done.stdout
-    assert not re.findall("Overfull.*|Float too large.*", done.stdout)
+    assert not re.findall("Overfull.*|Float too large.*|.*multiply defined.*", done.stdout)
+
+
+def curve(*scores):
+    """Over a lesson of 1,000 steps."""
+    return [{"steps": 1000 * n // len(scores), "episodes": 1, "score": score} for n, score in enumerate(scores, 1)]
+
+
+def group_of(path):
+    return leaderboard(gather([Path(path)])).groups[0]
+
+
+def test_a_learning_curve_has_points_only_where_an_episode_ended():
+    for seed, scores in enumerate([(None, 6, None, None, None), (None, None, None, 10, None)]):
+        invent(f"runs/{seed}.json", "mine", seed, {"A": 1}, lesson=lambda n, scores=scores: {"curve": curve(*scores)})
+    lines = [side_by_side(charts.learning(group_of(path))).axes[0].lines[0] for path in ("runs/0.json", "runs")]
+    assert [line.get_xydata().tolist() for line in lines] == [[[400, 6]], [[400, 6], [800, 8]]]
+
+
+@pytest.mark.parametrize(
+    ("agent", "notes", "source"),
+    [
+        ("finetune", [], "the shared network"),
+        ("modular", [], "nothing"),
+        ("modular", [{"started_from": [0]}], "A"),
+        ("not-installed", [], "not logged"),
+    ],
+)
+def test_the_transfer_chart_names_the_true_source_and_leaves_a_tiny_gain_pale(agent, notes, source):
+    lesson = {"curve": curve(10.5), "baseline": {"curve": curve(10), "scores": [9]}, "diagnostics": notes}
+    invent("run.json", agent, 0, {"A": 1, "B": 1}, lesson=lambda n: lesson if n else {})
+    axes = figures.transfer(read_report(Path("run.json"))).axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == [source]
+    (image,) = axes.images
+    assert image.get_array().item() == pytest.approx(0.005) and image.to_rgba(image.get_array()).min() > 0.9
+
+
+def test_the_seeds_dots_lie_beside_the_intervals_line():
+    sweep_of("a", [10, 12, 11, 15, 9, 13])
+    group = group_of("runs")
+    for chart, across in ((charts.scores(group), 1), (charts.costs(group), 0)):
+        dots, mean, *_ = side_by_side(chart).axes[0].lines
+        places = [line.get_transform().transform(line.get_xydata())[:, across] for line in (dots, mean)]
+        assert len(places[0]) == 6 and min(abs(places[0] - places[1])) > dots.get_markersize()
+
+
+def test_a_streams_times_leave_out_the_compiling_of_kernels(monkeypatch):
+    monkeypatch.setattr(stream_run, "time", SimpleNamespace(perf_counter=lambda: 0))
+    with stream_run._clock() as clock:
+        assert clock() == 0
+        numba.njit(lambda: 1)()
+        assert clock() < 0
 
 
 def test_a_label_in_chinese_is_drawn_with_a_font_of_the_system(monkeypatch):

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 from conftest import TINY
+from invented import invent, invent_stream
 
 import dellcli
-from dellcli.benchmark.references import measure_minimum
+from dellcli.benchmark.references import measure_minimum, shipped_references, with_human_maxima
+from dellcli.envs.games import human_table
 
 RULES = ("learn_steps", "episodes", "episode_steps", "switch")
 
@@ -33,10 +35,53 @@ def test_the_references_of_quick_suit_its_rules_and_can_be_measured_again():
     assert measure_minimum("Breakout", 1, episode_steps=400) == references["Breakout"].with_maximum(None, None)
 
 
-def test_atari_5_has_its_five_games():
-    assert dellcli.plan_bench(spec="atari-5").schedule.sessions == [
-        *("BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert")
-    ]
+def test_atari_5_is_ranked_by_its_papers_predicted_median_in_which_every_game_counts(dell):
+    """At 99% of a human it is 100 ** (the sum of the weights) - 1 percent. A game under random play adds nothing."""
+    games = dellcli.plan_bench(spec="atari-5").schedule.sessions
+    assert games == ["BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert"]
+    scores = {game: 0.01 * human_table()[game]["random"] + 0.99 * human_table()[game]["human"] for game in games}
+    invent("runs/all.json", "all", 0, scores, references=None)
+    for game in games:
+        invent(f"runs/{game}.json", game, 0, scores | {game: human_table()[game]["random"] - 1}, references=None)
+    (group,) = dell.json("report", "runs")["groups"]
+    found = {row["label"]: row["metrics"][group["headline"]]["mean"]["value"] for row in group["rows"]}
+    assert list(found) == ["all", "DoubleDunk", "Qbert", "Phoenix", "NameThisGame", "BattleZone"]
+    weights = [0, 0.0679, 0.0805, 0.1241, 0.3108, 0.3820]
+    assert list(found.values()) == pytest.approx([(100 ** (0.9653 - each) - 1) / 100 for each in weights], rel=1e-3)
+    assert json.loads(Path("runs/all.json").read_text())["metrics"]["atari_5_median"] == found["all"]
+    (stream,) = dellcli.load_results(invent_stream("stream.json", "all", 0, scores)).runs["atari_5_median"]
+    assert stream == found["all"]
+
+
+def test_every_game_of_physical_counts(dell):
+    """PPO's score in Centipede is within two deviations of random play, so a human's stands in."""
+    games = dellcli.plan_bench(spec="physical").schedule.names
+    invent("run.json", "mine", 0, dict.fromkeys(games, 12_017), references=None)
+    normalised = dellcli.load_results("run.json").scores.set_index("game")["final_normalised"]
+    assert normalised.notna().sum() == 8 and normalised["Centipede"] == 1
+    assert "Centipede's maximum is a human's" in dell("report", "run.json")
+    shipped = shipped_references()
+    changed = {game for game, reference in with_human_maxima(shipped).items() if reference != shipped[game]}
+    assert changed == {"Asteroids", "Centipede", "IceHockey", "Skiing", "Solaris"}
+
+
+def test_a_run_takes_the_humans_maximum(dell):
+    Path("spec.yaml").write_text("games: [Centipede]\ncycles: 1")
+    report = dell.json(
+        "bench", "--stream", "--spec", "spec.yaml", "--learn-steps", 256, "--visit-steps", 5, "--out", "run"
+    )
+    assert report["references"]["Centipede"]["max_reward"] == 12_017
+    dell("report", "run", "--verify")
+
+
+def test_no_lesson_from_nothing_is_paid_for_where_no_game_has_a_maximum(dell):
+    assert "no game of this run has a usable maximum" in dell.refuses(
+        "bench", "--spec", "freeway-modes", "--episode-steps", 9, "--baseline"
+    )
+    Path("modes.yaml").write_text("games: [Freeway-m1, Freeway-m2]\ncycles: 1")
+    assert "dell calibrate" in dell.refuses("sweep", "--spec", "modes.yaml", "--baseline")
+    assert not dellcli.plan_bench(spec="modes.yaml", transfer=True).config["baseline"]
+    assert dellcli.plan_bench(spec="quick", transfer=True).config["baseline"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any
 
 from dellcli.benchmark.references import read_references
 from dellcli.benchmark.rehearsal import rehearse
-from dellcli.benchmark.run import Run
+from dellcli.benchmark.run import NO_MAXIMUM, Run
 from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, read_spec, spec_path
 from dellcli.benchmark.session import Rules
 from dellcli.benchmark.session_run import SessionRun
@@ -62,12 +62,19 @@ def _of_its_kind(flags: BenchFlags, training: TrainingConfig, **shared: Any) -> 
     if flags.stream:
         visit_steps = flags.visit_steps or training.learn_steps
         return StreamRun(training=training, visit_steps=visit_steps, delay=flags.delay, **shared)
-    rules = Rules(
-        switch=flags.switch or catalogue().method(training.agent.method).switch,
-        hints=flags.hints,
-        baseline=bool(flags.transfer) if flags.baseline is None else flags.baseline,
-    )
-    return SessionRun(training=training, rules=rules, matrix=flags.matrix, track=flags.track, **shared)
+    switch = flags.switch or catalogue().method(training.agent.method).switch
+    rules = Rules(switch=switch, hints=flags.hints, baseline=False)
+    run = SessionRun(training=training, rules=rules, matrix=flags.matrix, track=flags.track, **shared)
+    return replace(run, rules=rules._replace(baseline=_wants_baseline(flags, run)))
+
+
+def _wants_baseline(flags: BenchFlags, run: Run) -> bool:
+    """Lessons from nothing nearly double the learning, and give no forward transfer without a maximum."""
+    if flags.baseline is None:
+        return bool(flags.transfer) and run.has_maximum
+    if flags.baseline and not run.has_maximum:
+        raise DellError(f"--baseline measures transfer in normalised scores, and {NO_MAXIMUM}")
+    return flags.baseline
 
 
 def with_spec(flags: BenchFlags) -> BenchFlags:

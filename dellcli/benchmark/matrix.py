@@ -31,10 +31,20 @@ def zero_shot_transfer(matrix: Matrix, taught: Sequence[str]) -> float | None:
     return fmean(gains) if gains else None
 
 
+def over_largest(matrix: Matrix, taught: Sequence[str]) -> Matrix:
+    """Each game's scores over their largest size in the first cycle. A game with only zeros is left out."""
+    rows = len(_first_cycle(taught)) + 1
+    largest = {game: max(map(abs, scores[:rows])) for game, scores in matrix.items()}
+    return {game: [score / largest[game] for score in scores] for game, scores in matrix.items() if largest[game]}
+
+
+def _first_cycle(taught: Sequence[str]) -> Sequence[str]:
+    return next((taught[:n] for n, game in enumerate(taught) if game in taught[:n]), taught)
+
+
 def _changes(matrix: Matrix, taught: Sequence[str]) -> Iterator[tuple[int, int, float]]:
-    """For each game and lesson of the first cycle: their rows, and the lesson's change to the game over its largest."""
-    cycle = next((n for n, game in enumerate(taught) if game in taught[:n]), len(taught))
-    for own, game in enumerate(taught[:cycle], 1):
-        scores = matrix.get(game, [0])[: cycle + 1]
-        if best := max(map(abs, scores)):
-            yield from ((own, row, (scores[row] - scores[row - 1]) / best) for row in range(1, cycle + 1))
+    """For each game and lesson of the first cycle: their rows, and the lesson's change to the game."""
+    cycle = _first_cycle(taught)
+    for own, game in enumerate(cycle, 1):
+        if scores := matrix.get(game):
+            yield from ((own, row, scores[row] - scores[row - 1]) for row in range(1, len(cycle) + 1))

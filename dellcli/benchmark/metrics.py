@@ -5,7 +5,8 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import cast
 
-from dellcli.benchmark.matrix import Matrix, backward_transfer, isolated_forgetting, zero_shot_transfer
+from dellcli.benchmark.atari_5 import predicted_median
+from dellcli.benchmark.matrix import Matrix, backward_transfer, isolated_forgetting, over_largest, zero_shot_transfer
 from dellcli.benchmark.records import PROTOCOL_VERSION, CurvePoint, GameResult, Log, Metrics, Session
 from dellcli.benchmark.references import Reference, human_normalised
 from dellcli.benchmark.schedule import Schedule
@@ -46,10 +47,9 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
     visits = [game == chosen for game, chosen in revisits(log, switch, protocol)]
     sizes = [log.initial_sizes, *(lesson.sizes for lesson in lessons)]
     errors = identification_errors(log, switch)
-    matrix, taught = score_matrix(log), [lesson.game for lesson in lessons]
-    normalised = {
-        game.name: [*map(game.normalise, matrix[game.name])] for game in games if matrix and not game.excluded
-    }
+    taught = games_taught(log)
+    normalised = normalised_matrix(log, games)
+    relative = over_largest(score_matrix(log), taught)
     return Metrics(
         MS=log.sessions[-1].sizes.model_mb,
         MI=fmean(session.inference_ms for session in log.sessions),
@@ -72,11 +72,12 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
         BG_kb=mean(after.buffer_kb - before.buffer_kb for before, after in pairwise(sizes)),
         probe_steps=sum(session.probe_steps or 0 for session in log.sessions),
         peak_mb=max((lesson.peak_mb for lesson in lessons if lesson.peak_mb), default=None),
-        backward_transfer=backward_transfer(cast(Matrix, normalised), taught),
-        isolated_forgetting=isolated_forgetting(matrix, taught),
-        zero_shot_transfer=zero_shot_transfer(matrix, taught),
+        backward_transfer=backward_transfer(normalised, taught),
+        isolated_forgetting=isolated_forgetting(relative, taught),
+        zero_shot_transfer=zero_shot_transfer(normalised if protocol >= 4 else relative, taught),
         final_TNMR_trimmed=trimmed_score(games),
         plasticity_ratio=plasticity_ratio(log, games),
+        atari_5_median=predicted_median({game.name: game.final_score for game in games}, games[0].episode_steps),
     )
 
 
@@ -109,6 +110,17 @@ def score_matrix(log: Log) -> Matrix:
     """Mean raw scores. It is empty for a run without --matrix."""
     games = log.matrix[0].scores if log.matrix else {}
     return {game: [fmean(row.scores[game]) for row in log.matrix] for game in games}
+
+
+def normalised_matrix(log: Log, games: list[GameResult]) -> Matrix:
+    """Of the games that can be normalised. Their scale is the same for every method."""
+    matrix = score_matrix(log)
+    counted = [game for game in games if game.name in matrix and not game.excluded]
+    return cast(Matrix, {game.name: [*map(game.normalise, matrix[game.name])] for game in counted})
+
+
+def games_taught(log: Log) -> list[str]:
+    return [session.game for session in log.sessions if session.mode == "learn"]
 
 
 def _evaluated(log: Log, game: str) -> float | None:

@@ -11,7 +11,7 @@ from dellcli.config import AgentConfig
 from dellcli.envs.budget import CurvePoint
 from dellcli.storage.files import Json
 
-PROTOCOL_VERSION = 3
+PROTOCOL_VERSION = 4
 
 Reason = Literal["no policy", "unknown", "below minimum", "first visit", "always", "passed probe", "revisit"]
 
@@ -123,6 +123,8 @@ class Metrics(Record):
     # Reports of protocols 1 and 2 do not state these.
     final_TNMR_trimmed: float | None = None
     plasticity_ratio: float | None = None
+    # Reports of protocols 1 to 3 do not state this.
+    atari_5_median: float | None = None
 
 
 class RunConfig(Record, AgentConfig):
@@ -171,11 +173,7 @@ class Report(Log):
     overlap: list[str]  # benchmark games that pretraining saw
     config: Config
     provenance: dict[str, Any]
-
-    @property
-    def headline(self) -> str:
-        """The metric that ranks runs and decides verdicts."""
-        return "final_TNMR_trimmed" if self.protocol_version >= 3 else "final_TNMR"
+    sequential: bool = False  # whether it is a run of a sweep that adds seeds until there is a verdict
 
 
 def report_schema() -> Json:

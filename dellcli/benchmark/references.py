@@ -1,6 +1,7 @@
 """The minimum and maximum rewards that scores are normalised by."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, stdev
@@ -22,6 +23,7 @@ EPISODES = 30
 IDLE_FRAMES = 18_000  # many games never end for a player who does nothing
 SEVERAL_TIMES = 3  # a normalised score from which the maximum is flagged as too low
 BORROWED = ", for the default mode"  # ends the source of a maximum that protocol 2 lent to a variant
+HUMAN = "a professional tester (DQN Zoo)"
 
 
 class Reference(BaseModel):
@@ -121,6 +123,24 @@ def shipped_references() -> dict[str, Reference]:
 def default_references(games: list[str], threads: int, episode_steps: int | None = None) -> dict[str, Reference]:
     shipped = {} if episode_steps else shipped_references()
     return {game: shipped.get(game) or _cached(game, threads, episode_steps) for game in games}
+
+
+def with_human_maxima(references: Mapping[str, Reference]) -> dict[str, Reference]:
+    """For a benchmark run. Where the published maximum cannot normalise a game and a human's score can, that does."""
+    found = dict(references)
+    for game, reference in references.items():
+        if reference.max_reward is not None and reference.flaw() and game in human_table():
+            human = reference.with_maximum(human_table()[game]["human"], HUMAN)
+            found[game] = reference if human.flaw() else human
+    return found
+
+
+def can_normalise(game: str, episode_steps: int | None) -> bool:
+    """Whether a benchmark run will have a usable maximum by default, as far as is known before anything is measured."""
+    if episode_steps:
+        return False
+    shipped = with_human_maxima(shipped_references())
+    return not shipped[game].flaw() if game in shipped else find_game(game).published_max is not None
 
 
 def cache_path(game: str, episode_steps: int | None) -> Path:

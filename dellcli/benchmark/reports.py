@@ -1,4 +1,4 @@
-"""Reading the report of either kind of run."""
+"""The stored report of either kind of run."""
 
 from pathlib import Path
 
@@ -20,3 +20,11 @@ def read_report(path: Path) -> AnyReport:
     path = path / workfolder.REPORT if path.is_dir() else path
     record = report_type(path.read_bytes() if path.is_file() else b"") or Report
     return validate(record, files.read_document(path, record.kind), path)
+
+
+def mark_sequential(folder: Path) -> None:
+    """Say in a run's report that its sweep adds seeds until there is a verdict, so that any copy is judged for that."""
+    report = read_report(folder)
+    if not report.sequential:
+        path = folder / workfolder.REPORT
+        files.write_document(path, report.kind, files.read_document(path, report.kind) | {"sequential": True})

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Record
-from dellcli.benchmark.references import Reference, default_references
+from dellcli.benchmark.references import Reference, can_normalise, default_references, with_human_maxima
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.schedule import Schedule
 from dellcli.errors import DellError, validate
@@ -21,6 +21,8 @@ from dellcli.training.config import TrainingConfig
 from dellcli.training.new_agent import new_agent
 
 History = TypeVar("History", bound=Record)
+
+NO_MAXIMUM = "no game of this run has a usable maximum. Measure them with `dell calibrate`, and pass --references."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +64,13 @@ class Run(ABC, Generic[History]):
         return self.folder / "agent"
 
     @property
+    def has_maximum(self) -> bool:
+        """Whether any of its games will get a normalised score."""
+        if self.references:
+            return any(not reference.flaw() for reference in self.references.values())
+        return any(can_normalise(game, self.training.episode_steps) for game in self.schedule.names)
+
+    @property
     @abstractmethod
     def estimated_minutes(self) -> float: ...
 
@@ -86,7 +95,9 @@ def run_benchmark(run: Run, on_report: Callable[[AnyReport], None]) -> AnyReport
 
     def work(envelope: Json) -> Json:
         _check_resumable(run)
-        references = run.references or default_references(run.schedule.names, training.threads, training.episode_steps)
+        references = run.references or with_human_maxima(
+            default_references(run.schedule.names, training.threads, training.episode_steps)
+        )
         with compute.torch_threads(training.torch_threads):
             history = workfolder.once_as(run.log_type, run.folder, "log", lambda: _start_or_resume(run, references))
         _drop_log(run.home)

@@ -7,7 +7,7 @@ from dellcli.agent.saved import Sizes
 from dellcli.benchmark.records import Record, RunConfig
 from dellcli.benchmark.references import Reference, shipped_references
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 PROMPT = 50  # steps, within which a change should be noticed
 STEP_MS = 1000 / 15  # four frames of a console
 
@@ -78,7 +78,6 @@ class StreamReport(StreamLog):
     """What `dell bench --stream` writes to report.json."""
 
     kind: ClassVar[str] = "stream-report"
-    headline: ClassVar[str] = "last_cycle_score"
 
     format: Literal["dell-stream-report"] = "dell-stream-report"
     format_version: Literal[1] = 1
@@ -89,6 +88,7 @@ class StreamReport(StreamLog):
     overlap: list[str]
     config: StreamConfig
     provenance: dict[str, Any]
+    sequential: bool = False  # as in the report of sessions
 
     def known_references(self) -> dict[str, Reference]:
         """Those that it states, or else those that its config names. A minimum measured on the spot may be lost."""

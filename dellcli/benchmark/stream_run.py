@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from numba.core import event
 
 from dellcli.agent.deployed.learning import FEWEST_STEPS, LearningAgent
 from dellcli.agent.saved import SavedAgent
@@ -124,16 +125,16 @@ def _visit(
     env = single_env(game, stream.delay)
     if capture := stream.training.capture:
         env = Captured(env, capture, seed)
-    with closing(env):
+    with closing(env), _clock() as clock:
         screen, _ = env.reset(seed=seed)
         for step in range(steps):
-            began = time.perf_counter()
+            began = clock()
             action = agent(screen)
-            seconds[step] = time.perf_counter() - began
+            seconds[step] = clock() - began
             screen, reward, terminated, truncated, info = env.step(action)
-            began = time.perf_counter()
+            began = clock()
             agent.observe(reward, terminated, truncated, {"lives": info["lives"]})
-            seconds[step] += time.perf_counter() - began
+            seconds[step] += clock() - began
             while agent.changes:
                 changes.append(agent.changes.popleft().model_copy(update={"step": step}))
             scores[-1] += float(reward)
@@ -151,6 +152,14 @@ def _visit(
         restarted=restarted,
         times=_step_times(1000 * seconds),
     )
+
+
+@contextmanager
+def _clock() -> Iterator[Callable[[], float]]:
+    """Seconds, without those in which Numba compiles. They would make whichever run comes first look slowest."""
+    compiling = event.TimingListener()
+    with event.install_listener("numba:compiler_lock", compiling):
+        yield lambda: time.perf_counter() - (compiling.duration if compiling.done else 0)
 
 
 def _step_times(ms: np.ndarray) -> StepTimes:

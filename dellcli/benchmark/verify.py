@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from dellcli.benchmark import records, stream_records
 from dellcli.benchmark.metrics import References, compute_metrics, game_results
 from dellcli.benchmark.records import Report
-from dellcli.benchmark.references import shipped_references
+from dellcli.benchmark.references import shipped_references, with_human_maxima
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
 from dellcli.benchmark.stream_records import StreamReport
@@ -100,6 +100,8 @@ def _against_log(stated: BaseModel, found: BaseModel, owner: str = "") -> Iterat
 
 def _against_shipped(report: AnyReport, references: References) -> Iterator[str]:
     shipped = {} if report.config.references or report.config.episode_steps else shipped_references()
+    if report.protocol_version >= (4 if isinstance(report, Report) else 2):
+        shipped = with_human_maxima(shipped)
     for game, stated in references.items():
         if game in shipped:
             yield from _compare(stated.model_dump(), shipped[game].model_dump(), f"{game}'s ", "DeLL ships")

@@ -48,7 +48,10 @@ protocol = flags.together(
     click.option(
         "--baseline/--no-baseline",
         default=None,
-        help=flags.by_default("Also learn each game from nothing, to measure forward transfer.", "with --transfer"),
+        help=flags.by_default(
+            "Also learn each game from nothing, to measure forward transfer.",
+            "with --transfer, if a game has a maximum",
+        ),
     ),
     click.option(
         "--hints",
@@ -170,7 +173,7 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
       dell sweep --method cec --grid encoder=resnet-vae,random
       dell sweep --stream --method sprite,ewc --spec physical --delay 6
     """
-    from dellcli.api import run_flags, tied_runs
+    from dellcli.api import run_flags, standing
     from dellcli.experiments import sweep
 
     own = flags.typed(SweepFlags, {name: arguments.pop(name) for name in SweepFlags.model_fields})
@@ -179,9 +182,9 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
         planned = sweep.plan_sweep(own, shared)
         minutes = {folder: 0.0 if each.finished else each.run.estimated_minutes for folder, each in planned.items()}
         return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, planned), own.until_decided, as_json)
-    report = sweep.sweep(own, shared, run_flags, tied_runs)
+    report = sweep.sweep(own, shared, run_flags, standing)
     table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
-    closing = f"Compare them with `dell report {own.out}`."
+    closing = "\n".join([*report.verdicts, f"Compare them with `dell report {own.out}`."])
     show(files.document("sweep", report.model_dump(mode="json")), as_json, [table], closing)
     if any(run.error for run in report.runs):
         raise SystemExit(1)

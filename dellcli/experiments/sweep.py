@@ -13,8 +13,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from dellcli.benchmark.config import draft_run, ready, with_spec
-from dellcli.benchmark.run import Run, check_folder
-from dellcli.benchmark.sequential import LOOKS
+from dellcli.benchmark.reports import mark_sequential
+from dellcli.benchmark.run import NO_MAXIMUM, Run, check_folder
+from dellcli.benchmark.sequential import looks
 from dellcli.config import KINDS, BenchFlags, SweepFlags
 from dellcli.errors import DellError, suggest, validate
 from dellcli.experiments.cluster import on_cluster, portable, require_ray
@@ -39,10 +40,20 @@ class RunStatus(BaseModel):
 class SweepReport(BaseModel):
     runs: list[RunStatus]
     until_decided: bool = False
+    decided: bool | None = None  # whether every pair has a verdict; None until such a sweep has ended without a failure
+    verdicts: list[str] = []  # in words
 
 
-Tied = Callable[[list[Path]], set[Path]]
-"""The folders of finished runs -> those, resolved, whose method is still tied with another."""
+class Standing(NamedTuple):
+    """What a comparison makes of a sweep's runs so far."""
+
+    tied: set[Path]  # the resolved folders of the methods that are still tied with another
+    decided: bool
+    verdicts: list[str]
+
+
+Judge = Callable[[list[Path]], Standing]
+"""It is given the folders of finished runs."""
 
 
 class PlannedRun(NamedTuple):
@@ -54,13 +65,22 @@ class PlannedRun(NamedTuple):
 
 def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
     """Every run by its folder. Each is configured, and so checked, before any starts."""
+    _check_seeds(flags)
     _check_grid(flags, shared)
     workfolder.check_writable(flags.out)
     if flags.ray:
         require_ray()
     if flags.ray and shared.device == "cuda" and not flags.gpus:
         raise DellError("On Ray a run sees only the GPUs that it reserves. With --device cuda, add --gpus 1.")
-    axes: list[Any] = [flags.methods or [None], flags.specs or [None], _rounds(flags)[-1], *flags.grid.values()]
+    if not flags.until_decided:
+        return _plan(flags, shared, flags.seeds)
+    first = _plan(flags, shared, flags.seeds[:1]).values()
+    _check_decidable(flags, first)
+    return _plan(flags, shared, _rounds(flags, first)[-1])
+
+
+def _plan(flags: SweepFlags, shared: BenchFlags, seeds: Iterable[int]) -> dict[Path, PlannedRun]:
+    axes: list[Any] = [flags.methods or [None], flags.specs or [None], dict.fromkeys(seeds), *flags.grid.values()]
     if (count := math.prod(map(len, axes))) > MAX_RUNS:
         raise DellError(f"That makes {count:,} runs, over the limit of {MAX_RUNS:,} in a sweep.")
     runs: dict[Path, PlannedRun] = {}
@@ -82,35 +102,53 @@ def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
         finished = _finished(run)
         run = ready(run, shared.threads)
         runs[folder] = PlannedRun(its_flags.model_copy(update={"threads": run.training.threads}), run, finished, name)
-    if flags.until_decided:
-        _check_decidable(runs.values(), len(flags.specs) or 1)
     return runs
 
 
-def _rounds(flags: SweepFlags) -> list[list[int]]:
-    """The seeds that a method has after each round. Those that are added count up from the last that was given."""
+def _rounds(flags: SweepFlags, runs: Collection[PlannedRun]) -> list[list[int]]:
+    """The seeds that a method has after each round. Those that are added count up from the highest that was given."""
     given = list(dict.fromkeys(flags.seeds))
     if not flags.until_decided:
-        if flags.max_seeds:
-            raise DellError("--max-seeds is the limit of --until-decided. Add that, or list the seeds with --seeds.")
         return [given]
     most = flags.max_seeds or MAX_SEEDS
-    if len(given) > most:
-        raise DellError(f"--seeds names {len(given)} seeds, over the limit of {most}. Raise --max-seeds.")
     seeds = given + [max(given) + n for n in range(1, most)]
-    return [seeds[: max(look, len(given))] for look in LOOKS if look <= most]
+    return [seeds[: max(look, len(given))] for look in looks(_methods(flags, runs)) if look <= most]
 
 
-def _check_decidable(runs: Collection[PlannedRun], specs: int) -> None:
-    if len({each.name for each in runs}) <= specs:
+def _methods(flags: SweepFlags, runs: Collection[PlannedRun]) -> int:
+    """How many rows the table of each spec will have."""
+    return len({each.name for each in runs}) // (len(set(flags.specs)) or 1)
+
+
+def _check_seeds(flags: SweepFlags) -> None:
+    given = len(set(flags.seeds))
+    if not given:
+        raise DellError("The list of seeds is empty, so there is nothing to run. Give at least one.")
+    if flags.max_seeds and not flags.until_decided:
+        raise DellError("--max-seeds is the limit of --until-decided. Add that, or list the seeds with --seeds.")
+    if flags.until_decided and given > (most := flags.max_seeds or MAX_SEEDS):
+        raise DellError(f"--seeds names {given} seeds, over the limit of {most}. Raise --max-seeds.")
+
+
+def _check_decidable(flags: SweepFlags, runs: Collection[PlannedRun]) -> None:
+    methods = _methods(flags, runs)
+    if methods < 2:
         raise DellError("--until-decided needs two methods to compare. Name them with --method or --grid.")
-    if len({each.run.config.get("switch") for each in runs}) > specs:
+    if len({each.run.config.get("switch") for each in runs}) > (len(flags.specs) or 1):
         raise DellError("These methods switch by different rules, so they would not be compared. Add --switch first.")
+    if unranked := [each.name for each in runs if not each.run.has_maximum]:
+        raise DellError(f"--until-decided cannot rank {unranked[0]}: {NO_MAXIMUM}")
+    if not _rounds(flags, runs):
+        fewest = min(looks(methods), default=None)
+        remedy = f"Raise --max-seeds to {fewest} or more." if fewest else "Compare fewer of them."
+        raise DellError(f"Among {methods} methods, --until-decided could reach no verdict within its limit. {remedy}")
 
 
 def _check_grid(flags: SweepFlags, shared: BenchFlags) -> None:
     kinds = [kind for kind in KINDS if kind in BenchFlags.model_fields]
-    for key in flags.grid:
+    for key, values in flags.grid.items():
+        if not values:
+            raise DellError(f"The grid gives {key} no values, so there is nothing to run.")
         if key in (shared.settings or {}):
             raise DellError(f"{key} is given by both --set and --grid. Leave one out.")
         if "." not in key and key not in kinds:
@@ -138,31 +176,40 @@ def local_jobs(flags: SweepFlags, runs: dict[Path, PlannedRun]) -> int:
     return flags.jobs or max(min(cores.usable_cores() // threads, int(memory.usable_mb() // RUN_MB)), 1)
 
 
-def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner, tied: Tied) -> SweepReport:
+def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner, judge: Judge) -> SweepReport:
     runs = plan_sweep(flags, shared)
     names = {each.name for each in runs.values()}
     status: dict[Path, RunStatus] = {}
     with files.locked(flags.out):
-        for number, seeds in enumerate(_rounds(flags)):
-            if number:
-                undecided = tied(list(status))
-                names = {runs[folder].name for folder in status if folder.resolve() in undecided}
+        for seeds in _rounds(flags, runs.values()):
             wanted = {folder: each for folder, each in runs.items() if each.name in names and each.run.seed in seeds}
             _run_round({folder: run for folder, run in wanted.items() if folder not in status}, flags, runner, status)
-            if any(run.error for run in status.values()):  # a verdict without the failed runs would flatter them
+            # A verdict without the failed runs would flatter their method.
+            if not flags.until_decided or any(run.error for run in status.values()):
+                return SweepReport(runs=list(status.values()), until_decided=flags.until_decided)
+            standing = judge(list(status))
+            names = {runs[folder].name for folder in status if folder.resolve() in standing.tied}
+            if not names:
                 break
-    return SweepReport(runs=list(status.values()), until_decided=flags.until_decided)
+        outcome: dict[str, Any] = {"decided": standing.decided, "verdicts": standing.verdicts}
+        _record(flags, status.values(), **outcome)
+    return SweepReport(runs=list(status.values()), until_decided=True, **outcome)
 
 
 def _run_round(runs: dict[Path, PlannedRun], flags: SweepFlags, runner: Runner, status: dict[Path, RunStatus]) -> None:
     for folder, run in runs.items():
         status[folder] = RunStatus(folder=folder, status="done before" if run.finished else None)
     _record(flags, status.values())
+    if flags.until_decided:
+        for folder in (folder for folder, run in runs.items() if run.finished):
+            mark_sequential(folder)
     if not (due := {folder: run.flags for folder, run in runs.items() if not run.finished}):
         return
     outcomes = on_cluster(runner, due, flags) if flags.ray else in_processes(runner, due, local_jobs(flags, runs))
     for count, (folder, error) in enumerate(outcomes, 1):
         status[folder] = RunStatus(folder=folder, status="failed" if error else "done", error=error)
+        if flags.until_decided and not error:
+            mark_sequential(folder)
         log.info("%d/%d %s: %s", count, len(due), folder.name, error or "done")
         _record(flags, status.values())
 
@@ -171,12 +218,13 @@ def read_sweep(path: Path) -> SweepReport:
     return validate(SweepReport, files.read_document(path, "sweep"), path)
 
 
-def _record(flags: SweepFlags, runs: Iterable[RunStatus]) -> None:
+def _record(flags: SweepFlags, runs: Iterable[RunStatus], **outcome: Any) -> None:
     """Beside those of earlier sweeps into this folder, so that a comparison can name every run that is missing."""
     path = flags.out / SWEEP
     earlier = read_sweep(path) if path.exists() else SweepReport(runs=[])
     latest = {run.folder.name: run for run in (*earlier.runs, *runs)}
-    report = SweepReport(runs=list(latest.values()), until_decided=flags.until_decided or earlier.until_decided)
+    until_decided = flags.until_decided or earlier.until_decided
+    report = SweepReport(runs=list(latest.values()), until_decided=until_decided, **outcome)
     files.write_document(path, "sweep", report.model_dump(mode="json"))
 
 

@@ -18,7 +18,7 @@ from dellcli.reporting.rows import Row
 from dellcli.reporting.series import (
     Point,
     band,
-    learning_curve,
+    learning_band,
     lessons,
     logged_series,
     ratios,
@@ -31,7 +31,10 @@ from dellcli.storage.files import Json
 
 BANDS = "A line is the mean over seeds. Its band runs from the lowest seed to the highest, and is no interval."
 BARS = f"Small dots are seeds. Bars are 95% intervals over whole runs, which take {FEWEST_FOR_INTERVAL} seeds."
-SHADES = "In each game, random play is white, better is blue and worse is red. The score furthest from it is darkest."
+SHADES = (
+    "In each game, the minimum, which is random play, is white. Better is blue and worse is red. "
+    "Darkest is the score furthest from it, if that is two deviations of a random episode away."
+)
 MOST_PANELS = 12  # in one chart of diagnostics
 
 
@@ -97,6 +100,8 @@ def profiles(group: Group) -> Chart:
         row.label: [run[~np.isnan(run)] for run in row.by_game("final_normalised") if not np.isnan(run).all()]
         for row in group.rows
     }
+    if not finals:
+        return Chart("profiles", Table.of("Performance profiles", []), {})
     everything = np.concatenate([run for runs in finals.values() for run in runs])
     margin = 0.03 * (np.ptp(everything) or 1)
     lines = {}
@@ -119,7 +124,7 @@ def costs(group: Group) -> Chart:
             for row in group.rows
             if (cost := row.estimate(metric)) and (score := row.estimate(group.headline))
         }
-        score_name = MEASURES[group.headline].heading.lower()
+        score_name = MEASURES[group.headline].phrase
         if points:  # an early stream states no costs
             drawn[title] = partial(panels.costs, points=points, looks=key, unit=unit, score_name=score_name)
     note = f"Higher and further left is better. {BARS} MI compares only between runs on one machine."
@@ -129,12 +134,11 @@ def costs(group: Group) -> Chart:
 
 def games(group: Group) -> Chart:
     names = [game.name for game in group.games]
-    means = np.array([[row.mean(f"final_score {name}") for name in names] for row in group.rows], float)
-    leads = means - np.array([game.minimum for game in group.games], float)
+    means = _final_means(group)
     draw = partial(
         panels.heat_map,
         scores=means,
-        shades=_shades(leads, leads),
+        shades=_shades(group, means),
         rows=[panels.wrapped(row.label) for row in group.rows],
         columns=names,
     )
@@ -143,11 +147,12 @@ def games(group: Group) -> Chart:
 
 
 def learning(group: Group) -> Chart:
+    budget = group.conditions["learn_steps"]
     key = _looks(group)
     drawn = {}
     for game in group.games:
-        lines = {row.label: band(learning_curve(run, game.name) for run in row.session_runs) for row in group.rows}
-        drawn[game.name] = partial(panels.curves, lines=lines, looks=key, random_play=game.minimum)
+        lines = {row.label: learning_band(row.session_runs, game.name) for row in group.rows}
+        drawn[game.name] = partial(panels.curves, lines=lines, looks=key, random_play=game.minimum, budget=budget)
     note = f"Episodes played while learning, with a game's lessons end to end. The grey dashes are random play. {BANDS}"
     return Chart("learning", Table.of("Learning curves", tidy.of_group(group, tidy.curves), note), drawn, key)
 
@@ -157,7 +162,8 @@ def visits(group: Group) -> Chart:
     drawn = {}
     for game in group.games:
         lines = {row.label: band(visit_scores(run, game.name) for run in row.streams) for row in group.rows}
-        drawn[game.name] = partial(panels.visits, lines=lines, looks=key, random_play=game.minimum)
+        own = [number for number, name in enumerate(group.conditions["sessions"], 1) if name == game.name]
+        drawn[game.name] = partial(panels.visits, lines=lines, looks=key, random_play=game.minimum, own=own)
     note = "The mean of the episodes that ended in each visit. The grey dashes are random play." + _bands(group)
     return Chart(
         "visits", Table.of("Each game's score in its visits", tidy.of_group(group, tidy.visits), note), drawn, key
@@ -173,8 +179,8 @@ def history(group: Group) -> Chart:
     for game in group.games:
         lines = {label: _history(runs, game.name) for label, runs in shown.items()}
         own = [session for session, name in taught.items() if name == game.name]
-        drawn[game.name] = partial(panels.history, lines=lines, looks=key, own=own)
-    note = "Grey marks the sessions in which the game was learned. The first point is random play." + _bands(group)
+        drawn[game.name] = partial(panels.history, lines=lines, looks=key, own=own, random_play=game.minimum)
+    note = "Grey marks the sessions in which the game was learned. The grey dashes are random play." + _bands(group)
     data = Table.of("Each game's score over the whole run", tidy.of_group(group, tidy.matrix), note)
     return Chart("history", data, drawn, {name: key[label] for label, name in names.items()})
 
@@ -182,10 +188,7 @@ def history(group: Group) -> Chart:
 def matrix(group: Group) -> Chart:
     names = [game.name for game in group.games]
     shown = _with_matrix(group)
-    means = {
-        label: np.array([[point.mean for point in _history(runs, game.name)] for game in group.games]).T
-        for label, runs in shown.items()
-    }
+    means = _matrix_means(group)
     drawn = {}
     longest = 0
     for row in (row for row in group.rows if row.label in shown):
@@ -195,8 +198,8 @@ def matrix(group: Group) -> Chart:
         drawn[_counted_label(row, shown[row.label])] = partial(
             panels.heat_map,
             scores=kept,
-            shades=_shades(kept - kept[0], np.concatenate([each - each[0] for each in means.values()])),
-            rows=["random play", *(f"{session}. {name}" for session, name in taught.items())],
+            shades=_shades(group, kept),
+            rows=["before learning", *(f"{session}. {name}" for session, name in taught.items())],
             columns=names,
             framed=[(place, names.index(name)) for place, name in enumerate(taught.values(), 1)],
         )
@@ -247,10 +250,29 @@ def _history(runs: list[Report], game: str) -> list[Point]:
     return band(score_history(run, game) for run in runs)
 
 
-def _shades(leads: np.ndarray, everything: np.ndarray) -> np.ndarray:
-    """Leads over random play, from -1 to 1. By game, because one scale for all would leave most of them blank."""
-    furthest = np.abs(np.nan_to_num(everything)).max(0)
-    return leads / np.where(furthest, furthest, 1)
+def _final_means(group: Group) -> np.ndarray:
+    """(rows, games), with NaN where a row has no score."""
+    return np.array([[row.mean(f"final_score {game.name}") for game in group.games] for row in group.rows], float)
+
+
+def _matrix_means(group: Group) -> dict[str, np.ndarray]:
+    """(sessions done, games), for each row that has a matrix."""
+    return {
+        label: np.array([[point.mean for point in _history(runs, game.name)] for game in group.games]).T
+        for label, runs in _with_matrix(group).items()
+    }
+
+
+def _shades(group: Group, scores: np.ndarray) -> np.ndarray:
+    """Leads over each game's minimum, from -1 to 1. A score has the same shade in every heat map of the group.
+
+    Each game has its own scale, because one for all would leave most of them blank.
+    """
+    minima = np.array([game.minimum for game in group.games], float)
+    chance = [2 * game.reference.min_deviation if game.reference else 0 for game in group.games]
+    leads = np.concatenate([_final_means(group), *_matrix_means(group).values()]) - minima
+    furthest = np.maximum(np.abs(np.nan_to_num(leads)).max(0), chance)
+    return (scores - minima) / np.where(furthest, furthest, 1)
 
 
 def _bands(group: Group) -> str:

@@ -16,12 +16,14 @@ from dellcli.reporting.rankings import ranking_tables
 from dellcli.reporting.table import Table, to_csv, to_markdown
 from dellcli.storage import files
 
-WRITERS: dict[str, Callable[[Leaderboard], str]] = {
-    "json": lambda board: files.to_json(board.document()),
-    "csv": lambda board: to_csv(Table.of("Runs", tidy.runs(board))),
-    "md": lambda board: "\n".join(map(to_markdown, ranking_tables(board))),
-    "tex": lambda board: "\n".join(map(to_latex, ranking_tables(board, in_words=True))),
-    "html": comparison_page,
+Writer = Callable[[Leaderboard, Path], str]
+
+WRITERS: dict[str, Writer] = {
+    "json": lambda board, path: files.to_json(board.document()),
+    "csv": lambda board, path: to_csv(Table.of("Runs", tidy.runs(board))),
+    "md": lambda board, path: "\n".join(map(to_markdown, ranking_tables(board))),
+    "tex": lambda board, path: to_latex(ranking_tables(board, in_words=True), prefix=path.stem),
+    "html": lambda board, path: comparison_page(board),
 }
 
 
@@ -48,11 +50,11 @@ def compare(flags: ReportFlags) -> Compared:
         raise DellError(f"--figures needs a folder, and {flags.figures} is a file.")
     board = leaderboard(reports, unfinished(flags.paths), flags.against, flags.rename, flags.columns)
     for path, writer in writers.items():
-        files.write_bytes(path, writer(board).encode())
+        files.write_bytes(path, writer(board, path).encode())
     return Compared(board, write_figures(board, flags.figures) if flags.figures else [])
 
 
-def _writer_for(path: Path) -> Callable[[Leaderboard], str]:
+def _writer_for(path: Path) -> Writer:
     if (kind := path.suffix.lower().lstrip(".")) not in WRITERS:
         raise DellError(f"Cannot tell the format of {path}. End it in .{', .'.join(WRITERS)}.")
     return WRITERS[kind]

@@ -34,7 +34,7 @@ def compare_rows(group: int, row: Row, against: Row, headline: str, rows: int) -
     ours = row.values(headline)
     theirs = against.values(headline)
     both_scored = ours.size and theirs.size
-    scores = "final_normalised" if both_scored else "final_score"  # which run wins a game needs no maximum
+    scores = row.by_game("final_score"), against.by_game("final_score")  # which run wins a game needs no maximum
     found = Comparison(
         group=group,
         method=row.label,
@@ -42,7 +42,7 @@ def compare_rows(group: int, row: Row, against: Row, headline: str, rows: int) -
         seeds=row.seeds,
         against_seeds=against.seeds,
         difference=difference_estimate(ours, theirs) if both_scored else None,
-        probability_of_improvement=probability_of_improvement(row.by_game(scores), against.by_game(scores)),
+        probability_of_improvement=probability_of_improvement(*scores),
         beyond_noise=against.label in row.ahead_of or row.label in against.ahead_of,
     )
     if not found.beyond_noise and both_scored and has_spread(ours) and has_spread(theirs):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from statistics import fmean
 
@@ -12,15 +13,21 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from dellcli.benchmark.metrics import revisits, transfers, with_owners
-from dellcli.benchmark.records import CurvePoint, GameResult, Report
+from dellcli.benchmark.records import CurvePoint, GameResult, Report, Session
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.stream_records import StreamReport
+from dellcli.errors import DellError
+from dellcli.registry.catalogue import catalogue
+from dellcli.registry.components import DEFAULT_METHOD, class_of
 from dellcli.reporting.measures import game_scores
 from dellcli.reporting.panels import NO_EPISODE, explain
 from dellcli.reporting.series import learning_curve
 from dellcli.reporting.style import BLACK, BLUE, GREY, ORANGE, WIDTH, canvas
+from dellcli.reporting.table import text
 
 MAX_NUMBERED = 12  # a larger matrix has no room for figures in its cells
+CLEAR_TRIAL = 4  # standard errors
+SHARED, NOTHING, UNSTATED = "the shared network", "nothing", "not logged"
 
 
 def run_figures(report: AnyReport) -> dict[str, Figure]:
@@ -87,7 +94,7 @@ def scores(report: AnyReport) -> Figure | None:
         return None
     figure, axes = _by_game([game.name for game in games])
     bars = axes.barh(range(len(games)), [game.final_normalised or 0 for game in games], 0.6, color=BLUE)
-    axes.bar_label(bars, [f"{game.final_score:,.0f}" for game in games], padding=3)
+    axes.bar_label(bars, [text(game.final_score) for game in games], padding=3)
     for level in (0, 1):
         axes.axvline(level, color=GREY, linestyle="--", linewidth=1)
     axes.use_sticky_edges = False
@@ -110,11 +117,12 @@ def growth(report: Report) -> Figure:
 
 
 def _matrix(
-    values: np.ndarray, rows: Sequence[str], columns: Sequence[str], unit: str, signed: bool
+    values: np.ndarray, rows: Sequence[str], columns: Sequence[str], unit: str, signed: bool, large: float = 1
 ) -> tuple[Figure, Axes]:
+    """The scale reaches at least to `large`, so that a small value is pale even if it is the largest."""
     side = max(WIDTH, 1.5 + 0.17 * len(columns))
     figure, axes = canvas(max(3.2, 1.5 + 0.17 * len(rows)), side)
-    top = float(np.nanmax(np.abs(values), initial=0)) or 1
+    top = float(np.nanmax(np.abs(values), initial=large))
     image = axes.imshow(values, cmap="RdBu" if signed else "Blues", vmin=-top if signed else 0, vmax=top, aspect="auto")
     figure.colorbar(image, label=unit, ticks=MaxNLocator(4, integer=not signed))
     axes.set_yticks(range(len(rows)), rows)
@@ -147,20 +155,34 @@ def confusion(report: Report) -> Figure | None:
 
 
 def transfer(report: Report) -> Figure | None:
-    """A lesson's gain stands under each game whose policy it started from."""
-    names = report.config.schedule.names
+    """A lesson's gain stands under all that it started from. A gain of 1 spans the game's references."""
     gains = {id(session): gain for session, gain in transfers(report, report.games, report.protocol_version)}
-    if not gains:
+    cells = {
+        (session.game, source): gains[id(session)]
+        for session, owners in with_owners(report)
+        if id(session) in gains
+        for source in _sources(report, session, owners)
+    }
+    if not cells:
         return None
-    values = np.full((len(names), len(names) + 1), np.nan)
-    for session, owners in with_owners(report):
-        if id(session) in gains:
-            tasks = [task for note in session.diagnostics for task in note.get("started_from", [])]
-            sources = [names.index(owners[task]) for task in tasks if task in owners] or [-1]
-            values[names.index(session.game), sources] = gains[id(session)]
-    figure, axes = _matrix(values, names, [*names, "nothing"], "normalised gain", signed=True)
+    games = list(dict.fromkeys(game for game, _ in cells))
+    sources = list(dict.fromkeys(source for _, source in cells))
+    values = np.array([[cells.get((game, source), np.nan) for source in sources] for game in games])
+    figure, axes = _matrix(values, games, sources, "normalised gain", signed=True)
     axes.set(xlabel="started from", ylabel="game learned")
     return figure
+
+
+def _sources(report: Report, lesson: Session, owners: dict[int, str]) -> list[str]:
+    """The games whose policies a lesson says that it started from, or else what its agent is known to start from."""
+    logged = [note["started_from"] for note in lesson.diagnostics if "started_from" in note]
+    if games := [owners[task] for tasks in logged for task in tasks if task in owners]:
+        return games
+    with suppress(DellError):  # the agent is not installed here
+        if class_of(report.config.agent).takes_strategies:
+            return [SHARED]
+    has_a_policy_for_each_task = report.config.agent.name == catalogue().method(DEFAULT_METHOD).agent
+    return [NOTHING if logged or has_a_policy_for_each_task else UNSTATED]
 
 
 def trials(report: Report) -> Figure | None:
@@ -174,7 +196,7 @@ def trials(report: Report) -> Figure | None:
                     values[names.index(session.game), names.index(owners[task])] = lead
     if np.isnan(values).all():
         return None
-    figure, axes = _matrix(values, names, names, "standard errors", signed=True)
+    figure, axes = _matrix(values, names, names, "standard errors", signed=True, large=CLEAR_TRIAL)
     axes.set(xlabel="policy of", ylabel="tried on")
     return figure
 

@@ -1,6 +1,6 @@
 """Finding the runs at or under some paths: those that finished, and those that did not."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -54,11 +54,11 @@ def _is_sweep(path: Path) -> bool:
     return path.name == SWEEP and path.is_file() and b'"dell-sweep"' in path.read_bytes()
 
 
-def sequential_runs(reports: Iterable[Path]) -> set[Path]:
-    """Those that lie in a sweep to which seeds were added until it was decided."""
+def sequential_runs(reports: Mapping[Path, AnyReport]) -> set[Path]:
+    """Those of a sweep that adds seeds until there is a verdict. Of a report of DeLL 0.2.0, only its sweep says so."""
     sweeps = {path: path.parent.parent / SWEEP for path in reports}
-    decided = {file for file in set(sweeps.values()) if _is_sweep(file) and read_sweep(file).until_decided}
-    return {path for path, file in sweeps.items() if file in decided}
+    adding = {file for file in set(sweeps.values()) if _is_sweep(file) and read_sweep(file).until_decided}
+    return {path for path, file in sweeps.items() if reports[path].sequential or file in adding}
 
 
 def unfinished(paths: Sequence[Path]) -> list[Unfinished]:

@@ -1,8 +1,11 @@
 """A table as LaTeX that needs no package and fits a page. Names stay text."""
 
 import re
+import string
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from dellcli.reporting.table import Table, text
 
@@ -13,22 +16,48 @@ ESCAPES |= {"[": "{[}", "]": "{]}", "*": "{*}", "“": "``", "”": "''"}
 
 # In points, for \footnotesize in the class `article`.
 PAGE_WIDTH = 345
-PADDING = 4  # on each side of a cell
-NARROW, USUAL, WIDE = 2.9, 4.6, 8.8  # a character
 PAGE_LINES = 36
-HEADING, CELL, NOTE = 11, 26, 40  # the characters in a line, or for a note in a word
+WIDTHS = (  # of a character, on the wide side. A digit's is that in bold
+    dict.fromkeys(string.ascii_lowercase + "_", 4.8)
+    | dict.fromkeys(string.digits, 5.0)
+    | dict.fromkeys(string.ascii_uppercase, 6.7)
+    | dict.fromkeys(" .,'ilfj", 3.2)
+    | dict.fromkeys("()rst", 3.8)
+    | dict.fromkeys("mw±=-", 7.2)
+    | dict.fromkeys("MW", 8.8)
+)
+WIDE = 8.8  # any other character
+HEADING, NOTE = 11, 40  # the characters in a line, or for a note in a word
 
 Lines = list[str]
 
 
-def to_latex(table: Table) -> str:
+class Layout(NamedTuple):
+    letters: int  # in a line of a cell
+    stacked: bool  # whether a figure's interval or deviation stands beneath it
+    padding: int  # points, on each side of a cell
+
+
+# From the roomiest. A table that none of them fits is cut in the second.
+LAYOUTS = (Layout(26, False, 4), Layout(26, True, 4), Layout(18, True, 3), Layout(12, True, 2))
+
+
+def to_latex(tables: Sequence[Table], prefix: str) -> str:
+    """Each table gets the label tab:PREFIX-NAME. A name that comes again, as in a second group, gets a number."""
+    seen: Counter[str] = Counter()
+    written = []
+    for table in tables:
+        label = re.sub(r"[^a-z0-9]+", "-", f"{prefix}-{table.name or table.title}".lower()).strip("-")
+        seen[label] += 1
+        written.append(_floats(table, f"tab:{label}-{seen[label]}" if seen[label] > 1 else f"tab:{label}"))
+    return "\n".join(written)
+
+
+def _floats(table: Table, label: str) -> str:
     """One that is too wide or too long for a page is cut into several, each of which repeats the names."""
-    head = [textwrap.wrap(text(name), HEADING, break_long_words=False) for name in table.header]
-    head = [[part for line in lines for part in _wrapped(line)] for lines in head]
-    body = [[_wrapped(cell) for cell in row] for row in table.cells]
-    if sum(_widths([head, *body])) > PAGE_WIDTH:
-        body = [[row[0], *map(_stacked, row[1:])] for row in body]
-    widths = _widths([head, *body])
+    table, layout = _arranged(table)
+    head, *body = _cells(table, layout)
+    widths = _widths([head, *body], layout.padding)
     heights = [max(map(len, row)) for row in body]
     floats: list[Lines] = []
     for across in _runs(widths[1:], PAGE_WIDTH - widths[0]):
@@ -37,38 +66,60 @@ def to_latex(table: Table) -> str:
             lines = [
                 [_cell(body[row][column], column, (row, column) in table.best) for column in columns] for row in down
             ]
-            title = f"{table.title}, continued" if floats else table.title
-            floats.append(_float(title, [_cell(head[column], column, False) for column in columns], lines))
+            title = _note(table.title)
+            caption = rf"\caption{{{title}, continued}}" if floats else rf"\caption{{{title}}}\label{{{label}}}"
+            headings = [_cell(head[column], column, False) for column in columns]
+            floats.append(_float(caption, headings, lines, layout.padding))
     note = f"{table.note} Bold marks the best mean, and is no verdict." if table.best else table.note
     if note:
         floats[-1].append(rf"\par\smallskip\raggedright {_note(note)}\par")
     return "".join("\n".join([*lines, r"\end{table}", ""]) for lines in floats)
 
 
-def _wrapped(cell: str) -> Lines:
-    """So that any two columns fit side by side."""
-    tries = (textwrap.wrap(cell, letters, break_on_hyphens=False) for letters in range(CELL, 0, -1))
-    return next(lines for lines in tries if _width(lines) <= PAGE_WIDTH / 2)
+def _arranged(table: Table) -> tuple[Table, Layout]:
+    """The roomiest way to fit the page's width. A table of few rows may do so on its side."""
+    for form in (table, table.turned()):
+        for layout in LAYOUTS:
+            if sum(_widths(_cells(form, layout), layout.padding)) <= PAGE_WIDTH:
+                return form, layout
+    return table, LAYOUTS[1]
 
 
-def _stacked(lines: Lines) -> Lines:
-    """With a figure's interval or deviation beneath it."""
-    return [part for line in lines for part in re.split(r"(?<=\d) (?=[(±])", line)]
+def _cells(table: Table, layout: Layout) -> list[list[Lines]]:
+    """The lines of each cell, with the headings as the first row."""
+    head = [textwrap.wrap(text(name), HEADING, break_long_words=False) for name in table.header]
+    rows = [[[part for line in lines for part in _wrapped(line, layout.letters)] for lines in head]]
+    for name, *others in table.cells:
+        parts = [_stacked(cell) if layout.stacked else [cell] for cell in others]
+        figures = [[line for part in cell for line in _wrapped(part, layout.letters)] for cell in parts]
+        rows.append([_wrapped(name, layout.letters), *figures])
+    return rows
 
 
-def _widths(rows: list[list[Lines]]) -> list[float]:
-    return [_width([line for cell in column for line in cell]) for column in zip(*rows, strict=True)]
+def _wrapped(cell: str, letters: int) -> Lines:
+    """A setting may break after its dot or its sign. A word is cut only so that any two columns fit side by side."""
+    lines = [""]
+    for word in re.split(r"(?<=[ =])|(?<=[a-z]\.)(?=[a-z])", cell):
+        if len((lines[-1] + word).strip()) > letters and lines[-1]:
+            lines.append("")
+        lines[-1] += word
+    tries = (
+        [part for line in lines for part in textwrap.wrap(line, most)] for most in range(LAYOUTS[0].letters, 0, -1)
+    )
+    return next(parts for parts in tries if _width(parts) <= PAGE_WIDTH / 2 - 2 * LAYOUTS[0].padding)
+
+
+def _stacked(cell: str) -> Lines:
+    return re.split(r"(?<=\d) (?=[(±])", cell)
+
+
+def _widths(rows: list[list[Lines]], padding: int) -> list[float]:
+    columns = zip(*rows, strict=True)
+    return [2 * padding + _width([line for cell in column for line in cell]) for column in columns]
 
 
 def _width(lines: Lines) -> float:
-    """Of a column. It errs on the wide side, since a line may be bold."""
-
-    def points(character: str) -> float:
-        if character in " .,()il":
-            return NARROW
-        return USUAL if character.isascii() and not character.isupper() and character not in "mw%=+<>&#@" else WIDE
-
-    return 2 * PADDING + 1.08 * max((sum(map(points, line)) for line in lines), default=0)
+    return max((sum(WIDTHS.get(character, WIDE) for character in line) for line in lines), default=0)
 
 
 def _runs(sizes: Sequence[float], room: float) -> Iterator[range]:
@@ -82,7 +133,8 @@ def _runs(sizes: Sequence[float], room: float) -> Iterator[range]:
 
 
 def _escape(words: str) -> str:
-    return "".join(ESCAPES.get(character, character) for character in text(words))
+    escaped = "".join(ESCAPES.get(character, character) for character in text(words))
+    return re.sub(r"(?<![^ (])-(?=\d)", "$-$", escaped)  # a minus sign, and no hyphen
 
 
 def _note(words: str) -> str:
@@ -97,12 +149,12 @@ def _cell(lines: Lines, column: int, bold: bool) -> str:
     return rf"\begin{{tabular}}[t]{{@{{}}{'r' if column else 'l'}@{{}}}}" + r"\\".join(escaped) + r"\end{tabular}"
 
 
-def _float(title: str, head: Lines, rows: list[Lines]) -> Lines:
+def _float(caption: str, head: Lines, rows: list[Lines], padding: int) -> Lines:
     """All but its last line."""
     return [
         r"\begin{table}[htbp]",
-        rf"\caption{{{_note(title)}}}",
-        rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{PADDING}pt}}",
+        caption,
+        rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{padding}pt}}",
         rf"\begin{{tabular}}{{l{'r' * (len(head) - 1)}}}",
         r"\hline",
         " & ".join(head) + r" \\",

@@ -3,10 +3,10 @@
 import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.sequential import sequential_verdicts
@@ -16,7 +16,7 @@ from dellcli.errors import DellError, suggest
 from dellcli.reporting.comparison import Comparison, compare_rows
 from dellcli.reporting.finding import Unfinished, sequential_runs
 from dellcli.reporting.labels import answers_to, labels, setup_of
-from dellcli.reporting.measures import MEASURES, GameScore, game_scores
+from dellcli.reporting.measures import MEASURES, GameScore, game_scores, headline
 from dellcli.reporting.rows import Row, make_row
 from dellcli.reporting.table import quoted
 from dellcli.reporting.tables import reference_notes
@@ -34,7 +34,7 @@ class Group(BaseModel):
     rows: list[Row]  # the best first
     gaps: list[Comparison] = []  # of each row over the next
     notes: list[str]  # about the references
-    sequential: bool = False  # whether seeds were added until it was decided, which its verdicts allow for
+    sequential: bool = False  # whether seeds were added while rows were tied, which its verdicts allow for
 
     @property
     def games(self) -> list[GameScore]:
@@ -44,14 +44,25 @@ class Group(BaseModel):
     def known(self, metrics: Iterable[str]) -> list[str]:
         return [metric for metric in metrics if any(row.metrics.get(metric) for row in self.rows)]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def decided(self) -> bool:
+        """Whether every pair of rows has a verdict."""
+        return len(self.rows) > 1 and bool(self.known([self.headline])) and not self.ties()
+
+    def ties(self) -> list[tuple[Row, Row]]:
+        """The pairs that have no verdict. The higher row of each comes first."""
+        ranked = self.rows if self.known([self.headline]) else []
+        return [
+            (upper, lower)
+            for upper, lower in combinations(ranked, 2)
+            if lower.label not in upper.ahead_of and upper.label not in lower.ahead_of
+        ]
+
     def tied(self) -> list[Row]:
         """The rows that have no verdict against some other."""
-
-        def parted(one: Row, other: Row) -> bool:
-            return one is other or one.label in other.ahead_of or other.label in one.ahead_of
-
-        ranked = self.rows if self.known([self.headline]) else []
-        return [row for row in ranked if not all(parted(row, other) for other in ranked)]
+        labels = {row.label for pair in self.ties() for row in pair}
+        return [row for row in self.rows if row.label in labels]
 
 
 class Leaderboard(BaseModel):
@@ -85,6 +96,8 @@ def conditions(report: AnyReport) -> Json:
     if isinstance(report, StreamReport):
         return shared | {"stream": True} | config.model_dump(include={"learn_steps", "visit_steps", "delay"})
     hints = {game.name: [game.type, game.description] for game in config.schedule.games if report.config.hints}
+    if report.protocol_version == 3:  # it was played as 4 is, and `measured` derives the one metric that changed
+        shared["protocol_version"] = 4
     return shared | {"hint_texts": hints} | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 
 
@@ -132,7 +145,7 @@ def _rows(reports: Reports) -> list[Row]:
 
 
 def _group(rows: list[Row]) -> Group:
-    metric = rows[0].runs[0].headline
+    metric = headline(rows[0].runs[0])
     rows.sort(key=lambda row: (row.mean(metric) is None, -(row.mean(metric) or 0), row.label))
     notes = reference_notes([run for row in rows for run in row.runs])
     return Group(conditions=conditions(rows[0].runs[0]), headline=metric, rows=rows, notes=notes)

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from dellcli.benchmark.metrics import mean, plasticity_ratio, trimmed_score
+from dellcli.benchmark.atari_5 import is_atari_5, predicted_median
+from dellcli.benchmark.matrix import zero_shot_transfer
+from dellcli.benchmark.metrics import games_taught, mean, normalised_matrix, plasticity_ratio, trimmed_score
 from dellcli.benchmark.records import GameResult, Report
 from dellcli.benchmark.references import Reference, human_normalised
 from dellcli.benchmark.reports import AnyReport
@@ -17,8 +19,14 @@ class Measure(NamedTuple):
     meaning: str
     better: int
 
+    @property
+    def phrase(self) -> str:
+        """The heading, within a sentence."""
+        return self.heading if self.heading.startswith("Atari") else self.heading.lower()
+
 
 MEASURES = {
+    "atari_5_median": Measure("Atari-5 median", "predicted median over 57 games, where 1 is a human", HIGHER),
     "final_TNMR_trimmed": Measure(
         "Trimmed score", "normalised closing score, without the best and worst games", HIGHER
     ),
@@ -36,7 +44,7 @@ MEASURES = {
     "plasticity_ratio": Measure("Plasticity ratio", "a lesson's gain over that of one from nothing", HIGHER),
     "backward_transfer": Measure("Backward transfer", "normalised change since a game's last lesson", HIGHER),
     "isolated_forgetting": Measure("Isolated forgetting", "relative drop caused by one later lesson", LOWER),
-    "zero_shot_transfer": Measure("Zero-shot transfer", "relative gain caused by one earlier lesson", HIGHER),
+    "zero_shot_transfer": Measure("Zero-shot transfer", "normalised gain caused by one earlier lesson", HIGHER),
     "changes": Measure("Changes of game", "changes of game", NEITHER),
     "noticed_promptly": Measure("Noticed promptly", f"changes noticed within {PROMPT} steps", HIGHER),
     "never_noticed": Measure("Never noticed", "changes never noticed", LOWER),
@@ -109,14 +117,29 @@ def _human(game: GameResult) -> float | None:
     return human_normalised(game.name, game.final_score, game.episode_steps) if stated is None else stated
 
 
+def headline(run: AnyReport) -> str:
+    """The metric that ranks such runs and decides their verdicts."""
+    if is_atari_5(run.config.schedule.names, run.config.episode_steps):
+        return "atari_5_median"
+    if not isinstance(run, Report):
+        return "last_cycle_score"
+    return "final_TNMR_trimmed" if run.protocol_version >= 3 else "final_TNMR"
+
+
 def measured(run: AnyReport) -> dict[str, float | None]:
-    """Those of MEASURES that its kind of run has. What reports do not state, or older ones did not, is derived."""
+    """Those of MEASURES that its kind of run has. What some reports lack, or state by an older rule, is derived."""
     metrics = run.metrics
-    humans = [game.human_normalised for game in game_scores(run) if game.has_human_score]
+    games = game_scores(run)
+    humans = [game.human_normalised for game in games if game.has_human_score]
     values = metrics.model_dump()
     values["human_normalised"] = None if None in humans else mean(humans)
     values["total_mb"] = None if metrics.MS is None or metrics.BS is None else metrics.MS + metrics.BS / 1000
+    if headline(run) == "atari_5_median":
+        values["atari_5_median"] = predicted_median({game.name: game.final_score for game in games}, None)
+    else:
+        values.pop("atari_5_median", None)
     if isinstance(run, Report):
+        values["zero_shot_transfer"] = zero_shot_transfer(normalised_matrix(run, run.games), games_taught(run))
         values["final_TNMR_trimmed"] = trimmed_score(run.games)
         values["plasticity_ratio"] = plasticity_ratio(run, run.games)
     return {key: values[key] for key in MEASURES if key in values}

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from dellcli.benchmark.statistics import Estimate
 from dellcli.reporting.series import Point
@@ -16,6 +17,7 @@ from dellcli.reporting.table import text
 
 MAX_NUMBERED = 8  # more columns leave no room for figures in the cells
 MAX_NAMED = 40  # rows or columns
+ASIDE = 7  # points from an interval's line to the dots of its seeds
 LOG_RATIO = 20  # values that span more get a logarithmic axis
 NO_EPISODE = "No episode ended while this game was being learned."
 
@@ -36,32 +38,58 @@ def bands(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look
             x, mean, lowest, highest, _ = np.array(points).T
             look, every = looks[label], max(1, len(x) // 6)
             axes.fill_between(x, lowest, highest, color=look["color"], alpha=0.15, lw=0, step="post" if steps else None)
+            if len(x) == 1:  # a band of no width would not show
+                axes.vlines(x, lowest, highest, color=look["color"], alpha=0.15, lw=8)
             axes.plot(x, mean, drawstyle="steps-post" if steps else "default", markevery=(n % every, every), **look)
 
 
-def curves(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], random_play: float) -> None:
+def _mark_random_play(axes: Axes, score: float | None) -> None:
+    """The report of an early stream may not state it."""
+    if score is not None:
+        axes.axhline(score, color=GREY, linestyle="--", linewidth=1)
+
+
+def curves(
+    axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], random_play: float | None, budget: int
+) -> None:
     if not any(lines.values()):
         return explain(axes, NO_EPISODE)
     bands(axes, lines, looks)
-    axes.axhline(random_play, color=GREY, linestyle="--", linewidth=1)
-    axes.set(xlabel="steps", ylabel="score", xlim=(0, None))
+    _mark_random_play(axes, random_play)
+    lessons = max(math.ceil(point.x / budget) for line in lines.values() for point in line)
+    axes.set(xlabel="steps", ylabel="score", xlim=(0, 1.04 * lessons * budget))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def visits(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], random_play: float | None) -> None:
+def visits(
+    axes: Axes,
+    lines: Mapping[str, list[Point]],
+    looks: Mapping[str, Look],
+    random_play: float | None,
+    own: Sequence[int],
+) -> None:
+    """`own` numbers the visits to this game. One in which no episode ended keeps its place."""
     if not any(lines.values()):
         return explain(axes, "No episode of this game ended.")
     bands(axes, lines, looks)
-    if random_play is not None:
-        axes.axhline(random_play, color=GREY, linestyle="--", linewidth=1)
-    axes.set(xlabel="visit", ylabel="score", xticks=sorted({point.x for line in lines.values() for point in line}))
+    _mark_random_play(axes, random_play)
+    margin = max(0.5, 0.05 * (own[-1] - own[0]))
+    axes.set(xlabel="visit", ylabel="score", xticks=own[:: math.ceil(len(own) / 8)])
+    axes.set_xlim(own[0] - margin, own[-1] + margin)
 
 
-def history(axes: Axes, lines: Mapping[str, list[Point]], looks: Mapping[str, Look], own: Sequence[int]) -> None:
+def history(
+    axes: Axes,
+    lines: Mapping[str, list[Point]],
+    looks: Mapping[str, Look],
+    random_play: float | None,
+    own: Sequence[int],
+) -> None:
     for session in own:
         axes.axvspan(session - 1, session, color=SHADE, lw=0)
     bands(axes, lines, looks)
+    _mark_random_play(axes, random_play)
     axes.set(xlabel="sessions done", ylabel="score")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -101,7 +129,7 @@ def intervals(
 ) -> None:
     for place, (label, found) in enumerate(estimates.items()):
         if found:
-            axes.plot(seeds[label], np.full(len(seeds[label]), place), **_dots(looks[label]))
+            _dots(axes, seeds[label], np.full(len(seeds[label]), place), looks[label], down=ASIDE)
             axes.errorbar(found.value, place, xerr=_margin(found), capsize=3, **_unjoined(looks[label]))
     axes.axvline(neutral, color=GREY, linestyle="--", linewidth=1)
     axes.set_yticks(range(len(estimates)), list(map(wrapped, estimates)))
@@ -118,7 +146,7 @@ def costs(
 ) -> None:
     """Each point is a cost, a score and the scores of its seeds."""
     for label, (cost, score, seeds) in points.items():
-        axes.plot(np.full(len(seeds), cost), seeds, **_dots(looks[label]))
+        _dots(axes, np.full(len(seeds), cost), seeds, looks[label], left=ASIDE)
         axes.errorbar(cost, score.value, _margin(score), capsize=3, **_unjoined(looks[label]))
     spent = [cost for cost, _, _ in points.values()]
     if 0 < LOG_RATIO * min(spent) < max(spent):
@@ -134,8 +162,11 @@ def _unjoined(look: Look) -> Look:
     return look | {"linestyle": ""}
 
 
-def _dots(look: Look) -> Look:
-    return {"color": look["color"], "marker": ".", "markersize": 5, "linestyle": "", "alpha": 0.45, "mew": 0}
+def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, look: Look, left: float = 0, down: float = 0) -> None:
+    """The seeds, so many points beside their mean and its interval, which would hide them. One seed is its own mean."""
+    if len(x) > 1:
+        (dots,) = axes.plot(x, y, ".", color=look["color"], markersize=6, alpha=0.6, mew=0, clip_on=False)
+        dots.set_transform(axes.transData + ScaledTranslation(-left / 72, -down / 72, axes.figure.dpi_scale_trans))
 
 
 def _margin(estimate: Estimate) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dellcli.benchmark.sequential import LOOKS
+from dellcli.benchmark.sequential import looks
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Estimate
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import DEFAULT_METHOD
@@ -16,7 +16,7 @@ from dellcli.reporting.table import Table, counted, interval, quoted, text
 from dellcli.storage.files import Json
 
 # A group shows those of these metrics that its kind of run has.
-SCORES = ("final_TNMR_trimmed", "final_TNMR", "last_cycle_score")
+SCORES = ("atari_5_median", "final_TNMR_trimmed", "final_TNMR", "last_cycle_score")
 SHOWN = (
     *("normalised_games", "TNMR", "forgetting", "identification_accuracy"),
     *("MS", "MG", "MG_kb", "BS", "BG", "BG_kb", "MI", "worst_p99_ms", "LS", "learn_steps"),
@@ -43,8 +43,8 @@ PLUS_MINUS = f"± is the standard deviation over seeds, since an interval takes 
 UNRANKED = "No game has a normalised score, so the rows are not ranked. `dell calibrate` measures maxima."
 
 
-def describe(met: Json) -> str:
-    """A group's conditions in words."""
+def describe(met: Json, versions: bool = True) -> str:
+    """A group's conditions in words. The versions of DeLL's own parts mean nothing to the readers of a paper."""
     size = f"DeLL({len(met['references'])}, {len(met['sessions'])})"
     if "stream" in met:
         words = [f"A stream of {size}", f"{met['visit_steps']:,} steps a visit", f"{met['learn_steps']:,} a lesson"]
@@ -60,8 +60,10 @@ def describe(met: Json) -> str:
         words.append("hints")
     if met["overlap"]:
         words.append("overlap with pretraining")
-    words += [f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()]
-    return ", ".join([*words, f"protocol {met['protocol_version']}"])
+    if versions:
+        words += [f"{name} behaviour {version}" for name, version in met["environment_behaviour"].items()]
+        words.append(f"protocol {met['protocol_version']}")
+    return ", ".join(words)
 
 
 def ranking_tables(board: Leaderboard, in_words: bool = False) -> list[Table]:
@@ -90,13 +92,15 @@ def ranking(number: int, board: Leaderboard, in_words: bool = False) -> Table:
     rows = [[row.label, len(row.seeds), *(_cell(row, key, key in spread) for key in metrics)] for row in group.rows]
     ranked = f"Rows are ranked by {_name(group.headline, in_words)}." if group.known([group.headline]) else UNRANKED
     notes = [ranked, *_spread_notes(rows), f"Games: {', '.join(game.name for game in group.games)}.", *group.notes]
-    title = describe(group.conditions)
+    title = describe(group.conditions, versions=not in_words)
     for place, other in enumerate(board.groups[: number - 1], 1):
-        if describe(other.conditions) == title:
+        if describe(other.conditions, versions=not in_words) == title:
             notes.append(f"It differs from group {place} in {unlike(group, other)}.")
     notes += [*([] if in_words else _components(group)), unfinished_note(board.unfinished)]
     header = ["Method", "Seeds", *(_heading(key, in_words) for key in metrics)]
-    return Table(f"Group {number}: {title}", header, rows, " ".join(filter(None, notes)), _best(group, metrics, 2))
+    if len(board.groups) > 1 or not in_words:
+        title = f"Group {number}: {title}"
+    return Table(title, header, rows, " ".join(filter(None, notes)), _best(group, metrics, 2), name="ranking")
 
 
 def _heading(metric: str, in_words: bool) -> str:
@@ -104,7 +108,7 @@ def _heading(metric: str, in_words: bool) -> str:
 
 
 def _name(metric: str, in_words: bool) -> str:
-    return f"the {MEASURES[metric].heading.lower()}" if in_words else metric
+    return f"the {MEASURES[metric].phrase}" if in_words else metric
 
 
 def _cell(row: Row, metric: str, spread: bool = True) -> str:
@@ -209,25 +213,52 @@ def _noise(group: Group) -> Table:
 
 
 def _gaps(group: Group, metric: str) -> Table:
-    leads = [*(interval(gap.difference) for gap in group.gaps), "-"]
-    rows = [[row.label, lead, _verdict(row)] for row, lead in zip(group.rows, leads, strict=True)]
-    note = f"A verdict takes {FEWEST_FOR_VERDICT} seeds of each."
-    if group.sequential:
-        note = (
-            f"Seeds were added until it was decided, so verdicts are given only at {', '.join(map(str, LOOKS))} seeds."
-        )
+    fewest = FEWEST_FOR_VERDICT
+    note = f"A verdict takes {fewest} seeds of each."
+    if group.sequential and (seeds := list(looks(len(group.rows)))):
+        fewest = seeds[0]
+        note = f"{_outcome(group)} Seeds were added while methods were tied, "
+        note += f"so verdicts are given only at {', '.join(map(str, seeds))} seeds."
     note += " At most 1 in 20 tables of equal methods names a winner."
     if any(_has_interval(gap.difference) for gap in group.gaps):
         note += " An interval is for its own pair, and is no verdict."
-    return Table(f"Gaps in {metric}", ["Method", "Lead over the next", "Beyond noise, ahead of"], rows, note)
+    leads = [*(interval(gap.difference) for gap in group.gaps), "-"]
+    rows = [[row.label, lead, _verdict(row, fewest)] for row, lead in zip(group.rows, leads, strict=True)]
+    header = ["Method", "Lead over the next", "Beyond noise, ahead of"]
+    return Table(f"Gaps in {metric}", header, rows, note, name="gaps")
+
+
+def verdict_lines(board: Leaderboard) -> list[str]:
+    """Who is ahead of whom, and whether that settles each group."""
+    lines = []
+    for group in board.groups:
+        if len(board.groups) > 1:
+            lines.append(f"{describe(group.conditions)}, on {', '.join(game.name for game in group.games)}:")
+        for row in group.rows:
+            if row.ahead_of:
+                lines.append(f"{quoted(row.label)} is ahead of {', '.join(map(quoted, row.ahead_of))}, beyond noise.")
+        lines.append(_outcome(group))
+    return lines
+
+
+def _outcome(group: Group) -> str:
+    if group.decided:
+        return "Every pair is decided."
+    ties = [
+        f"{quoted(upper.label)} and {quoted(lower.label)} at {counted(min(len(upper.seeds), len(lower.seeds)), 'seed')}"
+        for upper, lower in group.ties()
+    ]
+    if not ties:
+        return f"Nothing is decided, because no two methods here have a {group.headline}."
+    return f"Not decided. Still tied: {'; '.join(ties)}."
 
 
 def _has_interval(estimate: Estimate | None) -> bool:
     return estimate is not None and estimate.low is not None
 
 
-def _verdict(row: Row) -> str:
-    return "too few seeds" if len(row.seeds) < FEWEST_FOR_VERDICT else "; ".join(row.ahead_of) or "-"
+def _verdict(row: Row, fewest: int) -> str:
+    return "too few seeds" if len(row.seeds) < fewest else "; ".join(row.ahead_of) or "-"
 
 
 def _against(comparisons: list[Comparison], metric: str) -> Table:
@@ -236,7 +267,8 @@ def _against(comparisons: list[Comparison], metric: str) -> Table:
         [each.method, len(each.seeds), interval(each.difference), each.probability_of_improvement]
         for each in comparisons
     ]
-    return Table(f"Against {quoted(comparisons[0].against)}", header, rows, "\n".join(c.sentence for c in comparisons))
+    note = "\n".join(each.sentence for each in comparisons)
+    return Table(f"Against {quoted(comparisons[0].against)}", header, rows, note, name="against")
 
 
 def full_table(board: Leaderboard) -> Table:

@@ -35,17 +35,33 @@ def band(runs: Iterable[Series]) -> list[Point]:
 
 
 def learning_curve(run: Report, game: str) -> Series:
-    """By steps. Each lesson takes one budget's width, and where no episode ended the curve stays as it was."""
+    """By steps, where an episode had ended. Each lesson takes one budget's width."""
     budget, series = run.config.learn_steps, Series()
     for number, lesson in enumerate(each for each in run.sessions if (each.game, each.mode) == (game, "learn")):
-        height = None
         for point in lesson.curve:
-            height = height if point.score is None else point.score
-            if height is not None:
+            if point.score is not None:
                 # Learners with other numbers of environments reach the same mark a few steps apart.
                 mark = number * CURVE_POINTS + math.ceil(point.steps * CURVE_POINTS / budget)
-                series[mark * budget / CURVE_POINTS] = height
+                series[mark * budget / CURVE_POINTS] = point.score
     return series
+
+
+def learning_band(runs: Sequence[Report], game: str) -> list[Point]:
+    """Wherever an episode of any run ended. Each of the others counts with its latest score of that lesson."""
+    curves = [learning_curve(run, game) for run in runs]
+    places = sorted({steps for curve in curves for steps in curve})
+    return band(_held(curve, places, run.config.learn_steps) for curve, run in zip(curves, runs, strict=True))
+
+
+def _held(curve: Series, places: Sequence[float], budget: int) -> Series:
+    held = Series()
+    for _, lesson in groupby(places, lambda steps: math.ceil(steps / budget)):
+        height = None
+        for steps in lesson:
+            height = curve.get(steps, height)
+            if height is not None:
+                held[steps] = height
+    return held
 
 
 def score_history(run: Report, game: str) -> Series:

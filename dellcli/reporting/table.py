@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # `dell --help` imports this module
@@ -18,6 +18,7 @@ class Table:
     rows: Sequence[Sequence[Any]]
     note: str = ""
     best: Collection[tuple[int, int]] = ()  # the cells that print sets in bold, by row and column
+    name: str = ""  # by which LaTeX refers to it, if not by its title
 
     @classmethod
     def of(cls, title: str, records: Sequence[Mapping[str, Any]], note: str = "") -> "Table":
@@ -28,6 +29,11 @@ class Table:
     @property
     def cells(self) -> list[list[str]]:
         return [[text(value) for value in row] for row in self.rows]
+
+    def turned(self) -> "Table":
+        """On its side, with the first column as the header."""
+        header, *rows = zip(self.header, *self.cells, strict=True)
+        return replace(self, header=header, rows=rows, best={(column - 1, row + 1) for row, column in self.best})
 
 
 def text(value: Any) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from dellcli.benchmark.records import Report
-from dellcli.benchmark.references import SEVERAL_TIMES
+from dellcli.benchmark.references import HUMAN, SEVERAL_TIMES
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL
 from dellcli.benchmark.stream_records import StreamReport
 from dellcli.envs.games import atari_100k_games
 from dellcli.experiments.records import GameRow, GamesReport, MapperReport
-from dellcli.reporting.measures import MEASURES, game_scores
+from dellcli.reporting.measures import MEASURES, game_scores, headline, measured
 from dellcli.reporting.table import Table, counted, interval
 from dellcli.storage.files import Json
 
@@ -31,12 +31,16 @@ def reference_notes(runs: Sequence[AnyReport]) -> list[str]:
             notes.append(f"{name} is left out of the normalised scores: {flaw}.")
             continue
         normalised += 1
+        if reference.max_source == HUMAN:
+            notes.append(f"{name}'s maximum is a human's score, since PPO's is not clearly above random play.")
         if reference.is_borrowed():
             notes.append(f"{name} is normalised by its default mode's maximum, which may not suit it.")
         if scores and reference.is_dwarfed_by(max(scores)):
             notes.append(_too_low(name, reference.normalise(max(scores)) or 0))
-    if 0 < normalised < 3:
-        notes.append("With fewer than three normalised games, none is trimmed and one can carry the score.")
+    if headline(runs[0]) == "atari_5_median":
+        notes.append("The Atari-5 median counts all five games, by their human-normalised scores.")
+    elif 0 < normalised < 3:
+        notes.append("With fewer than three normalised games, one can carry the score.")
     return notes
 
 
@@ -104,7 +108,8 @@ def _visits_table(report: StreamReport) -> Table:
 
 def _metrics_table(report: AnyReport) -> Table:
     """The metrics that apply to the run."""
-    values = report.metrics.model_dump()
+    own = {*type(report.metrics).model_fields, headline(report)}
+    values = {key: value for key, value in measured(report).items() if key in own}
     idle = [*(() if values["BS"] else OF_THE_BUFFER), *(() if values.get("probe_steps") else ("probe_steps",))]
     keys = [key for key in MEASURES if values.get(key) is not None and key not in idle]
     return Table("Metrics", ["Metric", "Value", "Meaning"], [[key, values[key], MEASURES[key].meaning] for key in keys])
