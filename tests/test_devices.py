@@ -228,6 +228,8 @@ RIVALS = {
     "finetune": {"strategies": ["ewc", "l2", "clear"], "settings": {"ewc.samples": 1, "clear.capacity": 32}},
     "progressive": {},
     "progress-compress": {"settings": {"agent.samples": 1}},
+    "packnet": {},
+    "redo": {"settings": {"redo.period": 1, "redo.shrink": 0.5}},
 }
 
 

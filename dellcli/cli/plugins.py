@@ -1,6 +1,5 @@
 """`dell plugins`."""
 
-import shlex
 from pathlib import Path
 
 import click
@@ -13,6 +12,7 @@ from dellcli.registry import install as installer
 from dellcli.registry.catalogue import Component, catalogue
 from dellcli.registry.scaffold import SUMMARIES, new_plugin
 from dellcli.reporting.table import Table
+from dellcli.runtime.shell import command_line
 from dellcli.storage import files
 from dellcli.storage.files import Json
 
@@ -109,7 +109,9 @@ def new(name: Path, kind: str) -> None:
       dell plugins new my-method --kind agent
     """
     new_plugin(name, kind)
-    click.echo(f"Wrote {name}. Next:\ndell plugins install -e {shlex.quote(str(name))}\ndell plugins check {name.name}")
+    click.echo(
+        f"Wrote {name}. Next:\ndell plugins install -e {command_line(str(name))}\ndell plugins check {name.name}"
+    )
 
 
 @plugins.command()

@@ -1,6 +1,5 @@
 """`dell pretrain`."""
 
-import shlex
 from typing import Any
 
 import click
@@ -8,6 +7,7 @@ import click
 from dellcli.cli import flags
 from dellcli.cli.output import show
 from dellcli.reporting.table import Table
+from dellcli.runtime.shell import command_line
 
 
 @click.command()
@@ -45,5 +45,5 @@ def pretrain(as_json: bool, **arguments: Any) -> None:
     if isinstance(losses.get("train"), dict) and isinstance(losses.get("held_out"), dict):
         rows = [[name, value, losses["held_out"].get(name)] for name, value in losses["train"].items()]
         tables.insert(0, Table("Encoder", ["Loss", "Training games", "Held-out games"], rows))
-    command = shlex.join(["dell", "bench", "--pretrained", report["weights"], "--mapper", arguments["mappers"][0]])
+    command = command_line("dell", "bench", "--pretrained", report["weights"], "--mapper", arguments["mappers"][0])
     show(report, as_json, tables, f"Use these weights with:\n{command}")

@@ -1,5 +1,6 @@
 """The encoders that `dell eval encoder` compares: those that were named, their untrained twins, and `sprites`."""
 
+import os
 import shlex
 from dataclasses import dataclass, replace
 
@@ -59,7 +60,8 @@ def candidates(flags: EncoderFlags, shared: BenchFlags) -> list[Candidate]:
 def _parsed(text: str) -> tuple[str, dict[str, str]]:
     """ "timm layer=1" -> "timm", {"layer": "1"}."""
     try:
-        name, *words = shlex.split(text)
+        escaped = text.replace("\\", "\\\\") if os.sep == "\\" else text  # on Windows a backslash is part of a path
+        name, *words = shlex.split(escaped)
         return name, {key.removeprefix("encoder."): value for key, value in (word.split("=", 1) for word in words)}
     except ValueError:
         raise DellError(f"Write an encoder as NAME, or as \"NAME OPTION=VALUE ...\", unlike '{text}'.") from None

@@ -48,8 +48,8 @@ class PackNet(Strategy):
             self._prune(algorithm)
         own = store_policy(algorithm.averaged.state_dict())
         for name, claimed in self.free.items():
-            own[name] = own[name][claimed]
-            own[f"claimed.{name}"] = torch.from_numpy(np.packbits(claimed.numpy(), axis=-1))
+            own[name] = own[name][claimed.cpu()]
+            own[f"claimed.{name}"] = torch.from_numpy(np.packbits(claimed.cpu().numpy(), axis=-1))
         algorithm.log(packnet_claimed_weights=sum(int(claimed.sum()) for claimed in self.free.values()))
         self.memory[f"lesson-{len(self._lessons())}"] = own
         self.memory[f"task-{task}"] = {"lessons": torch.tensor(len(self._lessons()))}
@@ -72,11 +72,11 @@ class PackNet(Strategy):
         weights = torch.zeros(like.shape)
         claimed = torch.zeros(like.shape, dtype=torch.bool)
         for stored in (self.memory[lesson] for lesson in lessons if name in self.memory[lesson]):
-            bits = np.unpackbits(stored[f"claimed.{name}"].numpy(), axis=-1, count=like.shape[-1])
+            bits = np.unpackbits(stored[f"claimed.{name}"].cpu().numpy(), axis=-1, count=like.shape[-1])
             mask = torch.from_numpy(bits).bool()
-            weights[mask] = stored[name].float()
+            weights[mask] = stored[name].float().cpu()
             claimed |= mask
-        return weights, claimed
+        return weights.to(like.device), claimed.to(like.device)
 
     def _prune(self, algorithm: QLearning) -> None:
         """In each layer, the smallest of the free weights become zero and stay so until the next lesson."""

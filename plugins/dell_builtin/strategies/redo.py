@@ -68,6 +68,7 @@ def _fates(network: Network, units: dict[int, Tensor]) -> list[Tensor]:
 
 
 def _untrained(network: Network) -> Network:
-    return type(network)(
+    untrained = type(network)(
         network.inputs, network.hidden, network.mask, network.options, network.lesson, network.look_ahead
     )
+    return untrained.move_to(network.device)
