@@ -6,11 +6,12 @@ import numpy as np
 
 from dell_builtin.encoders.restoration.restorer import CAPTURE
 from dell_builtin.encoders.sprites.chooser import Chooser, shipped_chooser
-from dell_builtin.encoders.sprites.features import CLASSES, Calibration
-from dell_builtin.encoders.sprites.locator import Locator, no_locator
+from dell_builtin.encoders.sprites.features import CLASSES, Calibration, floor_level
+from dell_builtin.encoders.sprites.fixtures import worst_fixture
+from dell_builtin.encoders.sprites.locator import REACH, Locator, no_locator, prior_odds
 from dell_builtin.encoders.sprites.motion import no_motion, obedience
 from dell_builtin.encoders.sprites.search import find_player, track
-from dell_builtin.encoders.sprites.segmentation import LEVEL, find_parts, merge
+from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, LEVEL, RIGHT, TOP, centre, find_parts, merge
 from dell_builtin.encoders.sprites.sightings import Boxes
 from dellcli import DellError
 from dellcli.rl import kernel
@@ -18,6 +19,7 @@ from dellcli.rl import kernel
 VERSION = 2  # of the features
 BACKGROUND_FRAMES = 300
 OWN_CLASSES = 5
+LIKELY = -1.0  # the log odds from which a part of the background is the player
 NO_LEVELS = np.zeros(256, bool)
 
 
@@ -59,7 +61,26 @@ def fit_calibration(frames: np.ndarray, stick: np.ndarray, chooser: Chooser | No
     for each in (each for env in parts for each in env):
         often[merge(each.copy(), 0, True, True)[:, LEVEL]] += 1
     locator, motion = find_player(parts, stick[..., ::-1], background.shape, chooser or shipped_chooser())
+    if np.abs(motion.moves).max() >= REACH:
+        background = _without_player(background, locator)
     return Calibration(background, classes_of(often), locator, *motion, VERSION)
+
+
+def _without_player(background: np.ndarray, locator: Locator) -> np.ndarray:
+    """A player that rested for most of the warm-up is in the background. One that leaps back there would be lost."""
+    parts = find_parts(background, background, locator.levels, True)
+    cleared = background.copy()
+    for n, part in enumerate(parts):
+        if prior_odds(locator, parts, n) > LIKELY:
+            box = cleared[part[TOP] : part[BOTTOM], part[LEFT] : part[RIGHT]]
+            box[box == part[LEVEL]] = floor_level(background, np.array(centre(parts, n), np.float32))
+    return cleared
+
+
+def is_caught(calibration: Calibration, frames: np.ndarray) -> bool:
+    """Whether its track rests on a fixture in these (T, N, H, W) frames."""
+    parts = parts_of(frames, calibration.background, calibration.locator.levels)
+    return worst_fixture(track(calibration.locator, parts)) is not None
 
 
 def classes_of(counts: np.ndarray) -> np.ndarray:

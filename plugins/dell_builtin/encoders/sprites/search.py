@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from dell_builtin.encoders.sprites.chooser import Chooser
+from dell_builtin.encoders.sprites.chooser import SUREST, Chooser
 from dell_builtin.encoders.sprites.evidence import evidence
+from dell_builtin.encoders.sprites.fixtures import is_at, last_seen, worst_fixture
 from dell_builtin.encoders.sprites.locator import CELL, SIZES, Locator, locate, no_locator, size_classes
 from dell_builtin.encoders.sprites.motion import MIN_EVIDENCE, Motion, fit_motion, obedience
 from dell_builtin.encoders.sprites.segmentation import LEVEL, centre
@@ -18,6 +19,11 @@ DOUBT = 2.5  # log odds, under those of a level's surest sightings, from which o
 UNLIKELY_SIZE = -2.0  # log odds
 FEWEST_RECOLOURED = 5  # sightings, beside a hundredth of the player's
 PURITY = 0.3  # the share of a further level's parts of the right size that must be the player
+# The share of the player's sightings that may lie to one side of its line: as a rule, and where fixtures misled.
+MISTAKEN, OFTEN_MISTAKEN = 0.15, 0.3
+ROUNDS = 3  # of ruling out fixtures, since a track that is freed from one may be caught by the next
+NO_WORSE = 0.9  # the share of its obedience that a track must keep without them
+RULED_OUT = -20.0  # log odds
 PRIOR = 0.02  # of the player's sightings: what is added to each count
 
 
@@ -32,15 +38,40 @@ def find_player(parts: Boxes, stick: np.ndarray, shape: tuple[int, ...], chooser
         log_odds = chooser(evidence(seen, shape))
         chances = np.exp(log_odds) / (1 + np.bincount(seen.frame, np.exp(log_odds))[seen.frame])
         for level in _suspects(seen, chances):
-            locator = _locator_of(level, seen, log_odds, shape)
-            places = track(locator, parts)
-            obeys = obedience(places, stick)
+            locator, places, obeys = _tracked(level, seen, log_odds, parts, shape)
             agrees = _agreement(seen, chances, places, locator.home)
             merit = obeys + AGREEMENT_WORTH * agrees
             if (obeys >= MIN_EVIDENCE or agrees >= MIN_AGREEMENT) and merit > best[0]:
                 best = merit, locator, places
     _, locator, places = best
     return locator, fit_motion(places, seen.drift(), stick)
+
+
+def _tracked(
+    level: int, seen: Sightings, log_odds: np.ndarray, parts: Boxes, shape: tuple[int, ...]
+) -> tuple[Locator, np.ndarray, float]:
+    """A level's locator, its track and that track's obedience.
+
+    A fixture can catch the track, and then holds it, since it is always where the player was last seen. So fixtures are
+    ruled out, unless the rest does not obey the stick, as when a ship turns on the spot.
+    """
+    locator = _locator_of(level, seen, log_odds, shape)
+    places = track(locator, parts)
+    first = locator, places, obedience(places, seen.stick)
+    cells = (np.moveaxis(np.indices(locator.places.shape), 0, -1) + 0.5) * CELL
+    fixtures: list[np.ndarray] = []
+    for _ in range(ROUNDS):
+        if (found := worst_fixture(places)) is None:
+            break
+        fixtures.append(found)
+        is_fixture = is_at(seen.centres, fixtures)
+        if is_fixture[seen.boxes[:, LEVEL] == level].all():
+            return first
+        locator = _locator_of(level, seen, np.where(is_fixture, -SUREST, log_odds), shape, OFTEN_MISTAKEN)
+        locator.places[is_at(cells, fixtures)] = RULED_OUT
+        places = track(locator, parts)
+    obeys = obedience(places, seen.stick)
+    return (locator, places, obeys) if obeys >= max(MIN_EVIDENCE, NO_WORSE * first[2]) else first
 
 
 def track(locator: Locator, parts: Boxes) -> np.ndarray:
@@ -62,14 +93,15 @@ def _suspects(seen: Sightings, chances: np.ndarray) -> list[int]:
 
 def _agreement(seen: Sightings, chances: np.ndarray, places: np.ndarray, home: np.ndarray) -> float:
     """The share of frames in which the track is on the player, as far as the chooser can tell."""
-    steps = np.arange(len(places))[:, None, None]
-    last_seen = np.take_along_axis(places, np.maximum.accumulate(steps * ~np.isnan(places)), 0)
-    held = np.where(np.isnan(last_seen), home, last_seen)
+    held = last_seen(places)
+    held = np.where(np.isnan(held), home, held)
     near = (np.abs(seen.centres - seen.of_rows(held)) <= NEAR_PLAYER).all(1)
     return float(chances[near].sum() / seen.frames)
 
 
-def _locator_of(level: int, seen: Sightings, log_odds: np.ndarray, shape: tuple[int, ...]) -> Locator:
+def _locator_of(
+    level: int, seen: Sightings, log_odds: np.ndarray, shape: tuple[int, ...], mistaken: float = MISTAKEN
+) -> Locator:
     levels = seen.boxes[:, LEVEL]
     classes = _size_classes(seen.boxes)
     player = _best_of_each_frame(seen, log_odds, levels == level)
@@ -89,7 +121,7 @@ def _locator_of(level: int, seen: Sightings, log_odds: np.ndarray, shape: tuple[
 
     look_alikes = np.setdiff1d(np.flatnonzero(own[levels] & (log_odds < _least_odds(log_odds[player]))), player)
     sizes += _rarity(_size_counts(classes[player]), _size_counts(classes[look_alikes]), len(player)).clip(-1, 0)
-    places = _place_odds(seen.centres[player], seen.centres[look_alikes], shape)
+    places = _place_odds(seen.centres[player], seen.centres[look_alikes], shape, mistaken)
     return Locator(own, sizes, places, np.median(seen.centres[player], 0).astype(np.float32))
 
 
@@ -134,7 +166,7 @@ def _smooth(counts: np.ndarray, sigma: float) -> np.ndarray:
     return np.exp(-((places[:, None] - places) ** 2) / (2 * sigma**2)) @ counts
 
 
-def _place_odds(player: np.ndarray, others: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _place_odds(player: np.ndarray, others: np.ndarray, shape: tuple[int, ...], mistaken: float) -> np.ndarray:
     """Unlikely are the places of look-alikes, such as spare lives, and those off a line that the player keeps to."""
     odds = no_locator(shape).places
     maps = np.zeros((2, *odds.shape))
@@ -143,7 +175,7 @@ def _place_odds(player: np.ndarray, others: np.ndarray, shape: tuple[int, ...]) 
         counts[:] = _smooth(_smooth(counts, 1).T, 1).T
     odds += _rarity(maps[0], maps[1], len(player)).clip(-3.5, 0)
     for axis in (0, 1):
-        low, middle, high = np.quantile(player[:, axis], (0.15, 0.5, 0.85))
+        low, middle, high = np.quantile(player[:, axis], (mistaken, 0.5, 1 - mistaken))
         if high - low <= CELL:
             off = np.abs((np.arange(odds.shape[axis]) + 0.5) * CELL - middle)
             odds -= np.expand_dims(((off - 2 * CELL) / 3).clip(0, 6), 1 - axis)
