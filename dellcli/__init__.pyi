@@ -7,6 +7,7 @@ from .api import plan_bench as plan_bench
 from .api import pretrain as pretrain
 from .api import sweep as sweep
 from .config import Options as Options
+from .envs.screen import resized as resized
 from .envs.screen import to_frame as to_frame
 from .errors import DellError as DellError
 from .errors import suggest as suggest

@@ -314,6 +314,7 @@ class Lesson:
     request: LearnRequest
     opening: np.ndarray  # the frames from which the game was identified, always 84x84
     revise: int | None  # the task that the game was taken for, if its policy is to be improved
+    family: tuple[int, ...] = ()  # the tasks that are known to look like that one
     probe: Callable[[Actor], float]  # mean score over the probe episodes. A lesson may probe twice
 
 
@@ -334,6 +335,11 @@ class StepwiseLesson:
     def ready(self) -> bool:
         """Whether it has seen enough for `taught`."""
         raise NotImplementedError
+
+    @property
+    def trouble(self) -> str | None:
+        """Override this to say why the policy of a lesson that goes on cannot make out the picture, while it cannot."""
+        return None
 
     def act(self, frame: np.ndarray, reset: Any) -> Any:
         """An action for a uint8 (H, W) frame. `reset` says that it breaks with the last, as when an episode opens."""
@@ -390,6 +396,9 @@ class Agent(UsesEnvs):
     def open_lesson(self, request: StepwiseRequest) -> StepwiseLesson:
         """Implement this to learn in a user's loop and in a stream too."""
         raise DellError(f"{type(self).__name__} cannot learn step by step: it has no `open_lesson`.")
+
+    def play_at_random(self, task: int) -> None:
+        """With `policy_per_task`, override this to let random play take the place of a policy that did worse."""
 
     def explain(self, task: int) -> Explainer | None:
         return None

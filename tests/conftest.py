@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from catch import Catch, turns
 from click.testing import CliRunner
 from hypothesis import settings
 
+import dellcli
 from dellcli.cli.main import main
 from dellcli.config import AgentFlags
 from dellcli.envs import pool
@@ -130,3 +132,16 @@ def report(finished_run):
 def agent(finished_run, tmp_path):
     """A copy of an agent that knows SpaceInvaders as task 0 and Assault as task 1."""
     return shutil.copytree(finished_run / "agent", tmp_path / "agent")
+
+
+@pytest.fixture(scope="session")
+def catcher(tmp_path_factory):
+    """It has learned one game in two sittings. Change only copies."""
+    folder = tmp_path_factory.mktemp("catcher")
+    untrained().save(folder)
+    for steps in (3000, 3200):
+        agent = dellcli.load_agent(folder, learn=True, learn_steps=6000)
+        Catch(1).play(agent, steps)
+        assert turns(agent) == [(0, "screen")] and agent.learning == (steps == 3000)
+        agent.save()
+    return folder

@@ -15,6 +15,8 @@ from dellcli.registry.sources import dell_sources
 from dellcli.storage import workfolder
 from dellcli.storage.identity import digest
 
+pytestmark = pytest.mark.fast
+
 CODE = """from . import rest
 LIMIT = 1
 TABLE = {"a b": rest[1:], **rest}

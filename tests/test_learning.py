@@ -4,9 +4,11 @@ import pickle
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
+from catch import Catch, policy, turns
 from conftest import training, untrained
 
 import dellcli
@@ -21,62 +23,9 @@ from dellcli.envs.play import watch
 from dellcli.interfaces import Agent, Learned, StepwiseLesson
 from dellcli.training.lesson import Teacher
 
-RIGHT, LEFT = 3, 4
-INFO = {"action_mask": np.isin(np.arange(18), [0, RIGHT, LEFT]), "game": "Catch"}
-
-
-class Catch:
-    """A paddle under a falling ball. `scenery` draws the wall behind them, and `way` turns the stick round."""
-
-    def __init__(self, scenery, way=1, height=96):
-        self.rng, self.way = np.random.default_rng(0), way
-        blocks = np.random.default_rng(scenery).choice([0, 40 + 25 * scenery], (5 + scenery, 7 + 2 * scenery))
-        self.wall = np.zeros((height, 96), np.uint8)
-        self.wall[:44] = blocks[np.arange(44) * len(blocks) // 44][:, np.arange(96) * blocks.shape[1] // 96]
-        self.paddle, self.ball, self.steps = 4, 4, 0
-
-    def screen(self):
-        screen = self.wall.copy()
-        screen[46 + 3 * (self.steps % 12) :][:3, 22 + 6 * self.ball :][:, :3] = 250
-        screen[86:90, 20 + 6 * self.paddle :][:, :7] = 200
-        return screen
-
-    def play(self, agent, steps):
-        """The share of the balls that are caught in the second half, and the actions."""
-        caught, actions = [], []
-        for _ in range(steps):
-            actions.append(agent(self.screen()))
-            self.paddle = min(max(self.paddle + self.way * ((actions[-1] == RIGHT) - (actions[-1] == LEFT)), 0), 8)
-            self.steps += 1
-            if landed := self.steps % 12 == 0:
-                caught.append(abs(self.ball - self.paddle) <= 1)
-                self.ball = self.rng.integers(9)
-            agent.observe(float(landed and caught[-1]), self.steps % 120 == 0, False, INFO)
-        return np.mean(caught[len(caught) // 2 :]), actions
-
 
 def blank(folder, **flags):
     untrained(**flags).save(Path(folder))
-    return folder
-
-
-def turns(agent):
-    return [(change.task, change.reason) for change in agent.changes]
-
-
-def policy(folder, task):
-    return next(Path(folder).glob(f"policy-{task}-*")).read_bytes()
-
-
-@pytest.fixture(scope="module")
-def catcher(tmp_path_factory):
-    """It has learned one game in two sittings. Change only copies."""
-    folder = blank(tmp_path_factory.mktemp("catcher"))
-    for steps in (3000, 3200):
-        agent = dellcli.load_agent(folder, learn=True, learn_steps=6000)
-        Catch(1).play(agent, steps)
-        assert turns(agent) == [(0, "screen")] and agent.learning == (steps == 3000)
-        agent.save()
     return folder
 
 
@@ -125,7 +74,7 @@ def test_a_game_whose_crowd_of_sprites_is_gone_is_still_that_game():
     assert len(turns(agent)) == 2
 
 
-def test_a_variant_that_pays_less_gets_a_task_of_its_own(catcher, monkeypatch):
+def test_a_variant_that_pays_less_gets_a_task_of_its_own_and_not_the_name(dell, catcher, monkeypatch):
     for module in (statistics, scheduler):
         monkeypatch.setattr(module, "STRETCH", 36)
     agent = dellcli.load_agent(shutil.copytree(catcher, "agent"), learn=True, learn_steps=1000)
@@ -135,6 +84,12 @@ def test_a_variant_that_pays_less_gets_a_task_of_its_own(catcher, monkeypatch):
     assert turns(agent)[1:] == [(1, "pays less")]
     agent.save()
     assert policy("agent", 0) == policy(catcher, 0) != policy("agent", 1)
+    saved = SavedAgent.load(Path("agent"))
+    assert saved.game_of(1) == "Catch" and saved.manifest.task_named("Catch") == 0
+    dell("agent", "export", "agent", "--out", "export")
+    for folder, settings in (("agent", {}), ("agent", {"learn": True}), ("export", {})):
+        again = dellcli.load_agent(folder, **settings)
+        assert Catch(1).play(again, 360)[0] > 0.7 and again.task == 0
 
 
 def test_motion_in_another_part_of_the_screen_is_told_from_the_usual():
@@ -190,6 +145,9 @@ def test_mistakes_are_named_and_lose_nothing(dell, catcher):
         (lambda: one(np.zeros((84, 84), np.uint8)), "84x84"),
         (lambda: [one(Catch(1).screen()) for _ in range(2)], "after each step"),
         (lambda: one.observe(float("nan"), False, False), "finite"),
+        (lambda: one.observe(0, False, {"lives": 3}), r"observe\(reward, done, False, info\)"),
+        (lambda: dellcli.load_agent(catcher).observe(0, False, {}), "unlike a dict"),
+        (lambda: [other.wrap(gymnasium.make("ale_py:ALE/Pong-v5")), other(np.zeros((84, 84), np.uint8))], "84x84"),
         (lambda: one.batch([]), "one environment"),
         (lambda: pickle.dumps(one), "Call `save`"),
         (lambda: one.save(catcher), "not empty"),

@@ -9,6 +9,8 @@ from conftest import ROOT
 
 from dellcli.cli.main import main
 
+pytestmark = pytest.mark.fast
+
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "plugins" / "example" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -5,6 +5,8 @@ from dellcli.benchmark.records import CurvePoint, Log
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
 
+pytestmark = pytest.mark.fast
+
 
 def session(game, scores, seen_as, learned=None, mb=0, kb=0):
     return {

@@ -9,6 +9,8 @@ from dellcli.agent.deployed.observations import latest_screen
 from dellcli.envs.console import Console
 from dellcli.envs.screen import to_frames
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.fixture(scope="module")
 def played():
@@ -46,3 +48,11 @@ def test_an_alpha_channel_is_dropped(played):
     alpha[:4] = 0
     for picture in (played[0][-1], played[1][-1]):
         assert np.array_equal(latest_screen(np.dstack([picture, alpha])), picture)
+
+
+def test_a_screen_grabbers_empty_fourth_channel_is_dropped_and_a_stacks_black_frame_is_not(played):
+    colours, greys = played
+    grabbed = [np.dstack([each, 0 * greys[0]]) for each in colours[-2:]]
+    assert np.array_equal(latest_screen(grabbed[1]), colours[-1])
+    assert np.array_equal(latest_screen(grabbed[1], grabbed[0]), colours[-1])
+    assert not latest_screen(np.dstack([*greys[-3:], 0 * greys[0]]), np.dstack(greys[-4:])).any()

@@ -11,6 +11,8 @@ from dellcli.envs.games import PAPER_GAMES
 from dellcli.errors import DellError, validate
 from dellcli.registry.components import configure_component
 
+pytestmark = pytest.mark.fast
+
 CLEAN = """games:
   - {name: SpaceInvaders, type: shooter}
   - {name: Gopher}

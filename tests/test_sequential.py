@@ -15,6 +15,8 @@ from dellcli.benchmark.sequential import looks, sequential_verdicts
 from dellcli.benchmark.statistics import verdicts
 from dellcli.experiments import sweep
 
+pytestmark = pytest.mark.fast
+
 SHUFFLES = 399  # the fewest that can meet the first looks' shares, with two methods
 
 

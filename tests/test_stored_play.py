@@ -9,6 +9,8 @@ import pytest
 import dellcli
 from dellcli.agent.saved import SavedAgent
 
+pytestmark = pytest.mark.fast
+
 SAMPLES = Path(__file__).parent / "formats" / "v3"
 GAMES = ("SpaceInvaders", "Breakout")  # the agent has finished the first, and is 8,000 steps into the second
 

@@ -14,6 +14,8 @@ from dellcli.envs.play import holding_actor, play
 from dellcli.envs.vector import GameEnv
 from dellcli.registry.catalogue import _catalogue
 
+pytestmark = pytest.mark.fast
+
 MODULE = """
 import gymnasium
 import numpy as np

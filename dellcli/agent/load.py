@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dellcli.agent.deployed.loop import DeployedAgent
 from dellcli.agent.export.reading import ExportedRepertoire, is_export
-from dellcli.config import AgentConfig, ComponentConfig
-from dellcli.errors import DellError, validate
+from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import configure_component
-from dellcli.storage import files, manifest, workfolder
+from dellcli.storage import manifest
 
 if TYPE_CHECKING:
     from dellcli.agent.deployed.learning import LearningAgent
-    from dellcli.agent.saved import SavedAgent
 
 
 @overload
@@ -67,9 +65,10 @@ def load_agent(
 
     from dellcli.agent.deployed.learning import LearningAgent
     from dellcli.agent.deployed.stored import StoredRepertoire
+    from dellcli.agent.saved import SavedAgent
     from dellcli.runtime import compute, cores
 
-    saved = open_agent(folder, compute.choose_device(device, heavy=False))
+    saved = SavedAgent.load(folder, compute.choose_device(device, heavy=False))
     if not learn:
         return DeployedAgent(StoredRepertoire(saved), seed, detector=chosen)
     if saved.manifest.log:
@@ -77,31 +76,3 @@ def load_agent(
     budget = catalogue().preset("default").learn_steps if learn_steps is None else learn_steps
     threads = cores.choose_threads(None)
     return LearningAgent(saved, folder, learn_steps=budget, seed=seed, threads=threads, detector=chosen)
-
-
-def open_agent(folder: Path, device: str = "cpu") -> "SavedAgent":
-    """As `SavedAgent.load`. If that fails for want of a component, it says how to get the component back."""
-    from dellcli.agent.saved import SavedAgent
-    from dellcli.storage import store
-
-    folder = manifest.agent_folder(folder)
-    try:
-        return SavedAgent.load(folder, device)
-    except DellError:
-        content, _ = store.load(folder, "agent")
-        for part in validate(AgentConfig, content.get("system"), folder).components():
-            if part.name not in catalogue().components.get(part.kind, ()):
-                raise DellError(
-                    f"Unknown {part.kind} '{part.name}': {folder} was made with it{_origin(part, folder)}. "
-                    "Name its registry file with --registry or DELL_REGISTRY, or install its plugin."
-                ) from None
-        raise
-
-
-def _origin(part: ComponentConfig, folder: Path) -> str:
-    """The registry file or the package, which only the report of a run's agent records."""
-    try:
-        report = files.read_document(folder.parent / workfolder.REPORT, "report")
-        return f", from {report['provenance']['plugins'][f'{part.kind}:{part.name}']}"
-    except (DellError, KeyError):
-        return ""

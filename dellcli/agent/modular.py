@@ -14,6 +14,7 @@ from dellcli.config import AgentOptions
 from dellcli.envs.play import Actor
 from dellcli.envs.screen import spread
 from dellcli.interfaces import Explainer, Identity, Learned, Lesson, Parts, StepwiseLesson, StepwiseRequest, Tensors
+from dellcli.rl.player.policy import AT_RANDOM
 from dellcli.rl.qlearning.learner import ReplayLearner
 from dellcli.rl.qlearning.stepwise import TrainerLesson
 from dellcli.rl.recognising import QUERY_FRAMES, RecognisingAgent, shown_in
@@ -84,6 +85,9 @@ class ModularAgent(RecognisingAgent):
     def replace_policy(self, task: int, policy: Tensors) -> Learned:
         self.policies[task] = policy
         return Learned(task, "replaced")
+
+    def play_at_random(self, task: int) -> None:
+        self.policies[task] = self.policies[task] | {AT_RANDOM: torch.tensor(True)}
 
     def add_policy(self, policy: Tensors, frames: np.ndarray, seed: int, hints: Mapping[str, str]) -> Learned:
         """For a new task, which the frames show."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from dellcli.agent.labels import History, Label, name_holders
 from dellcli.config import AgentConfig, ComponentConfig
 from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.catalogue import catalogue
@@ -24,7 +25,7 @@ def load_player(folder: Path | str, game: str | int, *, seed: int = 0) -> Player
     make = player_maker(validate(AgentConfig, content["system"], folder))
     for group, name, home, its_name, *_ in content.get("shared", []):
         groups[group][name] = groups[home][its_name]
-    return make(groups, _task(content["tasks"], game), seed)
+    return make(groups, _task(content, game), seed)
 
 
 def player_maker(system: AgentConfig) -> Callable[[ArrayGroups, int, int], Player]:
@@ -55,8 +56,10 @@ def _without_torch(config: ComponentConfig) -> Any:
     return pkgutil.resolve_name(target)
 
 
-def _task(labels: dict[str, Any], game: str | int) -> int:
-    tasks = {label["game"]: task for task, label in labels.items()} | {task: task for task in labels}
+def _task(content: dict[str, Any], game: str | int) -> int:
+    labels = {int(task): Label(**each) for task, each in content["tasks"].items()}
+    histories = {int(task): History(**each) for task, each in content.get("histories", {}).items()}
+    tasks = name_holders(labels, histories) | {str(task): task for task in labels}
     if str(game) not in tasks:
         raise DellError(f"The agent has no policy for '{game}'.{suggest(str(game), tasks)}")
-    return int(tasks[str(game)])
+    return tasks[str(game)]

@@ -1,41 +1,29 @@
 """An agent together with what people know about it, and its folder on disk."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
+from dellcli.agent.labels import History, Label, name_holders
 from dellcli.agent.snapshot import Groups, Link, snapshot, with_repeats, without_repeats
-from dellcli.agent.statistics import PlayStatistics
 from dellcli.agent.weights import Exposure, freeze, state_hash
-from dellcli.config import AgentConfig
+from dellcli.config import AgentConfig, ComponentConfig
 from dellcli.errors import DellError, validate
 from dellcli.interfaces import Agent, Encoder, Learned, Mapper, Parts, Tensors
+from dellcli.recognition import Identity
+from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import build, class_of, options_of
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
-from dellcli.storage import store
+from dellcli.storage import files, store, workfolder
 from dellcli.storage.files import Json
 from dellcli.storage.manifest import agent_folder
 
 FROZEN = ("encoder", "mapper")
-
-
-class Label(BaseModel):
-    """For people. The agent never sees it."""
-
-    game: str
-    score: float | None  # None if no episode ended in a lesson that was never scored
-    episodes: int
-    learn_steps: int
-    while_learning: bool = False  # whether those episodes were the lesson's last, and not the stored policy's
-
-
-class History(BaseModel):
-    family: int  # the first of the tasks that look like this one
-    spent: int | None = None  # the steps that its lesson has had, while that is unfinished
-    conduct: PlayStatistics | None = None
+DRAFT = "draft/"  # starts the names of the groups that hold drafts
 
 
 class Sizes(BaseModel, allow_inf_nan=False):
@@ -56,6 +44,12 @@ class AgentManifest(BaseModel):
 
     def history(self, task: int) -> History:
         return self.histories.get(task) or History(family=task)
+
+    def members(self, family: int) -> list[int]:
+        return [task for task in sorted(self.tasks) if self.history(task).family == family]
+
+    def task_named(self, game: str) -> int | None:
+        return name_holders(self.tasks, self.histories).get(game)
 
 
 def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device: str) -> Agent:
@@ -86,6 +80,24 @@ def assemble(config: AgentConfig, states: dict[str, Tensors], seed: int, device:
         return build(config.agent, parts)
 
 
+def _check_installed(system: AgentConfig, folder: Path) -> None:
+    for part in system.components():
+        if part.name not in catalogue().components.get(part.kind, ()):
+            raise DellError(
+                f"Unknown {part.kind} '{part.name}': {folder} was made with it{_origin(part, folder)}. "
+                "Name its registry file with --registry or DELL_REGISTRY, or install its plugin."
+            )
+
+
+def _origin(part: ComponentConfig, folder: Path) -> str:
+    """The registry file or the package, which only the report of a run's agent records."""
+    try:
+        report = files.read_document(folder.parent / workfolder.REPORT, "report")
+        return f", from {report['provenance']['plugins'][f'{part.kind}:{part.name}']}"
+    except (DellError, KeyError):
+        return ""
+
+
 @dataclass
 class SavedAgent:
     """The stored tensors are the agent. Whatever plays or learns is a copy restored from them."""
@@ -94,6 +106,8 @@ class SavedAgent:
     frozen: Groups = field(repr=False)  # the encoder's and the mapper's weights
     device: str = "cpu"
     learned: Groups | None = field(default=None, repr=False)  # None until it has had a lesson
+    # The policies of unfinished lessons, which have yet to play better than the stored ones. They are never played.
+    drafts: Groups = field(default_factory=dict, repr=False)
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> "SavedAgent":
@@ -101,9 +115,12 @@ class SavedAgent:
         folder = agent_folder(folder)
         content, groups = store.load(folder, "agent")
         manifest = validate(AgentManifest, content, folder / store.MANIFEST)
+        _check_installed(manifest.system, folder)
         try:
             frozen = {name: groups.pop(name) for name in FROZEN if getattr(manifest.system, name)}
-            saved = cls(manifest, frozen, device, with_repeats(groups, manifest.shared))
+            groups = with_repeats(groups, manifest.shared)
+            drafts = {name.removeprefix(DRAFT): groups.pop(name) for name in list(groups) if name.startswith(DRAFT)}
+            saved = cls(manifest, frozen, device, groups, drafts)
             saved.agent = saved.restore()
         except KeyError as error:
             raise DellError(f"{folder} is incomplete: it lacks {error}.") from None
@@ -112,8 +129,11 @@ class SavedAgent:
         return saved
 
     def save(self, folder: Path) -> None:
-        groups, self.manifest.shared = without_repeats(self.groups)
+        groups, self.manifest.shared = self._stored_groups()
         store.save(folder, "agent", self.manifest.model_dump(), self.frozen | groups, self.encoder_hash())
+
+    def _stored_groups(self) -> tuple[Groups, list[Link]]:
+        return without_repeats(self.groups | {DRAFT + name: group for name, group in self.drafts.items()})
 
     def restore(self) -> Agent:
         """A new copy. Nothing that happens to it lasts, unless it is given to `keep`."""
@@ -122,6 +142,28 @@ class SavedAgent:
             with compute.seeded(derive(self.manifest.seed, "restore")):
                 agent.restore(snapshot(self.learned))
         return agent
+
+    def restore_draft(self, task: int) -> Agent:
+        """A new copy in which the task's draft, if it has one, takes the place of its policy."""
+        draft = {name: self.drafts[name] for name in self._own_groups(task) if name in self.drafts}
+        return replace(self, learned=self.groups | draft).restore()
+
+    def keep_draft(self, agent: Agent, task: int) -> None:
+        tensors = agent.tensors()
+        self.drafts = self.drafts | snapshot({name: tensors[name] for name in agent.policy_groups(task) or []})
+
+    def drop_draft(self, task: int) -> None:
+        self.drafts = {name: group for name, group in self.drafts.items() if name not in self._own_groups(task)}
+
+    def _own_groups(self, task: int) -> list[str]:
+        return self.agent.policy_groups(task) or []
+
+    def identify(self, frames: np.ndarray) -> Identity:
+        """The mapper cannot tell a family's tasks apart, so a later one never takes the place of the first."""
+        identity = self.agent.identify(frames)
+        if identity.task is None:
+            return identity
+        return replace(identity, task=self.manifest.history(identity.task).family)
 
     @cached_property
     def agent(self) -> Agent:
@@ -172,13 +214,14 @@ class SavedAgent:
         if learned.outcome == "kept":
             return None
         self.manifest.tasks[learned.task] = label
+        self.drop_draft(learned.task)
         if history := self.manifest.histories.get(learned.task):  # it was another policy's
             self.manifest.histories[learned.task] = History(family=history.family)
         return before if before != label.game else None
 
     def sizes(self) -> Sizes:
         """Measured from the tensors that are saved. A megabyte is 10**6 bytes."""
-        groups, _ = without_repeats(self.groups)
+        groups, _ = self._stored_groups()
         buffer = store.size_in_bytes(groups.get("buffer", {}))
         total = sum(map(store.size_in_bytes, [*self.frozen.values(), *groups.values()]))
         return Sizes(model_mb=(total - buffer) / 1e6, buffer_kb=buffer / 1e3)

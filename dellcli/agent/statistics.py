@@ -1,4 +1,4 @@
-"""Telling games that look alike apart, by what they pay one policy and by where their screens move."""
+"""What play earns, and where the screen moves. That tells look-alike games apart, and the better of two policies."""
 
 from collections import deque
 
@@ -14,6 +14,28 @@ JUDGED = 16  # the latest stretches, which are compared with it
 CLEAR_SHORTFALL = 4.0  # in standard errors
 # How far motion must lie outside the recorded range. benchmarks/changes.py shows why, on the pretraining games.
 MARGIN = 0.02
+FADING = 8192  # steps, over which earnings fade to 1/e
+FEWEST_EPISODES = 3
+
+
+class Earnings(BaseModel, allow_inf_nan=False):
+    """Of one policy's latest play."""
+
+    steps: float = 0
+    points: float = 0
+    episodes: float = 0
+
+    def add(self, reward: float, ended: bool) -> None:
+        kept = 1 - 1 / FADING
+        self.steps = kept * self.steps + 1
+        self.points = kept * self.points + reward
+        self.episodes = kept * self.episodes + ended
+
+    def is_under(self, other: "Earnings") -> bool:
+        """By the episode, as games are scored, or by the step where too few have ended."""
+        if min(self.episodes, other.episodes) >= FEWEST_EPISODES:
+            return self.points / self.episodes < other.points / other.episodes
+        return self.points * other.steps < other.points * self.steps
 
 
 class PlayStatistics(BaseModel, allow_inf_nan=False):

@@ -41,7 +41,6 @@ def stream_metrics(log: StreamLog, last: list[LastVisit]) -> StreamMetrics:
     noticed = [wait for wait in waits if wait is not None]
     normalised = [each.normalised for each in last if each.normalised is not None]
     steps = sum(visit.steps for visit in log.visits)
-    owners = log.first_games()
     busy_ms = [visit.steps * visit.times.mean_ms for visit in log.visits if visit.times.mean_ms is not None]
     return StreamMetrics(
         last_cycle_score=median(normalised) if normalised else None,
@@ -54,7 +53,8 @@ def stream_metrics(log: StreamLog, last: list[LastVisit]) -> StreamMetrics:
         false_changes_per_100k_steps=100_000 * false_changes / steps,
         second_looks=sum(change.reason == "second look" for visit in log.visits for change in visit.changes),
         visits_under_another_games_task=sum(
-            visit.task is not None and owners.get(visit.task) != visit.game for visit in log.visits
+            visit.task is not None and stretches[-1][1] != visit.game
+            for visit, stretches in zip(log.visits, log.stretches(), strict=True)
         ),
         worst_p99_ms=max(visit.times.p99_ms for visit in log.visits),
         slowest_ms=max(visit.times.slowest_ms for visit in log.visits),

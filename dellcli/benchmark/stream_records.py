@@ -1,5 +1,6 @@
 """A stream's log and its report. A field with a default is one that the first reports do not state."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
 from dellcli.agent.deployed.learning import Change
@@ -22,12 +23,18 @@ class StepTimes(Record):
     mean_ms: float | None = None
 
 
+class VisitChange(Change):
+    """With its step in the visit. The number of a task that was never stored is used again, so it names no game."""
+
+    opened_in: str | None = None  # the game in which the task was opened
+
+
 class VisitLog(Record):
     game: str
     steps: int
     points: float
     scores: list[float]  # of the episodes that ended. The change of game cuts the last one short
-    changes: list[Change]  # each with its step in this visit
+    changes: list[VisitChange]
     task: int | None  # at its end
     restarted: bool  # whether the agent was started just before it, so that it had no change to notice
     times: StepTimes
@@ -35,11 +42,18 @@ class VisitLog(Record):
 
 class StreamLog(Record):
     visits: list[VisitLog]
+    tasks_opened_in: dict[int, str] = {}  # the game in which each of the agent's tasks was opened
     sizes: Sizes | None = None  # of the stored agent, at the end
 
-    def first_games(self) -> dict[int, str]:
-        """The game in which each task was opened. A number is used again if its task was never stored."""
-        return {change.task: visit.game for visit in self.visits for change in visit.changes if change.new}
+    def stretches(self) -> Iterator[list[tuple[int, str | None]]]:
+        """For each visit, the step from which each task played, and the game in which that task was opened."""
+        last_openings = {change.task: visit.game for visit in self.visits for change in visit.changes if change.new}
+        playing: str | None = None
+        for visit in self.visits:
+            starts = [(0, None if visit.restarted else playing)]
+            starts += [(each.step, each.opened_in or last_openings.get(each.task)) for each in visit.changes]
+            playing = starts[-1][1]
+            yield starts
 
 
 class LastVisit(Record):

@@ -16,7 +16,15 @@ from dellcli.benchmark.metrics import References
 from dellcli.benchmark.rehearsal import rehearse_stepwise
 from dellcli.benchmark.run import Run
 from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
-from dellcli.benchmark.stream_records import PROTOCOL_VERSION, STEP_MS, StepTimes, StreamLog, StreamReport, VisitLog
+from dellcli.benchmark.stream_records import (
+    PROTOCOL_VERSION,
+    STEP_MS,
+    StepTimes,
+    StreamLog,
+    StreamReport,
+    VisitChange,
+    VisitLog,
+)
 from dellcli.envs.environment import FRAME_SKIP
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
@@ -83,7 +91,7 @@ class StreamRun(Run[StreamLog]):
         with progress_bar("Stream", (visits - done) * self.visit_steps) as advance:
             for index in range(done, visits):
                 with compute.seeded(derive(self.seed, "visit", index)):
-                    visit = _visit(self, agent, index, index == done, advance)
+                    visit = _visit(self, agent, history, done, advance)
                 history.visits.append(visit)
                 saved.manifest.log = history.model_dump()
                 agent.save()
@@ -91,7 +99,7 @@ class StreamRun(Run[StreamLog]):
                     "Visit %d/%d: %s, task %s, %.0f points", index + 1, visits, visit.game, visit.task, visit.points
                 )
         history.sizes = saved.sizes()
-        self._name_tasks(saved, history.first_games())
+        self._name_tasks(saved, history.tasks_opened_in)
 
     def _name_tasks(self, saved: SavedAgent, games: dict[int, str]) -> None:
         """Give people the names that the agent was never told."""
@@ -114,9 +122,10 @@ class StreamRun(Run[StreamLog]):
 
 
 def _visit(
-    stream: StreamRun, agent: LearningAgent, index: int, restarted: bool, advance: Callable[[float], None]
+    stream: StreamRun, agent: LearningAgent, history: StreamLog, first: int, advance: Callable[[float], None]
 ) -> VisitLog:
-    """Play one visit. The agent gets screens, rewards, ends and lives, and nothing that marks the change of game."""
+    """Play the next visit. The agent, which started at visit `first`, gets nothing that marks the change of game."""
+    index = len(history.visits)
     game, steps = stream.schedule.sessions[index], stream.visit_steps
     scores = [0.0]
     changes = []
@@ -136,7 +145,11 @@ def _visit(
             agent.observe(reward, terminated, truncated, {"lives": info["lives"]})
             seconds[step] += clock() - began
             while agent.changes:
-                changes.append(agent.changes.popleft().model_copy(update={"step": step}))
+                change = agent.changes.popleft()
+                for task, opened_at in agent.origins.items():
+                    history.tasks_opened_in[task] = stream.schedule.sessions[first + opened_at // steps]
+                noted = {"step": step, "opened_in": history.tasks_opened_in.get(change.task)}
+                changes.append(VisitChange(**change.model_dump() | noted))
             scores[-1] += float(reward)
             if terminated or truncated:
                 scores.append(0.0)
@@ -149,7 +162,7 @@ def _visit(
         scores=scores[:-1],
         changes=changes,
         task=agent.task,
-        restarted=restarted,
+        restarted=index == first,
         times=_step_times(1000 * seconds),
     )
 

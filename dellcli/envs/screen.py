@@ -59,6 +59,14 @@ def _bands(length: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, np.take_along_axis(shares, rows, 1)
 
 
+def resized(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The last two axes, without blending, since a grey level can be a sprite's identity."""
+    if frames.shape[-2:] != shape:
+        for axis, new in zip((-2, -1), shape, strict=True):
+            frames = frames.take((2 * np.arange(new) + 1) * frames.shape[axis] // (2 * new), axis)
+    return np.ascontiguousarray(frames)
+
+
 def shown(frames: np.ndarray) -> np.ndarray:
     """bool (N,): those that are not blank."""
     return np.ptp(frames[:, ::2, ::2].reshape(len(frames), -1), axis=1) > BLANK_CONTRAST

@@ -69,16 +69,12 @@ def timeline(report: Report) -> Figure:
 def tasks(report: StreamReport) -> Figure:
     """Each stretch of a stream in its game's row, coloured by whether the game's own task played it."""
     names = report.config.schedule.names
-    owners = report.first_games()
     colours = {"the game's own": BLUE, "another, or none": ORANGE}
     figure, axes = _by_game(names)
-    task = None
     start = 0
-    for visit in report.visits:
-        turns = [(0, None if visit.restarted else task), *((change.step, change.task) for change in visit.changes)]
-        for (step, task), (end, _) in pairwise([*turns, (visit.steps, None)]):
-            is_own = task is not None and owners.get(task) == visit.game
-            colour = BLUE if is_own else ORANGE
+    for visit, stretches in zip(report.visits, report.stretches(), strict=True):
+        for (step, opened_in), (end, _) in pairwise([*stretches, (visit.steps, None)]):
+            colour = BLUE if opened_in == visit.game else ORANGE
             axes.barh(names.index(visit.game), end - step, 0.7, start + step, color=colour)
         start += visit.steps
     axes.set(xlabel="steps", xlim=(0, start))

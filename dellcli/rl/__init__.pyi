@@ -25,6 +25,7 @@ from .options import PpoOptions as PpoOptions
 from .options import ReplayOptions as ReplayOptions
 from .options import RolloutOptions as RolloutOptions
 from .player.grain import is_capture as is_capture
+from .player.inputs import TOO_SMALL as TOO_SMALL
 from .player.joystick import DIRECTION_OF as DIRECTION_OF
 from .player.joystick import DIRECTIONS as DIRECTIONS
 from .player.joystick import NEAR_PLAYER as NEAR_PLAYER

@@ -84,7 +84,7 @@ class RecognisingAgent(Agent):
         if lesson.revise is None:
             return False
         verdict = self.identify(_seen(lesson, sampler))
-        return verdict.known and verdict.task == lesson.revise
+        return verdict.known and verdict.task in (lesson.revise, *lesson.family)
 
     def check_stepwise(self, agent: type[Agent], learner: type[Learner]) -> None:
         """Refuse a subclass of these two whose `learn` a stepwise lesson would pass by."""

@@ -28,7 +28,7 @@ CHOICES = (
 
 def teach_named(saved: SavedAgent, game: str, config: TrainingConfig, seed: int) -> LessonResult:
     """The labels, not the mapper, say whether the game is known."""
-    known = max((task for task, label in saved.manifest.tasks.items() if label.game == game), default=None)
+    known = saved.manifest.task_named(game)
     opening = watch_opening(game, derive(seed, "opening"), capture=config.capture)
     with compute.torch_threads(config.torch_threads), progress_bar(f"Learning {game}", config.learn_steps) as advance:
         return Teacher(config, game, advance=advance).give_lesson(saved, opening, known, seed, derive(seed, "score"))

@@ -12,7 +12,8 @@ import numpy as np
 from pydantic import BaseModel
 from torch import Tensor
 
-from dellcli.agent.saved import Label, SavedAgent
+from dellcli.agent.labels import Label
+from dellcli.agent.saved import SavedAgent
 from dellcli.envs.budget import CurvePoint, StepBudget
 from dellcli.envs.capture import Capture
 from dellcli.envs.environment import MAX_FRAMES
@@ -95,7 +96,8 @@ class Teacher:
         self, saved: SavedAgent, opening: np.ndarray, revise: int | None, seed: int, score_seed: int
     ) -> LessonResult:
         agent = saved.restore()
-        result = self.teach(agent, opening, revise, seed)
+        family = [] if revise is None else saved.manifest.members(saved.manifest.history(revise).family)
+        result = self.teach(agent, opening, revise, seed, tuple(family))
         saved.keep(agent)
         result.scores = self.score(saved, result.task, score_seed)
         label = Label(
@@ -104,7 +106,9 @@ class Teacher:
         result.overwrote = saved.label(Learned(result.task, result.outcome), label)
         return result
 
-    def teach(self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
+    def teach(
+        self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int, family: tuple[int, ...] = ()
+    ) -> LessonResult:
         budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
         capture = self.config.capture
         max_frames = self.config.max_frames
@@ -148,7 +152,9 @@ class Teacher:
             )
             started = time.perf_counter()
             with compute.seeded(request.seed):
-                learned = agent.learn(Lesson(request=request, opening=opening, revise=revise, probe=probe))
+                learned = agent.learn(
+                    Lesson(request=request, opening=opening, revise=revise, family=family, probe=probe)
+                )
             seconds, peak_mb = time.perf_counter() - started - probe.seconds, peak()
         env.mark()
         self.advance(budget - env.steps)

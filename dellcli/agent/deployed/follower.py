@@ -86,6 +86,8 @@ class Follower:
     def _review(self) -> Turn | None:
         """The checks that need more play than a few looks."""
         visit = self.visit
+        if self._after_an_end and self._steps - self._opened_at == OPENING < visit.steps:
+            visit.is_own_game = True
         if visit.settled:
             self.left.clear()
         if visit.steps == SECOND_LOOK and visit.frames and not (visit.confirmed or visit.settled):
@@ -107,7 +109,7 @@ class Follower:
     def _name(self, frames: list[np.ndarray]) -> int | None:
         """The family that the frames show, if the mapper knows it."""
         self.identity = identity = self._games.identify(np.stack(frames))
-        return self._games.family(identity.task) if identity.known and identity.task is not None else None
+        return identity.task if identity.known else None
 
     def _turn_to(self, family: int | None, frames: list[np.ndarray], reason: Literal["screen", "second look"]) -> Turn:
         for earlier in reversed(self.left):
@@ -122,10 +124,15 @@ class Follower:
     def _go_back(self, earlier: Visit, frames: list[np.ndarray]) -> Turn:
         excursion = self.visit
         while excursion is not earlier:
-            if excursion.family is None:
+            if self._was_a_scene(excursion):
                 earlier.absorb(excursion)
             excursion = self.left.pop()
         return self._enter(Turn(earlier, "came back"), frames)
+
+    def _was_a_scene(self, excursion: Visit) -> bool:
+        """A flash or a title is brief, and a level leads back to the first at game over. Another game does neither."""
+        is_level = self._after_an_end and self._is_opening and not excursion.is_own_game
+        return excursion.family is None and (excursion.steps < SECOND_LOOK or is_level)
 
     def _enter(self, turn: Turn, frames: list[np.ndarray]) -> Turn:
         self.visit.drop_window()

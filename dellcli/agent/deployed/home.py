@@ -1,4 +1,4 @@
-"""A learning agent's own folder, which other programs may write to as well."""
+"""A learning agent's own folder, which other programs may write to as well, and the copies that it has made."""
 
 from pathlib import Path
 
@@ -10,19 +10,20 @@ from dellcli.storage import files, store
 class Home:
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
-        self._manifest = _manifest_in(self._folder)  # as it was last read or written
+        self._manifests = {self._folder: _manifest_in(self._folder)}  # as each was last read or written
 
     def save(self, saved: SavedAgent, folder: Path | str | None) -> None:
-        """In its own folder, or in an empty one."""
+        """In its own folder, or as a copy: in an empty folder, or over a copy that it made."""
         target = self._folder if folder is None else Path(folder).resolve()
-        if target != self._folder and files.contents(target):
+        if target not in self._manifests and files.contents(target):
             raise DellError(f"{target} is not empty. Choose another folder.")
         with files.locked(target):
-            if _manifest_in(target) not in (None, self._manifest):
+            if _manifest_in(target) not in (None, self._manifests.get(target)):
                 raise DellError(f"Another program has changed {target}. Keep both with `agent.save(another_folder)`.")
-            saved.save(target)
-            self._folder = target
-            self._manifest = _manifest_in(target)
+            try:
+                saved.save(target)
+            finally:  # Ctrl-C may come just after the manifest is written
+                self._manifests[target] = _manifest_in(target)
 
 
 def _manifest_in(folder: Path) -> bytes | None:

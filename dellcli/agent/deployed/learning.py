@@ -10,20 +10,21 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pydantic import BaseModel
 
+from dellcli.agent.deployed.assignment import Assignment, Outcome
 from dellcli.agent.deployed.follower import Turn
 from dellcli.agent.deployed.home import Home
-from dellcli.agent.deployed.loop import USE_WRAP, Deployed
-from dellcli.agent.deployed.scheduler import Assignment, Scheduler
+from dellcli.agent.deployed.loop import USE_WRAP, Deployed, check_ends
+from dellcli.agent.deployed.scheduler import Scheduler
 from dellcli.agent.deployed.stored import StoredRepertoire
-from dellcli.agent.deployed.visit import LOOK_EVERY, Visit
+from dellcli.agent.deployed.visit import Visit
 from dellcli.agent.saved import SavedAgent
 from dellcli.config import ComponentConfig
 from dellcli.envs.environment import ACTIONS
-from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
 from dellcli.runtime.seeds import derive
 
 FEWEST_STEPS = 256
+NO_ANSWER = "the picture does not answer the stick"
 
 Reason = Literal["screen", "came back", "second look", "pays less", "moves otherwise"]
 
@@ -53,15 +54,17 @@ class LearningAgent(Deployed):
         joystick: bool = False,
         detector: ComponentConfig | None = None,
     ) -> None:
+        """With `joystick`, the environment is DeLL's own, so even an 84x84 screen is a whole one."""
         super().__init__(StoredRepertoire(saved), seed, joystick, detector)
         if type(learn_steps) is not int or learn_steps < FEWEST_STEPS:
             raise DellError(f"A lesson needs a whole number of steps, {FEWEST_STEPS} at least, unlike {learn_steps!r}.")
         self._saved = saved
+        self._trusts_screens = joystick
         self._home = Home(folder)
         self._scheduler = Scheduler(saved, learn_steps, seed, threads)
         self._assignments = WeakKeyDictionary[Visit, Assignment]()  # each lasts while the follower can go back to it
         self._score: float | None = None  # of this episode, if all of it was under this assignment
-        self._owed_outcome = False
+        self._action: int | None = None  # the last, until it is told what that led to
         self.changes: deque[Change] = deque(maxlen=1000)  # the latest
 
     @property
@@ -69,9 +72,17 @@ class LearningAgent(Deployed):
         """Whether a lesson is under way."""
         return bool(self._work and self._work.lesson)
 
+    @property
+    def origins(self) -> dict[int, int]:
+        """The step at which it opened each task that it has stored since it was loaded, and the task in play."""
+        work = self._work
+        return self._scheduler.origins | ({work.task: work.opened_at} if work and work.new else {})
+
     def observe(self, reward: Any, terminated: Any, truncated: Any, info: Mapping[str, Any] | None = None) -> None:
         """What the last action led to. The reward is raw. `info` may hold `lives`, `action_mask` and `game`."""
-        if not self._owed_outcome:
+        check_ends(terminated, truncated)
+        self._recover()
+        if self._action is None:
             raise DellError("Call the agent with an observation before each `observe`.")
         if np.ndim(reward) or np.asarray(reward).dtype.kind not in "biuf" or not math.isfinite(reward):
             raise DellError(f"A reward must be one finite number, unlike {reward!r}.")
@@ -79,7 +90,8 @@ class LearningAgent(Deployed):
         mask = info.get("action_mask", ())
         is_given = np.shape(mask) == (ACTIONS,) and np.any(mask)
         self._scheduler.actions = tuple(np.flatnonzero(mask).tolist() if is_given else range(ACTIONS))
-        self._owed_outcome = False
+        self._is_in_a_step = True
+        action, self._action = self._action, None
         self._ended = bool(terminated)
         self._fresh = bool(terminated or truncated)
         if self._score is not None:
@@ -87,21 +99,23 @@ class LearningAgent(Deployed):
         if work := self._work:
             if not work.steps and "game" in info:
                 work.name = str(info["game"])
-            work.steps += 1
-            work.observer.step(float(reward))
-            if work.lesson:
-                work.lesson.observe(float(reward), bool(terminated), bool(truncated), int(info.get("lives", 0)))
+            work.observe(action, Outcome(float(reward), bool(terminated), bool(truncated), int(info.get("lives", 0))))
             if self._fresh and self._score is not None:
                 work.scores.append(self._score)
+        self._is_in_a_step = False
 
     def reset(self) -> None:
-        if self._owed_outcome:
+        self._recover()
+        if self._action is not None:
             self.observe(0, terminated=False, truncated=True)
         super().reset()
 
     def save(self, folder: Path | str | None = None) -> None:
-        """Store all that it has learned, in its own folder or in an empty one. A lesson under way goes on."""
+        """Store all that it has learned, in its own folder, or as a copy in another. A lesson under way goes on."""
+        self._recover()
+        self._is_in_a_step = True
         self._keep()
+        self._is_in_a_step = False
         self._home.save(self._saved, folder)
 
     def batch(self, observations: Any, reset: Any = None) -> NoReturn:
@@ -118,27 +132,48 @@ class LearningAgent(Deployed):
     def _is_familiar(self) -> bool:
         return bool(self._work and not self._work.new)
 
-    def _act(self) -> int:
-        if self._owed_outcome:
+    def _find_trouble(self) -> str | None:
+        work = self._work
+        if work and work.stick.overdue and work.lesson:
+            return NO_ANSWER
+        return work.lesson.trouble if work and work.lesson else super()._find_trouble()
+
+    def _start_afresh(self) -> None:
+        """A lesson keeps what it has learned, and goes on as after a restart."""
+        self._keep()
+        self._action = None
+        super()._start_afresh()
+
+    def _check_call(self) -> None:
+        if self._action is not None:
             raise DellError("Call `agent.observe(reward, terminated, truncated, info)` after each step.")
-        if self._lacks_whole_screens and not self._joystick:
+        if self._lacks_whole_screens and not self._trusts_screens:
             raise DellError(f"This agent cannot learn from 84x84 frames. {USE_WRAP}")
+
+    def _act(self) -> int:
         self._scheduler.step = self._steps
         if self._fresh:
             self._score = 0.0
         screen = self._stage.recognisable()
-        if self._work and self._steps % LOOK_EVERY == 0:
-            self._work.observer.look(to_frames(screen[None])[0])
         if turn := self._follower.watch(screen, before_naming=self._keep):  # so that the mapper knows this game too
             self._follow(turn)
         if self._work:
             self._review(self._work)
-        self._owed_outcome = True
-        work = self._work
+        if self._work:
+            self._work.see(screen)
+            self._follower.visit.is_play = self._work.stick.is_play
+        self._action = self._choose(self._work)
+        return self._action
+
+    def _choose(self, work: Assignment | None) -> int:
+        actions = self._scheduler.actions
         if work is None:
-            actions = self._scheduler.actions
             return actions[derive(self._seed, self._steps) % len(actions)]
-        return work.learn_from(self._stage.picture, self._fresh) if work.lesson else self._stage.act(self._fresh)
+        if not work.lesson:
+            return self._stage.act(self._fresh)
+        if work.stick.is_play and not self._scheduler.is_spent(work):
+            return work.learn_from(self._stage.picture, self._fresh)
+        return work.try_the_stick(actions, self._fresh)
 
     def _follow(self, turn: Turn) -> None:
         """A visit that it comes back to goes on where it was, with its replay."""
@@ -146,22 +181,26 @@ class LearningAgent(Deployed):
         self._take_up(work, turn.reason)
 
     def _review(self, work: Assignment) -> None:
-        self._follower.visit.is_learned |= bool(work.lesson and work.lesson.ready)
-        if self._scheduler.has_finished(work):
+        self._follower.visit.is_learned |= work.can_be_kept
+        self._scheduler.review_lesson(work)
+        if work.can_be_kept and self._scheduler.is_spent(work):
             self._keep()
-            self._scheduler.play_stored(work)
-            self._stage.play_by(work.actor)
-            self._fresh = True
-        elif (misfit := self._scheduler.misfit(work)) and (following := self._scheduler.look_alike(work)):
+            self._go_on(self._scheduler.after_lesson(work))
+            return
+        misfit = self._scheduler.misfit(work, can_see=not self.trouble)
+        if misfit and (following := self._scheduler.look_alike(work)):
             self._take_up(following, misfit)
 
     def _take_up(self, work: Assignment, reason: Reason) -> None:
+        self._go_on(work)
+        self._score = None
+        self.changes.append(Change(step=self._steps, task=work.task, new=work.new, reason=reason))
+
+    def _go_on(self, work: Assignment) -> None:
         self._assignments[self._follower.visit] = work
         self._stage.play_by(work.actor)
         self._fresh = True
-        self._score = None
         self.task = work.task
-        self.changes.append(Change(step=self._steps, task=work.task, new=work.new, reason=reason))
 
     def _keep(self) -> None:
         if (work := self._work) and self._scheduler.keep(work, self._follower.visit):

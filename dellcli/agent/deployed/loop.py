@@ -14,6 +14,7 @@ from dellcli.config import ComponentConfig
 from dellcli.envs.screen import SIZE
 from dellcli.errors import DellError
 from dellcli.registry.components import class_of, options_of
+from dellcli.rl.player.inputs import TOO_SMALL
 from dellcli.rl.player.joystick import DIRECTION_OF
 from dellcli.runtime.seeds import derive
 
@@ -23,6 +24,15 @@ DEFAULT_DETECTOR = ComponentConfig(kind="detector", name="layouts", options={})
 WITHOUT_BUTTON = ("Skiing", "LostLuggage")  # gymnasium's full action space holds only their nine directions
 BLIND_STEPS = 32  # in a row, after which 84x84 frames are refused
 USE_WRAP = "`agent.wrap(env)` gives it whole screens."
+
+
+def check_ends(terminated: Any, truncated: Any) -> None:
+    for flag in (terminated, truncated):
+        if np.asarray(flag).dtype.kind not in "biuf":
+            raise DellError(
+                f"`terminated` and `truncated` must be true or false, unlike a {type(flag).__name__}. Call "
+                "`observe(reward, terminated, truncated, info)`, or in old Gym `observe(reward, done, False, info)`."
+            )
 
 
 class Deployed:
@@ -39,8 +49,8 @@ class Deployed:
         self._joystick = joystick
         self._detector = detector or repertoire.detector or DEFAULT_DETECTOR
         self._stage = ScreenStage(repertoire)
-        new_detector = partial(class_of(self._detector), options_of(self._detector))
-        self._follower = Follower(repertoire, new_detector, self.is_eager)
+        self._follower = self._new_follower()
+        self._is_in_a_step = False  # it stays true if Ctrl-C or an error cuts one short
         self._steps = 0
         self._fresh = True  # whether the next observation opens an episode
         self._ended = False  # whether the last step ended a game
@@ -79,16 +89,39 @@ class Deployed:
 
     def __call__(self, observation: Any) -> int:
         """An action, for an RGB or grey screen, or a stack of them."""
+        self._recover()
         self._stage.show(observation)
+        self._check_call()
+        self._is_in_a_step = True
         if self._fresh:
             self._follower.open_episode(self._ended)
         action = self._act()
         self._note_trouble()
         self._steps += 1
         self._fresh = False
+        self._is_in_a_step = False
         if not self._joystick and (self.game or "").partition("-")[0] in WITHOUT_BUTTON:
             return int(DIRECTION_OF[action])
         return action
+
+    def _new_follower(self) -> Follower:
+        new_detector = partial(class_of(self._detector), options_of(self._detector))
+        return Follower(self._repertoire, new_detector, self.is_eager)
+
+    def _recover(self) -> None:
+        if self._is_in_a_step:
+            self._start_afresh()
+            self._is_in_a_step = False
+
+    def _start_afresh(self) -> None:
+        """Drop whatever a step that was cut short may have left half done. The game is then recognised again."""
+        self._stage = ScreenStage(self._repertoire)
+        self._follower = self._new_follower()
+        self._fresh = True
+
+    def _check_call(self) -> None:
+        """Refuse the stage's latest picture, or the call, before anything has changed."""
+        raise NotImplementedError
 
     def _act(self) -> int:
         """For the stage's latest picture."""
@@ -102,10 +135,13 @@ class Deployed:
     def _lacks_whole_screens(self) -> bool:
         return self._repertoire.full_screen and self._stage.picture.shape == (SIZE, SIZE)
 
+    def _find_trouble(self) -> str | None:
+        return self._stage.trouble if self._is_familiar else None
+
     def _note_trouble(self) -> None:
-        self.trouble = self._stage.trouble if self._is_familiar else None
+        self.trouble = self._find_trouble()
         if self.trouble:
-            self._warn_once(f"The policy for {self.game} cannot see: {self.trouble}.")
+            self._warn_once(f"The policy for {self.game or 'a new game'} cannot see: {self.trouble}.")
 
     def _warn_once(self, message: str) -> None:
         if message not in self._told:
@@ -117,6 +153,7 @@ class DeployedAgent(Deployed):
     """Keeps watching the screen, and changes policy when it recognises another game."""
 
     is_eager = True
+    steers = True  # whether its actions reach the game
     _has_recognised = False  # any game, so far
     _blind_steps = 0
 
@@ -137,6 +174,7 @@ class DeployedAgent(Deployed):
 
     def observe(self, reward: Any, terminated: Any, truncated: Any, info: Any = None) -> None:
         """This agent does not learn, so it notes only the end of an episode, in one environment or a batch."""
+        check_ends(terminated, truncated)
         ended = np.logical_or(terminated, truncated)
         if ended.ndim:
             for n in np.flatnonzero(ended):
@@ -156,17 +194,17 @@ class DeployedAgent(Deployed):
         self._has_recognised |= named.known
         if is_turning:
             self.task = named.task
-        if self._lacks_whole_screens:
-            self._check_small_frames()
         if self.task is None:
             return derive(self._seed, self._steps) % len(DIRECTION_OF)
         if is_turning or not self._stage.has_policy:
             self._stage.play_by(self._repertoire.actor(self.task, derive(self._seed, self._steps)))
             self._fresh = True
-        return self._stage.act(self._fresh)
+        return self._stage.act(self._fresh, self.steers)
 
-    def _check_small_frames(self) -> None:
+    def _check_call(self) -> None:
+        if not self._lacks_whole_screens:
+            return
         self._warn_once(f"This agent plays better from whole screens than from 84x84 frames. {USE_WRAP}")
-        self._blind_steps = self._blind_steps + 1 if self.trouble else 0
+        self._blind_steps = self._blind_steps + 1 if self.trouble == TOO_SMALL else 0
         if self._blind_steps >= BLIND_STEPS:
             raise DellError(f"The policy for {self.game} cannot make out the sprites in 84x84 frames. {USE_WRAP}")

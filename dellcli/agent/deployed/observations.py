@@ -23,7 +23,7 @@ def latest_screen(observation: Any, previous: Any = None) -> np.ndarray:
     if isinstance(observation, tuple | list) and observation and isinstance(observation[-1], dict):
         raise DellError("That is all that `reset` or `step` returned. Unpack it: `observation, info = env.reset()`.")
     channels = _channels(observation)
-    if channels.shape[2] in (2, 4) and _is_alpha(channels):
+    if channels.shape[2] in (2, 4) and _is_alpha(channels, previous):
         channels = channels[..., :-1]
     # With four axes, the frames have one of their own.
     if channels.shape[2] % 3 or (np.ndim(observation) == 3 and _are_grey_frames(channels, previous)):
@@ -65,10 +65,19 @@ def _channels_last(stack: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _is_alpha(channels: np.ndarray) -> bool:
-    """The last channel is mostly opaque, and is not a frame like the one before it."""
+def _is_alpha(channels: np.ndarray, previous: Any) -> bool:
+    """The last channel is all 0, as screen grabbers leave it, or mostly opaque and unlike the one before it."""
+    if not channels[..., -1].any():
+        return not _follows(channels, previous)  # or else it is a stack's black frame
     opaque = channels[..., -1] == OPAQUE
     return bool(opaque.all() or (opaque & (channels[..., -2] != OPAQUE)).mean() > 0.5)
+
+
+def _follows(channels: np.ndarray, previous: Any) -> bool | None:
+    """Whether it is the stack before, moved on by a frame. None if there is none of its shape."""
+    if previous is None or (before := _channels(previous)).shape != channels.shape:
+        return None
+    return np.array_equal(channels[..., :-1], before[..., 1:])
 
 
 def _are_grey_frames(channels: np.ndarray, previous: Any) -> bool:
@@ -78,8 +87,8 @@ def _are_grey_frames(channels: np.ndarray, previous: Any) -> bool:
         return False
     if not last[..., 0].any() and (not last[..., 1].any() or _only_move(last[..., 1:])):
         return True  # a stack is padded with black after a reset
-    if previous is not None and (before := _channels(previous)).shape == channels.shape:
-        return np.array_equal(channels[..., :-1], before[..., 1:])
+    if (follows := _follows(channels, previous)) is not None:
+        return follows
     if channels.shape[2] > 3 and channels[..., -4].any():  # like frames lie side by side, and like colours three apart
         beside, apart = (np.count_nonzero(channels[..., -1] != channels[..., back]) for back in (-2, -4))
         return bool(beside <= apart)

@@ -18,10 +18,7 @@ class Repertoire(Protocol):
         """The one that the agent was made with, if it names one."""
 
     def identify(self, frames: np.ndarray) -> Identity:
-        """From 84x84 frames."""
-
-    def family(self, task: int) -> int:
-        """The first of the tasks that look like this one."""
+        """From 84x84 frames. Of several tasks that look the same, it names the first."""
 
     def actor(self, task: int, seed: int) -> Actor: ...
 

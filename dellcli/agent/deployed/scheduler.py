@@ -1,58 +1,25 @@
-"""When a learning agent gives a lesson, and what it keeps of one: the paper's Algorithm 2, in one environment."""
+"""When a learning agent gives a lesson: the paper's Algorithm 2, in one environment."""
 
-from collections import deque
-from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
 
-from dellcli.agent.deployed.repertoire import Actor
+from dellcli.agent.deployed.assignment import Assignment
+from dellcli.agent.deployed.keeping import keep_lesson
+from dellcli.agent.deployed.stick import QUIET
 from dellcli.agent.deployed.visit import Visit
-from dellcli.agent.saved import History, Label, SavedAgent
+from dellcli.agent.labels import History
+from dellcli.agent.saved import SavedAgent
 from dellcli.agent.statistics import STRETCH, Observer
 from dellcli.envs.environment import ACTIONS
 from dellcli.interfaces import StepwiseLesson, StepwiseRequest
-from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 
 MOST_ALIKE = 12  # tasks in a family
 FINISHED = 0.9  # of the budget: a lesson that is left after this is not taken up again
 LATE = 0.75  # of the budget: from here on, a lesson's play stands for its policy's
-EPISODES = 16  # the latest, whose scores go on a task's label
 
 Misfit = Literal["pays less", "moves otherwise"]
-
-
-@dataclass(eq=False, kw_only=True)
-class Assignment:
-    """The task under which a visit is played, by a lesson or by a stored policy."""
-
-    task: int
-    family: int
-    new: bool  # whether the task is not stored yet
-    seed: int
-    name: str | None = None  # for its label, if the environment gave one
-    lesson: StepwiseLesson | None = None
-    actor: Actor | None = None
-    spent: int = 0  # the steps that the lesson had before
-    steps: int = 0
-    tried: frozenset[int] = frozenset()  # the family's tasks that have just been found wanting
-    observer: Observer = field(default_factory=Observer)
-    scores: deque[float] = field(default_factory=lambda: deque(maxlen=EPISODES))
-    _shape: tuple[int, ...] | None = None
-
-    def learn_from(self, picture: np.ndarray, reset: bool) -> int:
-        """The lesson's action. It keeps to one size, though another game's screens come before a change is noticed."""
-        assert self.lesson is not None
-        self._shape = self._shape or picture.shape
-        for axis, size in enumerate(self._shape):
-            picture = picture.take(np.arange(size) * picture.shape[axis] // size, axis)
-        if self.lesson.ready:
-            return int(self.lesson.act(picture, reset))
-        # The warm-up and the first weights draw on the global generators, which are the user's.
-        with compute.seeded(derive(self.seed, self.steps + 1)):
-            return int(self.lesson.act(picture, reset))
 
 
 class Scheduler:
@@ -63,33 +30,43 @@ class Scheduler:
         self._threads = threads
         self.actions = tuple(range(ACTIONS))  # those that the game uses, as far as it has been told
         self.step = 0  # of the agent's life, from which seeds are drawn
-        self._open_lesson()  # which refuses now, if it ever will
+        self.origins: dict[int, int] = {}  # the step at which each task that it has stored was opened
+        saved.restore().open_lesson(self._request())  # which refuses now, if it ever will
 
     def assign(self, visit: Visit, nearest: int | None) -> Assignment:
         """With no room for another task, an unknown game gets the `nearest`."""
         if visit.family is None and self._has_room():
             return self._new()
         assert nearest is not None
-        family = self._saved.manifest.history(nearest).family if visit.family is None else visit.family
-        return self._known(self._members(family)[-1])
+        return self._known(nearest if visit.family is None else visit.family)
 
-    def has_finished(self, work: Assignment) -> bool:
+    def is_spent(self, work: Assignment) -> bool:
         """Whether its lesson has had the whole budget."""
+        return work.spent + work.steps >= self._budget
+
+    def review_lesson(self, work: Assignment) -> None:
+        """A warm-up that ended in what proves to be no game would spoil the whole lesson, so that starts again."""
+        if work.lesson and work.steps and work.stick.overdue >= QUIET and not work.is_fitted_to_play:
+            work.start_again(self._lesson_for(work))
         if work.lesson and work.spent + work.steps == int(LATE * self._budget):
             work.observer = Observer()
-        return bool(work.lesson and work.lesson.ready and work.spent + work.steps >= self._budget)
 
-    def play_stored(self, work: Assignment) -> None:
-        work.lesson = None
-        work.actor = self._saved.agent.actor(work.task, derive(self._seed, self.step))
+    def after_lesson(self, work: Assignment) -> Assignment:
+        """Its policy plays on, or if that was under random play, it gets another lesson."""
+        following = self._known(work.task)
+        following.tried = work.tried
+        following.stick = work.stick
+        if following.actor:
+            following.observer = work.observer
+        return following
 
-    def misfit(self, work: Assignment) -> Misfit | None:
+    def misfit(self, work: Assignment, can_see: bool) -> Misfit | None:
         """How the game differs from the one that a finished policy was learned in, though it looks the same."""
-        if not (work.actor and work.steps and work.steps % STRETCH == 0):
+        if not (work.actor and work.steps and work.steps % STRETCH == 0 and work.stick.is_play):
             return None
         history = self._saved.manifest.histories.setdefault(work.task, History(family=work.family))
         if history.conduct is None:
-            history.conduct = work.observer.record()
+            history.conduct = work.observer.record() if can_see else None
         elif work.observer.moves_otherwise(history.conduct):
             return "moves otherwise"
         elif work.observer.pays_less(history.conduct):
@@ -101,7 +78,7 @@ class Scheduler:
     def look_alike(self, work: Assignment) -> Assignment | None:
         """Another of the family's tasks that could be this game, or else a new one that starts from this policy."""
         tried = work.tried | {work.task}
-        members = self._members(work.family)
+        members = self._saved.manifest.members(work.family)
         usual = {task: self._saved.manifest.history(task).conduct for task in members if task not in tried}
         fitting = [task for task, each in usual.items() if each is None or not work.observer.moves_otherwise(each)]
         if fitting:
@@ -115,59 +92,52 @@ class Scheduler:
 
     def keep(self, work: Assignment, visit: Visit) -> bool:
         """Make the lesson so far part of the agent in memory, if it has seen enough. Returns whether it had."""
-        if not (work.lesson and work.lesson.ready):
+        if not work.can_be_kept:
             return False
-        agent, learned = work.lesson.taught(np.stack(visit.frames))
-        self._saved.keep(agent)
-        manifest = self._saved.manifest
-        spent = work.spent + work.steps
-        finished = spent >= FINISHED * self._budget
-        manifest.lessons += work.new
-        manifest.tasks[learned.task] = Label(
-            game=self._saved.game_of(learned.task) or work.name or f"game-{learned.task}",
-            score=fmean(work.scores) if work.scores else None,
-            episodes=len(work.scores),
-            learn_steps=spent,
-            while_learning=True,
+        task = keep_lesson(
+            self._saved, work, np.stack(visit.frames), work.spent + work.steps >= FINISHED * self._budget
         )
-        manifest.histories[learned.task] = History(
-            family=work.family,
-            spent=None if finished else spent,
-            conduct=work.observer.record() if finished else None,
-        )
-        work.task = learned.task
+        if work.new:
+            self.origins[task] = work.opened_at
+        work.task = task
         work.new = False
         visit.family = work.family
         return True
 
     def _new(self, alike: Assignment | None = None) -> Assignment:
         task = len(self._saved.manifest.tasks)
-        lesson = self._open_lesson(alike=alike.task if alike else None)
-        family = alike.family if alike else task
-        return Assignment(task=task, family=family, new=True, seed=self._lesson_seed(), lesson=lesson)
+        work = self._assignment(task=task, family=alike.family if alike else task, new=True)
+        work.alike = alike.task if alike else None
+        work.lesson = self._lesson_for(work)
+        return work
 
     def _known(self, task: int) -> Assignment:
         history = self._saved.manifest.history(task)
-        spent = history.spent or 0
-        work = Assignment(task=task, family=history.family, new=False, seed=self._lesson_seed(), spent=spent)
-        if 0 < spent < FINISHED * self._budget:
-            work.lesson = self._open_lesson(task=task, spent=spent)
+        work = self._assignment(task=task, family=history.family, new=False)
+        if history.spent is None or history.spent >= FINISHED * self._budget:
+            work.actor = self._saved.agent.actor(task, derive(self._seed, self.step))
         else:
-            self.play_stored(work)
+            work.spent = history.spent
+            work.earnings = history.earnings.model_copy()
+            work.chance = history.chance.model_copy()
+            work.lesson = self._lesson_for(work)
         return work
 
-    def _open_lesson(self, **fields: Any) -> StepwiseLesson:
-        request = StepwiseRequest(
+    def _assignment(self, **fields: Any) -> Assignment:
+        return Assignment(seed=self._lesson_seed(), opened_at=self.step, **fields)
+
+    def _lesson_for(self, work: Assignment) -> StepwiseLesson:
+        if work.new:
+            return self._saved.restore().open_lesson(self._request(alike=work.alike))
+        return self._saved.restore_draft(work.task).open_lesson(self._request(task=work.task, spent=work.spent))
+
+    def _request(self, **fields: Any) -> StepwiseRequest:
+        return StepwiseRequest(
             budget=self._budget, seed=self._lesson_seed(), actions=self.actions, threads=self._threads, **fields
         )
-        return self._saved.restore().open_lesson(request)
 
     def _lesson_seed(self) -> int:
         return derive(self._seed, "lesson", self.step)
-
-    def _members(self, family: int) -> list[int]:
-        manifest = self._saved.manifest
-        return [task for task in sorted(manifest.tasks) if manifest.history(task).family == family]
 
     def _has_room(self) -> bool:
         most = self._saved.agent.max_tasks

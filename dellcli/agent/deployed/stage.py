@@ -51,9 +51,12 @@ class ScreenStage:
         """What the mapper and the detector are to see. Restoring would paint the wrong game over another's picture."""
         return self.picture if self.trouble else self.screen
 
-    def act(self, reset: bool) -> int:
+    def act(self, reset: bool, steers: bool = True) -> int:
+        """Unless it `steers`, the action goes nowhere, and the player is not expected to follow it."""
         assert self._policy is not None
-        return int(self._policy.read(self.screen[None].copy(), np.array([reset]))[0])
+        action = int(self._policy.read(self.screen[None].copy(), np.array([reset]))[0])
+        self._policy.check_sight(action if steers else None)
+        return action
 
     def _restore(self) -> None:
         self.screen = self._policy.restore(self.picture[None])[0] if self._policy else self.picture

@@ -31,10 +31,7 @@ class StoredRepertoire:
         return self.saved.manifest.system.detector
 
     def identify(self, frames: np.ndarray) -> Identity:
-        return self.saved.agent.identify(frames) if self.saved.manifest.tasks else NO_TASK
-
-    def family(self, task: int) -> int:
-        return self.saved.manifest.history(task).family
+        return self.saved.identify(frames) if self.saved.manifest.tasks else NO_TASK
 
     def actor(self, task: int, seed: int) -> Actor:
         return self.saved.agent.actor(task, seed)

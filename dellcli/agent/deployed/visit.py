@@ -27,6 +27,8 @@ class Visit:
     confirmed: bool = False  # whether it needs no second look
     after_an_end: bool = False  # whether it began as an episode opened
     is_learned: bool = False  # whether a lesson has seen enough of it to be stored
+    is_play: bool = True  # while it is not, as on a frozen picture, no frames are kept
+    is_own_game: bool = False  # whether an episode has opened on it, as none does on a later level
     steps: int = 0
     frames: list[np.ndarray] = field(default_factory=list)  # that show the game, spread over the visit
     _window: deque[Look] = field(default_factory=deque)  # the latest looks, which may yet turn out to be another game's
@@ -51,7 +53,7 @@ class Visit:
         if len(self._window) > self.detector.window:
             oldest = self._window.popleft()
             self.detector.admit(oldest.frame)
-            if not oldest.is_strange:
+            if self.is_play and not oldest.is_strange:
                 self._keep(oldest.frame)
 
     def take_alarm(self) -> list[np.ndarray]:

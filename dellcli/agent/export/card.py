@@ -1,9 +1,10 @@
 """An exported agent's model card."""
 
 import string
-from importlib import metadata
 
-from dellcli.agent.saved import AgentManifest, Label
+from dellcli.agent.labels import Label
+from dellcli.agent.saved import AgentManifest
+from dellcli.registry.versions import version_of
 
 MARKUP = set(string.punctuation) - set("-',")
 CARD = """\
@@ -48,7 +49,7 @@ Pretraining saw these games: {games}.
 ## Limits
 
 - An unknown game is played with the nearest known game's policy.
-- Variants of a game that look alike may get one another's policy.
+- Variants of a game that look alike may get one another's policy, or all get the first one's.
 - Each screen should pool the last two of its four frames, since many games draw sprites on alternate frames.
 """
 
@@ -59,7 +60,7 @@ def model_card(manifest: AgentManifest, megabytes: float) -> str:
         for task, label in manifest.tasks.items()
     ]
     return CARD.format(
-        version=metadata.version("dellcli"),
+        version=version_of("dellcli"),
         megabytes=megabytes,
         tasks="\n".join(tasks),
         components="\n".join(f"| {part.kind} | {_text(part.name)} |" for part in manifest.system.components()),

@@ -1,5 +1,6 @@
 """What `dell agent export` wrote, played with ONNX Runtime, NumPy and Numba."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class ExportManifest(BaseModel):
 
     system: AgentConfig
     tasks: dict[int, ExportedTask]
+    families: dict[int, int] = {}  # for a task that looks like an earlier one, the first of those
     full_screen: bool
     query_frames: int
     threshold: float
@@ -89,10 +91,9 @@ class ExportedRepertoire:
         return self.settings.system.detector
 
     def identify(self, frames: np.ndarray) -> Identity:
-        return self._recogniser.identify(frames)
-
-    def family(self, task: int) -> int:
-        return task
+        identity = self._recogniser.identify(frames)
+        assert identity.task is not None
+        return replace(identity, task=self.settings.families.get(identity.task, identity.task))
 
     def actor(self, task: int, seed: int) -> Player:
         return self._make_player(self.groups, task, seed)

@@ -60,6 +60,7 @@ def export_agent(folder: Path, out: Path) -> Json:
 
     settings = ExportManifest.model_validate(
         saved.manifest.model_dump(include={"system", "tasks"})
+        | {"families": {task: each.family for task, each in saved.manifest.histories.items() if each.family != task}}
         | {"full_screen": saved.agent.full_screen, "query_frames": QUERY_FRAMES}
         | {"threshold": float(mapper.threshold), "margin": float(mapper.margin)}
     )

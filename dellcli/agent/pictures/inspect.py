@@ -12,7 +12,6 @@ import numpy as np
 from dellcli.agent.deployed.loop import DeployedAgent
 from dellcli.agent.deployed.stored import StoredRepertoire
 from dellcli.agent.export.reading import describe_export, is_export
-from dellcli.agent.load import open_agent
 from dellcli.agent.pictures.screenshots import identify_pictures, read_pictures
 from dellcli.agent.pictures.video import VideoWriter, draw_percept
 from dellcli.agent.saved import SavedAgent
@@ -53,7 +52,7 @@ def play_game(
         stack.enter_context(compute.seeded(seed))
         capture = draw_capture(screen, seed)
         opening = watch_opening(game, derive(seed, "opening"), capture is not None, capture)
-        identity = saved.agent.identify(to_frames(opening))
+        identity = saved.identify(to_frames(opening))
         if identity.task is None:
             raise DellError(f"The agent in {folder} has learned nothing yet.")
         if not identity.known:
@@ -110,7 +109,7 @@ class Film:
             panels.append(draw_percept(seen, percept))
             if percept:
                 sight = "player in sight" if percept.player else "no player in sight"
-                notes.append("cannot see" if percept.trouble else sight)
+                notes.append("cannot see" if percept.trouble or self.agent.trouble else sight)
         doubt = "" if self.agent.known else " (unsure)"
         self.writer.add(panels, f"task {self.agent.task}: {self.agent.game}{doubt}", ", ".join(notes))
 
@@ -131,6 +130,7 @@ def _explain_recording(saved: SavedAgent, recording: Path, video: Path) -> None:
     box = decode.without_bars([*decode.spaced(recording, 0, None, decode.SAMPLES).values()])
     with VideoWriter.open(video, panels=2) as writer, compute.torch_threads(1):
         film = Film(saved, 0, writer, explain=True)
+        film.agent.steers = False
         for number, whole in enumerate(decode.pictures(recording)):
             picture = decode.cut(whole, box)
             grey = to_grey(picture)
@@ -162,7 +162,7 @@ def identify_images(folder: Path, images: Sequence[Path], explain: Path | None =
 def describe_agent(folder: Path) -> Json:
     if is_export(folder):
         return files.document("agent-info", describe_export(folder))
-    saved = open_agent(folder)
+    saved = SavedAgent.load(folder)
     tasks = [{"task": task} | label.model_dump() for task, label in saved.manifest.tasks.items()]
     return files.document(
         "agent-info", {"system": saved.manifest.system.model_dump(), "tasks": tasks} | saved.sizes().model_dump()

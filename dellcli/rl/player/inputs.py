@@ -6,6 +6,8 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+TOO_SMALL = "it cannot make out the sprites in 84x84 frames"  # the one trouble for which a loop is refused
+
 Inputs = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Frames, uint8 (N, H, W), and a bool (N,) mask of new episodes -> a network's inputs, float32 (N, inputs)."""
 
@@ -24,6 +26,9 @@ class Restoring(Protocol):
     def read(self, screens: np.ndarray, reset: np.ndarray) -> np.ndarray:
         """Do the rest of a call, with what `restore` gave."""
 
+    def check_sight(self, action: int | None) -> None:
+        """Have `trouble` cover exact screens too. Call it after each `read`, with the action if that is played."""
+
 
 @dataclass(frozen=True)
 class Unrestored:
@@ -37,6 +42,9 @@ class Unrestored:
 
     def read(self, screens: np.ndarray, reset: np.ndarray) -> np.ndarray:
         return self.call(screens, reset)
+
+    def check_sight(self, action: int | None) -> None:
+        pass
 
 
 def in_two_steps(call: Inputs) -> Restoring:

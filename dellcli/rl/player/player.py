@@ -67,6 +67,10 @@ class Player:
         self.steps += 1
         return self.actions.copy()
 
+    def check_sight(self, action: int | None) -> None:
+        if not self.policy.at_random and (self.steps - 1) % self.repeat == 0:
+            self.inputs.check_sight(action)
+
     def _decide(self, screens: np.ndarray, reset: np.ndarray, shard: Shard) -> np.ndarray:
         inputs = self.inputs.read(screens, reset)
         actions = self.actions.copy()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dellcli.interfaces import Actor, StepwiseLesson, StepwiseRequest
+from dellcli.rl.player.inputs import Restoring, in_two_steps
 from dellcli.rl.qlearning.algorithm import QLearning
 from dellcli.rl.qlearning.trainer import Trainer
 
@@ -21,9 +22,10 @@ class TrainerLesson(StepwiseLesson):
     ) -> None:
         self.trainer = trainer
         self.request = request
-        self._guide: Actor | None = None
+        self._guide: Restoring | None = None
         if actor and request.spent and request.task is not None:
-            self._guide = actor(request.task, request.seed)
+            self._guide = in_two_steps(actor(request.task, request.seed))
+        self._has_begun = False
         self._outcome: tuple[Any, Any, Any, Any] | None = None
 
     def begin(self) -> QLearning:
@@ -40,7 +42,16 @@ class TrainerLesson(StepwiseLesson):
 
     @property
     def ready(self) -> bool:
-        return self.trainer.warmed_up
+        return self._has_begun
+
+    @property
+    def trouble(self) -> str | None:
+        return self._eyes.trouble if self._eyes else None
+
+    @property
+    def _eyes(self) -> Restoring | None:
+        """What reads the frames of a lesson that goes on."""
+        return self.trainer.inputs if self._guide and self.ready else self._guide
 
     def act(self, frame: np.ndarray, reset: Any) -> Any:
         frames = frame.reshape(-1, *frame.shape[-2:])
@@ -49,7 +60,11 @@ class TrainerLesson(StepwiseLesson):
         if self.trainer.done:  # what is left of the budget is too little for a decision
             actions = np.zeros(len(frames), int)
         else:
-            actions = self.trainer.act(frames, self._guide(frames, reset) if self._guide and not self.ready else None)
+            guide = None if self.ready else self._guide
+            taken = guide.read(guide.restore(frames), reset) if guide else None
+            actions = self.trainer.act(frames, taken)
+            if self._eyes:
+                self._eyes.check_sight(int(actions[0]))
         return actions if self.request.envs else int(actions[0])
 
     def observe(self, reward: Any, terminated: Any, truncated: Any, lives: Any) -> None:
@@ -61,7 +76,7 @@ class TrainerLesson(StepwiseLesson):
             reward, terminated, truncated, lives = self._outcome
             self.trainer.observe(reward, terminated, (reset | truncated) & np.logical_not(terminated), lives)
         self._outcome = None
-        was_ready = self.ready
         self.trainer.see(frames)
-        if self.ready and not was_ready:
+        if self.trainer.warmed_up and not self._has_begun:
             self.trainer.start(self.begin())
+            self._has_begun = True

@@ -14,7 +14,7 @@ from dellcli.rl.inputs.perception import Perception, calibration_of
 from dellcli.rl.networks.network import Network, NetworkKind
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.player.exploration import Exploration
-from dellcli.rl.player.inputs import in_two_steps
+from dellcli.rl.player.inputs import Restoring, in_two_steps
 from dellcli.rl.player.policy import HOLD
 from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
 from dellcli.rl.policy import store_policy
@@ -45,6 +45,7 @@ class Trainer:
     fitted: Tensors
     network: Network
     replay: Replay
+    inputs: Restoring
 
     def __init__(
         self,
@@ -202,8 +203,9 @@ class Trainer:
         elif new is not None:
             algorithm = self.algorithm
             fitted, codes = with_coding(self.kind.cls, play, *self.perception.fit_calibrated(play, new), None)
-            self.fitted.clear()  # in place, since the algorithm holds it too
-            self.fitted |= fitted
+            self.fitted |= fitted  # in place, since the algorithm holds it too
+            for name in self.fitted.keys() - fitted.keys():
+                del self.fitted[name]
             self._begin_replay(play, codes)
             for network in (algorithm.averaged, self._started().acting):
                 network.normalise_as(self.network.normalisation())
@@ -218,14 +220,14 @@ class Trainer:
         for step in zip(codes, play.actions[1:], play.points[1:], play.terminated[1:], play.truncated[1:], strict=True):
             self.replay.add(*step)
         self.network.standardise(codes.flatten(0, 1))
-        self._inputs = in_two_steps(self.perception.array_stream(self.fitted))
-        self._inputs.read(self._inputs.restore(play.frames[-1].numpy()), play.reset[-1].numpy())
+        self.inputs = in_two_steps(self.perception.array_stream(self.fitted))
+        self.inputs.read(self.inputs.restore(play.frames[-1].numpy()), play.reset[-1].numpy())
         self._codes = codes[-1]
         self._stalled = np.zeros(self.envs, bool)
 
     def _remember(self, decision: Play) -> None:
-        screens = self._inputs.restore(decision.frames.numpy())
-        inputs = torch.from_numpy(self._inputs.read(screens, decision.reset.numpy()))
+        screens = self.inputs.restore(decision.frames.numpy())
+        inputs = torch.from_numpy(self.inputs.read(screens, decision.reset.numpy()))
         self._codes = self.network.encode(self.fitted, inputs, decision.actions * ~decision.reset)
         self.replay.add(self._codes, decision.actions, decision.points, decision.terminated, decision.truncated)
         self._stalled = self._stalls(screens, decision.reset.numpy())

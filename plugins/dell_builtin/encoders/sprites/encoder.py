@@ -10,14 +10,16 @@ from dell_builtin.encoders.sprites.calibration import (
     blank_calibration,
     fit_calibration,
     from_arrays,
+    is_caught,
     obedience_of,
     to_arrays,
 )
 from dell_builtin.encoders.sprites.features import MISSING, SIZE, Calibration
 from dell_builtin.encoders.sprites.lookahead import MEASURES
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, RIGHT, TOP
-from dell_builtin.encoders.sprites.stream import DOUBLED, SpriteStream, resized
+from dell_builtin.encoders.sprites.stream import DOUBLED, SpriteStream
 from dell_builtin.encoders.vae import ResnetVae
+from dellcli import resized
 from dellcli.interfaces import Explainer, Percept, Stream, Tensors, pretraining_games
 from dellcli.rl import STICK, TensorStream
 
@@ -67,12 +69,17 @@ class SpriteEncoder(ResnetVae):
     def calibrate(self, frames: Tensor, actions: Tensor, earlier: Tensors) -> Tensors:
         shape = DOUBLED if frames.shape[3] % 8 else frames.shape[2:]
         screens, capture = _flat_screens(frames.numpy(), shape)
-        fitted = _tensors(fit_calibration(screens, STICK[actions].numpy()), capture)
+        own = fit_calibration(screens, STICK[actions].numpy())
+        fitted = _tensors(own, capture)
         old, new = earlier.get("background"), fitted["background"]
         if capture and old is not None:  # the two may show one background in different shades
             new = torch.from_numpy(Restorer(_arrays(earlier))(capture[REFERENCE][None])[0])
         same = old is not None and old.shape == new.shape and old.any() and old.eq(new).float().mean() > SAME_GAME
-        return earlier if same else fitted
+        if not same:
+            return fitted
+        # The earlier policy's inputs keep their meaning, unless they were centred on a fixture.
+        is_mended = is_caught(from_arrays(_arrays(earlier)), screens) and not is_caught(own, screens)
+        return fitted if is_mended else earlier
 
     def recalibrate(self, frames: Tensor, actions: Tensor, calibration: Tensors) -> Tensors | None:
         arrays = _arrays(calibration)
@@ -103,6 +110,7 @@ class SpriteEncoder(ResnetVae):
 
         def explain(frame: np.ndarray) -> Percept:
             seen = not stream(frame[None], np.zeros(1, bool))[0, MISSING]
+            stream.check_sight(None)
             memory = stream.memory
             return Percept(
                 foreground=stream.screens[0] != stream.calibration.background,

@@ -1,0 +1,70 @@
+"""What is stored of a lesson in a loop. Its policy takes the place of another only once it has played as well."""
+
+from statistics import fmean
+
+import numpy as np
+
+from dellcli.agent.deployed.assignment import Assignment
+from dellcli.agent.labels import History, Label
+from dellcli.agent.saved import SavedAgent
+from dellcli.agent.statistics import Earnings
+
+# The steps of play from which a lesson is judged, and from which the random play that it began with is.
+JUDGED, JUDGED_CHANCE = 3000, 1000
+
+
+def keep_lesson(saved: SavedAgent, work: Assignment, frames: np.ndarray, finished: bool) -> int:
+    """Store the lesson so far, which the frames show, and return its task. Storing it twice does no harm.
+
+    A policy that falls short of the stored one, or of random play, is a draft: the lesson goes on from it, but it is
+    not played. Agents with one network for all have no policy to hold back.
+    """
+    assert work.lesson is not None
+    agent, learned = work.lesson.taught(frames)
+    task = learned.task
+    to_beat = saved.manifest.history(task).to_beat
+    is_judged = agent.policy_per_task and work.earnings.steps >= JUDGED
+    is_under_chance = is_judged and work.chance.steps >= JUDGED_CHANCE and work.earnings.is_under(work.chance)
+    if to_beat and (is_under_chance or not is_judged or work.earnings.is_under(to_beat)):
+        saved.keep_draft(agent, task)
+    elif is_under_chance:
+        to_beat = work.chance.model_copy()
+        saved.keep_draft(agent, task)
+        agent.play_at_random(task)
+        saved.keep(agent)
+        _label(saved, task, work, scores=[])
+    else:
+        to_beat = work.earnings.model_copy() if is_judged else None
+        saved.keep(agent)
+        saved.drop_draft(task)
+        _label(saved, task, work, list(work.scores))
+    saved.manifest.histories[task] = _history(work, to_beat, finished, is_under_chance)
+    if finished:
+        saved.drop_draft(task)
+    return task
+
+
+def _label(saved: SavedAgent, task: int, work: Assignment, scores: list[float]) -> None:
+    saved.manifest.lessons += task not in saved.manifest.tasks
+    saved.manifest.tasks[task] = Label(
+        game=saved.game_of(task) or work.name or f"game-{task}",
+        score=fmean(scores) if scores else None,
+        episodes=len(scores),
+        learn_steps=work.spent + work.steps,
+        while_learning=True,
+    )
+
+
+def _history(work: Assignment, to_beat: Earnings | None, finished: bool, is_under_chance: bool) -> History:
+    """A lesson that ends under random play has taught nothing, so the game is due a whole new one."""
+    if not finished:
+        return History(
+            family=work.family,
+            spent=work.spent + work.steps,
+            to_beat=to_beat,
+            earnings=work.earnings.model_copy(),
+            chance=work.chance.model_copy(),
+        )
+    if is_under_chance:
+        return History(family=work.family, spent=0, to_beat=to_beat)
+    return History(family=work.family, conduct=work.observer.record())
