@@ -79,13 +79,30 @@ def test_what_does_not_answer_the_stick_is_no_game(interlude):
     assert not stored().manifest.tasks
 
 
-def test_an_attract_mode_that_scores_is_no_game_and_the_game_that_follows_is_learned_from_its_start():
+def test_a_game_that_follows_its_attract_mode_is_learned_from_its_start():
     agent = new_agent(learn_steps=20_000)
-    Catch(1).play(Demo(agent, pays=True), UNANSWERED + 2 * QUIET)
+    INTERLUDES["attract"](agent, 2 * QUIET + 100)
+    assert "does not answer the stick" in agent.trouble
+    Catch(1).play(agent, 200)
+    assert not agent.trouble and 0 < agent._work.steps < 200
+
+
+def test_an_attract_mode_that_pays_changes_nothing_of_a_game_that_is_known_to_answer():
+    agent = new_agent(learn_steps=4000)
+    Catch(1).play(agent, 1300)
     agent.save()
-    assert not stored().manifest.tasks and "does not answer the stick" in agent.trouble
-    Catch(1).play(agent, 900)
-    assert not agent.trouble and 0 < agent._work.steps < 900
+    before = stored().manifest.histories, policy("agent", 0)
+    agent = dellcli.load_agent("agent", learn=True, learn_steps=4000)
+    Catch(1).play(Demo(agent, pays=True), UNANSWERED + 100)
+    agent.save()
+    assert (stored().manifest.histories, policy("agent", 0)) == before and "does not answer" in agent.trouble
+
+
+def test_rewards_are_enough_in_a_game_that_answers_too_faintly_to_show_it():
+    check, rng = StickCheck(), np.random.default_rng(0)
+    for step in range(UNANSWERED + 100):
+        check.see(menu(step, rng).astype(np.uint8), int(rng.integers(18)), float(step % 50 == 0))
+    assert check.shows_a_game and check.is_play and not check.answers
 
 
 @pytest.mark.parametrize("interlude", ["black", "frozen", "attract"])
@@ -125,6 +142,7 @@ def test_a_stored_game_keeps_its_policy_and_its_name_through_any_life(catcher, s
 def judged_early(monkeypatch):
     monkeypatch.setattr(keeping, "JUDGED", 200)
     monkeypatch.setattr(keeping, "JUDGED_CHANCE", 100)
+    monkeypatch.setattr(StickCheck, "is_prompt", False)  # so that rewards alone keep a short stay
 
 
 class Paying(Demo):

@@ -61,6 +61,7 @@ def _history(work: Assignment, to_beat: Earnings | None, finished: bool, is_unde
         return History(
             family=work.family,
             spent=work.spent + work.steps,
+            is_prompt=work.stick.is_prompt,
             to_beat=to_beat,
             earnings=work.earnings.model_copy(),
             chance=work.chance.model_copy(),

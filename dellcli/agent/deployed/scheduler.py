@@ -6,7 +6,7 @@ import numpy as np
 
 from dellcli.agent.deployed.assignment import Assignment
 from dellcli.agent.deployed.keeping import keep_lesson
-from dellcli.agent.deployed.stick import QUIET
+from dellcli.agent.deployed.stick import QUIET, StickCheck
 from dellcli.agent.deployed.visit import Visit
 from dellcli.agent.labels import History
 from dellcli.agent.saved import SavedAgent
@@ -118,6 +118,7 @@ class Scheduler:
             work.actor = self._saved.agent.actor(task, derive(self._seed, self.step))
         else:
             work.spent = history.spent
+            work.stick = StickCheck(history.is_prompt)
             work.earnings = history.earnings.model_copy()
             work.chance = history.chance.model_copy()
             work.lesson = self._lesson_for(work)

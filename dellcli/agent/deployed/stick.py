@@ -23,10 +23,15 @@ SURE = 5.0  # standard errors. benchmarks/seeing.py shows how seldom chance gets
 
 
 class StickCheck:
-    """For one stay in a game. It goes by whatever actions are taken, and random ones tell it most."""
+    """For one stay in a game. It goes by whatever actions are taken, and random ones tell it most.
 
-    def __init__(self) -> None:
+    Some games answer too faintly to show it for many thousands of steps. So until a game has answered, rewards will do.
+    """
+
+    def __init__(self, is_prompt: bool = False) -> None:
+        """`is_prompt` is what an earlier stay found."""
         self.answers = 0
+        self._was_prompt = is_prompt
         self._evidence = Evidence()
         self._most_quiet = QUIET
         self._most_unanswered = UNANSWERED
@@ -64,7 +69,13 @@ class StickCheck:
     @property
     def overdue(self) -> int:
         """For how many steps the picture has been in doubt."""
-        return max(self._quiet - self._most_quiet, self._unanswered - self._most_unanswered, 0)
+        unanswered = self._unanswered if self.answers or self._was_prompt else 0
+        return max(self._quiet - self._most_quiet, unanswered - self._most_unanswered, 0)
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether the game is known to answer within the usual time."""
+        return self._was_prompt or (self.answers > 0 and self._most_unanswered == UNANSWERED)
 
     @property
     def is_play(self) -> bool:
@@ -77,8 +88,7 @@ class StickCheck:
 
     @property
     def shows_a_game(self) -> bool:
-        """Rewards get the benefit of the doubt, for as long as it is too early for an answer."""
-        return self.answers > 0 or (self._is_rewarded and self._unanswered <= UNANSWERED)
+        return self.answers > 0 or (self._is_rewarded and not self._was_prompt)
 
 
 def _patience(before: int, usual: int, waited: int) -> int:
