@@ -175,6 +175,21 @@ def test_a_lesson_that_goes_on_replaces_the_stored_policy_only_once_it_plays_bet
     assert policy("agent", 0) != before and not stored().drafts
 
 
+def test_a_policy_that_was_stored_unjudged_sets_its_mark_when_its_lesson_goes_on(judged_early):
+    agent = new_agent(learn_steps=1200)
+    Catch(1).play(Paying(agent, 1), 350)
+    agent.save()
+    before = policy("agent", 0)
+    assert stored().manifest.histories[0].to_beat is None
+    agent = dellcli.load_agent("agent", learn=True, learn_steps=1200)
+    Catch(1).play(Paying(agent, 9), 300)
+    Catch(1).play(Paying(agent, 2), 520)
+    agent.save()  # after nine tenths
+    Catch(1).play(Paying(agent, 2), 150)
+    agent.save()
+    assert not agent.learning and policy("agent", 0) == before
+
+
 def test_a_policy_under_random_play_is_not_kept_and_its_game_is_learned_again(judged_early):
     agent, game = new_agent(learn_steps=600), Catch(1)
     game.play(Paying(agent, 2), 170)

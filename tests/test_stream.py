@@ -22,15 +22,23 @@ RELEASED = ROOT / "tests" / "formats" / "v3" / "stream-report.json"
 SHORT = ["--stream", "--learn-steps", 500, "--visit-steps", 300, "--delay", 6, "--threads", 1, "--out", "run"]
 
 
+def test_visits_that_are_shorter_than_a_warm_up_are_noticed_and_counted_under_their_own_games(dell):
+    Path("spec.yaml").write_text("games: [Assault, Gopher]\ncycles: 2\n")
+    report = dell.json("bench", "--stream", "--spec", "spec.yaml", "--learn-steps", 2400, "--visit-steps", 250)
+    turns = [(change["task"], change["opened_in"]) for visit in report["visits"] for change in visit["changes"]]
+    assert turns == [(0, "Assault"), (0, "Gopher")] * 2
+    assert report["metrics"]["never_noticed"] == report["metrics"]["visits_under_another_games_task"] == 0
+
+
 def test_a_stream_is_resumed_and_notices_its_changes(dell, monkeypatch):
     Path("spec.yaml").write_text("games: [SpaceInvaders, Qbert]\ncycles: 2\n")
     visit, played = stream_run._visit, []
 
-    def failing(stream, agent, index, *others):
-        played.append(index)
+    def failing(stream, agent, history, *others):
+        played.append(len(history.visits))
         if played == [0, 1]:
             raise KeyboardInterrupt
-        return visit(stream, agent, index, *others)
+        return visit(stream, agent, history, *others)
 
     monkeypatch.setattr(stream_run, "_visit", failing)
     assert dell.run("bench", "--spec", "spec.yaml", *SHORT).exit_code

@@ -22,9 +22,9 @@ class History(BaseModel):
     family: int  # the first of the tasks that look like this one
     spent: int | None = None  # the steps that its lesson has had, while that is unfinished
     conduct: PlayStatistics | None = None
+    to_beat: Earnings | None = None  # of the stored policy, once it has played for long enough to be judged
     # These last while the lesson is unfinished.
     is_prompt: bool = False  # whether the game answers the stick so soon that rewards alone prove nothing
-    to_beat: Earnings | None = None  # of the stored policy, once it has played for long enough to be judged
     earnings: Earnings = Earnings()  # of the lesson
     chance: Earnings = Earnings()  # of random play
 

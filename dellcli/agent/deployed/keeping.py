@@ -44,6 +44,13 @@ def keep_lesson(saved: SavedAgent, work: Assignment, frames: np.ndarray, finishe
     return task
 
 
+def note_stored_play(saved: SavedAgent, work: Assignment) -> None:
+    """A lesson that goes on begins by its stored policy. That sets the mark, if the policy was stored without one."""
+    history = saved.manifest.histories.get(work.task)
+    if history and work.spent and history.to_beat is None and work.earnings.steps >= JUDGED:
+        history.to_beat = work.earnings.model_copy() if saved.agent.policy_per_task else None
+
+
 def _label(saved: SavedAgent, task: int, work: Assignment, scores: list[float]) -> None:
     saved.manifest.lessons += task not in saved.manifest.tasks
     saved.manifest.tasks[task] = Label(
@@ -68,4 +75,4 @@ def _history(work: Assignment, to_beat: Earnings | None, finished: bool, is_unde
         )
     if is_under_chance:
         return History(family=work.family, spent=0, to_beat=to_beat)
-    return History(family=work.family, conduct=work.observer.record())
+    return History(family=work.family, conduct=work.observer.record(), to_beat=to_beat)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from dellcli.agent.deployed.assignment import Assignment
-from dellcli.agent.deployed.keeping import keep_lesson
+from dellcli.agent.deployed.keeping import keep_lesson, note_stored_play
 from dellcli.agent.deployed.stick import QUIET, StickCheck
 from dellcli.agent.deployed.visit import Visit
 from dellcli.agent.labels import History
@@ -50,6 +50,7 @@ class Scheduler:
             work.start_again(self._lesson_for(work))
         if work.lesson and work.spent + work.steps == int(LATE * self._budget):
             work.observer = Observer()
+        note_stored_play(self._saved, work)
 
     def after_lesson(self, work: Assignment) -> Assignment:
         """Its policy plays on, or if that was under random play, it gets another lesson."""
@@ -94,9 +95,8 @@ class Scheduler:
         """Make the lesson so far part of the agent in memory, if it has seen enough. Returns whether it had."""
         if not work.can_be_kept:
             return False
-        task = keep_lesson(
-            self._saved, work, np.stack(visit.frames), work.spent + work.steps >= FINISHED * self._budget
-        )
+        finished = work.spent + work.steps >= FINISHED * self._budget
+        task = keep_lesson(self._saved, work, np.stack(visit.frames), finished)
         if work.new:
             self.origins[task] = work.opened_at
         work.task = task
