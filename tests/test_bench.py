@@ -82,12 +82,14 @@ def test_what_a_revisit_does_under_each_rule(dell, switch, minimum, mode, task):
 
 
 @pytest.mark.parametrize("method", ["random", "e2e"])
+@pytest.mark.slow
 def test_single_policy_methods_do_not_grow(dell, spec, method):
     found = dell.json("bench", "--spec", spec, *TINY, "--switch", "first", "--method", method)
     assert [found["metrics"][key] for key in ("MG", "BS", "BG", "identification_accuracy")] == [0, 0, 0, None]
     assert found["sessions"][1]["overwrote"] == "SpaceInvaders"
 
 
+@pytest.mark.slow
 def test_transfer_is_measured_against_the_same_lesson_from_nothing(dell, spec):
     flags = ["bench", "--spec", spec, *TINY, "--switch", "first", "--method", "ego"]
     plain, reusing = dell.json(*flags), dell.json(*flags, "--transfer", "--hints")
@@ -97,6 +99,7 @@ def test_transfer_is_measured_against_the_same_lesson_from_nothing(dell, spec):
     assert reusing["metrics"]["forgetting"] == 0 and plain["metrics"]["forward_transfer"] is None
 
 
+@pytest.mark.slow
 def test_hints_keep_unrelated_policies_out_of_the_trials(dell, tmp_path):
     spec = tmp_path / "genres.yaml"
     spec.write_text("games: [Assault, Qbert, SpaceInvaders]\nsessions: [Assault, Qbert, SpaceInvaders, Qbert]\n")
@@ -200,6 +203,7 @@ def test_the_shipped_references_are_complete_and_can_be_measured_again():
     assert all(shipped[game].flaw() for game in ("Solaris", "Skiing", "Tennis")) and not shipped["Pong"].flaw()
 
 
+@pytest.mark.slow
 def test_calibrated_references_replace_the_published_ones(dell):
     measured = dell.json("calibrate", "breakout", *BUDGET, "--out", "measured")["games"]["Breakout"]
     assert measured["max_source"] == "ppo-e2e, 512 steps"

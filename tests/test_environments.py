@@ -122,6 +122,7 @@ def test_a_variant_does_not_borrow_the_default_modes_maximum():
     assert (found.max_reward, found.max_source, found.normalise(500)) == (None, None, None)
 
 
+@pytest.mark.slow
 def test_transfer_starts_from_the_variant_that_looks_the_same_and_from_nothing_else(dell):
     Path("spec.yaml").write_text(
         "games: [SpaceInvaders, Assault, {name: SpaceInvaders, mode: 2}, SpaceInvaders-m4]\ncycles: 1"

@@ -24,6 +24,7 @@ from dellcli.training import new_agent
 from dellcli.training.embedding import kept_embeddings
 
 
+@pytest.mark.slow
 def test_it_probes_and_plays_an_encoder_beside_its_twin_and_resumes(dell, monkeypatch):
     monkeypatch.setattr(new_agent, "fit_mapper", None)  # nothing is identified
     reference = {"min_reward": 100, "min_deviation": 1, "min_episodes": 2, "idle_reward": 0, "max_reward": 300}

@@ -108,6 +108,7 @@ def test_table_1_fits_a_mapper_to_an_encoder_that_has_none(dell):
     assert rows[0]["frames"]["5"]["value"] > 0.8
 
 
+@pytest.mark.slow
 def test_table_2_holds_baselines_and_the_papers_figures(dell):
     flags = ["eval", "games", "SpaceInvaders", *TINY, "--out", "table"]
     (row,) = dell.json(*flags)["games"]

@@ -151,6 +151,7 @@ def shell(tmp_path_factory):
     return run
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_written(shell):
     tutorial = (ROOT / "docs" / "plugins.md").read_text()
     result = shell(re.search(r"```sh\n(.*?)```", tutorial, re.DOTALL)[1])
@@ -178,6 +179,7 @@ def test_the_example_supplies_a_whole_agent(shell, spec):
     assert found["provenance"]["plugins"] == {"agent:one-button": "dell-example 0.1.0"} and found["metrics"]["LS"] == 2
 
 
+@pytest.mark.slow
 def test_the_example_runs_a_benchmark_on_minatar(shell):
     shell(f"dell plugins install '{ROOT}/plugins/example'")
     command = f"dell bench --spec '{ROOT}/plugins/example/minatar.yaml' --switch first --set learner.repeat=1"
@@ -187,6 +189,7 @@ def test_the_example_runs_a_benchmark_on_minatar(shell):
     assert all(game["final_score"] > 1.5 * game["min_reward"] for game in found["games"][1:])
 
 
+@pytest.mark.slow
 def test_the_tutorial_leads_to_a_tuned_method_a_comparison_figures_and_a_table(shell):
     tutorial = (ROOT / "docs" / "tutorial.md").read_text()
     for name, code in re.findall(r"`([\w.]+)`:\n\n```(?:python|toml)\n(.*?)```", tutorial, re.DOTALL):

@@ -59,6 +59,7 @@ def test_a_damaged_clip_is_named(dell, dataset):
     assert clip.name in dell.refuses("pretrain", "--dataset", "copy")
 
 
+@pytest.mark.slow
 def test_pretraining_prints_a_command_that_uses_its_weights(dell, spec):
     line = dell("pretrain", "--encoder", "resnet-vae", *QUICK, "--out", "my weights").splitlines()[-1]
     found = dell.json(*shlex.split(line)[1:], "--spec", spec, *TINY, "--switch", "first")
@@ -117,6 +118,7 @@ def test_interrupted_training_ends_with_the_weights_of_an_unbroken_run(dataset, 
     torch.testing.assert_close(resumed.state_dict(), trained("resnet-vae", dataset, 8)[0].state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_calibrate_fills_in_a_datasets_meta_file(dell, dataset):
     shutil.copytree(dataset, "copy")
     measured = dell.json("calibrate", "Breakout", "--min-only", "--dataset", "copy")["games"]["Breakout"]

@@ -110,6 +110,7 @@ def test_a_second_writer_is_refused(dell, agent):
         assert "in use" in dell.refuses("agent", "learn", agent, "Qbert", *TINY)
 
 
+@pytest.mark.slow
 def test_finished_parts_of_a_longer_job_are_not_repeated(dell):
     command = ["calibrate", "Breakout", "Kaboom", "--min-only", "--threads", 1, "--out", "job"]
     with start(*command) as process:

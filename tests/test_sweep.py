@@ -55,6 +55,7 @@ def scores_in(folder):
     return scores_of(json.loads(Path(folder, "report.json").read_text()))
 
 
+@pytest.mark.slow
 def test_a_failed_run_stops_no_other_and_finished_ones_are_not_repeated(dell, spec, mortal, report):
     command = ["sweep", "--method", "mortal,sprite", "--spec", spec, *mortal, "--out", "sweep"]
     first = dell.run(*command, "--json")
@@ -102,6 +103,7 @@ def test_a_bad_sweep_is_refused(dell, flags, message):
     assert message in dell.refuses("sweep", *flags.split())
 
 
+@pytest.mark.slow
 def test_ray_survives_a_killed_worker_and_gives_the_local_scores(dell, mortal, report, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
