@@ -70,6 +70,8 @@ def _tracked(
         locator = _locator_of(level, seen, np.where(is_fixture, -SUREST, log_odds), shape, OFTEN_MISTAKEN)
         locator.places[is_at(cells, fixtures)] = RULED_OUT
         places = track(locator, parts)
+    if not fixtures:
+        return first
     obeys = obedience(places, seen.stick)
     return (locator, places, obeys) if obeys >= max(MIN_EVIDENCE, NO_WORSE * first[2]) else first
 
