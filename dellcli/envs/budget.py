@@ -31,6 +31,7 @@ class StepBudget(GameEnv):
     ) -> None:
         self.on_point = on_point
         self.budget, self.advance, self.steps = budget, advance, 0
+        self.recorded = 0  # the steps whose outcome is in
         self.running = np.zeros(self.num_envs)
         self.curve: list[CurvePoint] = []
         self.finished: list[float] = []
@@ -42,26 +43,34 @@ class StepBudget(GameEnv):
         return result
 
     def send(self, actions: Any) -> None:
-        if self.steps + self.num_envs > self.budget:
-            raise DellError(f"The learner went past its budget of {self.budget:,} steps.")
+        self.spend(1)
         super().send(actions)
-        self.steps += self.num_envs
 
     def receive(self) -> Step:
         result = _, rewards, terminated, truncated, _ = super().receive()
+        self.record(rewards, terminated | truncated)
+        return result
+
+    def spend(self, steps: int) -> None:
+        """Before each environment takes that many."""
+        if self.steps + steps * self.num_envs > self.budget:
+            raise DellError(f"The learner went past its budget of {self.budget:,} steps.")
+        self.steps += steps * self.num_envs
+
+    def record(self, rewards: np.ndarray, ended: np.ndarray) -> None:
+        """After each step."""
+        self.recorded += self.num_envs
         self.running += rewards
-        ended = terminated | truncated
         self.finished += self.running[ended].tolist()
         self.running[ended] = 0
-        if self.steps + self.num_envs > self.budget * (len(self.curve) + 1) / CURVE_POINTS:
+        if self.recorded + self.num_envs > self.budget * (len(self.curve) + 1) / CURVE_POINTS:
             self.mark()
         self.advance(self.num_envs)
-        return result
 
     def mark(self) -> None:
         """Add a point to the curve: the episodes that ended since the last."""
-        if self.steps > (self.curve[-1].steps if self.curve else 0):
+        if self.recorded > (self.curve[-1].steps if self.curve else 0):
             score = fmean(self.finished) if self.finished else None
-            self.curve.append(CurvePoint(steps=self.steps, episodes=len(self.finished), score=score))
+            self.curve.append(CurvePoint(steps=self.recorded, episodes=len(self.finished), score=score))
             self.finished = []
             self.on_point(self.curve[-1])

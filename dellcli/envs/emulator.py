@@ -1,5 +1,6 @@
 """Copies of an Atari game as a vector environment, shared among the cores."""
 
+import copy
 import os
 from itertools import count
 from typing import Any
@@ -13,7 +14,7 @@ from dellcli.envs.machine import Cartridge
 from dellcli.envs.pool import Settings
 from dellcli.envs.rom import RULES, facts
 from dellcli.envs.screen import SIZE
-from dellcli.envs.workers import workers
+from dellcli.envs.workers import LOCAL, Worker, workers
 
 _keys = count()
 
@@ -28,10 +29,10 @@ class Emulator(VectorEnv):
         self._key = os.getpid(), next(_keys)  # a worker lends to its own jobs too, from the same pool
         chosen = workers(max(request.threads, request.shared_threads))[: request.threads]
         numbers = np.array_split(np.arange(self.num_envs), len(chosen))
-        self._envs_of = dict(zip(chosen, numbers, strict=True))
+        self.envs_of = {worker: envs.tolist() for worker, envs in zip(chosen, numbers, strict=True)}
         settings = Settings(cartridge, RULES[request.protocol], request.max_steps, request.full_screen)
         self._tickets: list[Any] = []  # of the order that is under way, one for each worker
-        for worker, envs in self._envs_of.items():
+        for worker, envs in self.envs_of.items():
             worker.load += len(envs)
             self._tickets.append(worker.send("open", self._key, settings, len(envs)))
 
@@ -48,21 +49,30 @@ class Emulator(VectorEnv):
         screens, lives, *outcome, final = self._columns()
         return np.array(screens), *map(np.array, outcome), {"lives": np.array(lives), "final_obs": final}
 
+    def part_in(self, worker: Worker) -> "Emulator":
+        """A worker's machines, as that worker sees them. They stay lent to this environment, which returns them."""
+        self._results()
+        part = copy.copy(self)
+        part.num_envs = len(self.envs_of[worker])
+        part.envs_of = {LOCAL: list(range(part.num_envs))}
+        part.closed = True
+        return part
+
     def close_extras(self, **kwargs: Any) -> None:
-        for worker, envs in self._envs_of.items():
+        for worker, envs in self.envs_of.items():
             worker.load -= len(envs)
             if not worker.broken:
                 worker.recv(worker.send("close", self._key))
 
     def _send(self, order: str, *columns: np.ndarray) -> None:
         self._results()
-        for worker, envs in self._envs_of.items():
+        for worker, envs in self.envs_of.items():
             self._tickets.append(worker.send(order, self._key, *(column[envs].tolist() for column in columns)))
 
     def _results(self) -> list[Any]:
         tickets = self._tickets
         self._tickets = []
-        return [worker.recv(ticket) for worker, ticket in zip(self._envs_of, tickets, strict=False)]
+        return [worker.recv(ticket) for worker, ticket in zip(self.envs_of, tickets, strict=False)]
 
     def _columns(self) -> list[tuple]:
         return list(zip(*(row for rows in self._results() for row in rows), strict=True))

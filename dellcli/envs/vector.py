@@ -8,9 +8,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
 from dellcli.envs.capture import Capture
+from dellcli.envs.emulator import Emulator
 from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES, EnvRequest
 from dellcli.envs.installed import Located, locate
 from dellcli.envs.screen import SIZE, to_frames
+from dellcli.envs.workers import Worker
 from dellcli.errors import DellError
 from dellcli.runtime.seeds import derive
 
@@ -23,6 +25,12 @@ def checked_actions(actions: Any, count: int) -> np.ndarray:
     if actions.shape != (count,) or actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= ACTIONS:
         raise DellError(f"Expected {count} whole-number actions from 0 to 17, got {actions}.")
     return actions
+
+
+def _capture_rngs(seed: int | None, count: int) -> list[np.random.Generator]:
+    """One for each environment, so that none depends on which others are stepped with it."""
+    first = np.random.default_rng(seed)
+    return [first, *first.spawn(count - 1)]
 
 
 class GameEnv(VectorEnv):
@@ -44,8 +52,11 @@ class GameEnv(VectorEnv):
         protocol: str = "dell",
         capture: Capture | None = None,
         shared_threads: int = 1,
+        copies: VectorEnv | None = None,
     ) -> None:
-        _, environment, found = locate(game) if isinstance(game, str) else game
+        """`copies` are given only if they are running already."""
+        self._located = locate(game) if isinstance(game, str) else game
+        _, environment, found = self._located
         request = EnvRequest(
             game=found,
             num_envs=num_envs,
@@ -56,11 +67,11 @@ class GameEnv(VectorEnv):
             shared_threads=shared_threads,
         )
         self._game = found.name
-        self._copies: Any = environment.make(request)
+        self._copies: Any = copies or environment.make(request)
         self._overlaps = hasattr(self._copies, "send")
         self._full_screen = full_screen
         self._capture = capture
-        self._rng = np.random.default_rng()  # for the capture. A seeded reset replaces it
+        self._rngs = _capture_rngs(None, num_envs)  # a seeded reset replaces them
         self.num_envs = num_envs
         shape: Any = (SIZE, SIZE)
         if full_screen:
@@ -78,8 +89,8 @@ class GameEnv(VectorEnv):
         options = None if mask is None else {"reset_mask": np.array(mask, bool)}
         frames, info = self._copies.reset(seed=seeds, options=options)
         if seed is not None:
-            self._rng = np.random.default_rng(derive(int(seed), "capture"))
-        return self._shown(self._checked_frames(frames, self.num_envs)), self._info(info)
+            self._rngs = _capture_rngs(derive(int(seed), "capture"), self.num_envs)
+        return self._shown(self._checked_frames(frames, self.num_envs), self._rngs), self._info(info)
 
     def step(self, actions: Any) -> Step:
         self.send(actions)
@@ -105,12 +116,26 @@ class GameEnv(VectorEnv):
             info |= {"final_obs": np.full(self.num_envs, None), "_final_obs": ended}
             info |= {"final_info": {}, "_final_info": ended.copy()}
             for n in np.flatnonzero(ended):
-                info["final_obs"][n] = self._shown(self._checked_frames([given["final_obs"][n]], 1))[0].copy()
-        return self._shown(frames), rewards, terminated, truncated, info
+                final = self._checked_frames([given["final_obs"][n]], 1)
+                info["final_obs"][n] = self._shown(final, [self._rngs[n]])[0].copy()
+        return self._shown(frames, self._rngs), rewards, terminated, truncated, info
 
-    def _shown(self, frames: np.ndarray) -> np.ndarray:
+    @property
+    def workers(self) -> dict[Worker, list[int]]:
+        """The environments that each worker holds. A plugin's game is in none."""
+        return self._copies.envs_of if type(self._copies) is Emulator else {}
+
+    def part_in(self, worker: Worker) -> "GameEnv":
+        """The environments that a worker holds, to be sent to it and played there."""
+        envs = self.workers[worker]
+        copies = self._copies.part_in(worker)
+        part = GameEnv(self._located, len(envs), full_screen=self._full_screen, capture=self._capture, copies=copies)
+        part._rngs = [self._rngs[env] for env in envs]
+        return part
+
+    def _shown(self, frames: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
         if self._capture:
-            frames = np.stack([self._capture(frame, self._rng) for frame in frames])
+            frames = np.stack(list(map(self._capture, frames, rngs)))
         return frames if self._full_screen else to_frames(frames)
 
     def _checked_frames(self, given: Any, count: int) -> np.ndarray:

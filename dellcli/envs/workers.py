@@ -35,6 +35,10 @@ class Worker:
     def recv(self, ticket: Any) -> Any:
         return ticket
 
+    def __reduce__(self) -> str:
+        """In another process, `LOCAL` is that process's own."""
+        return "LOCAL"
+
 
 class RemoteWorker(Worker):
     """Takes orders in another process, which environments share. It lasts as long as this one, as do its machines."""
@@ -69,14 +73,14 @@ class RemoteWorker(Worker):
             return self._results.pop(ticket)
 
 
-_local = Worker()
+LOCAL = Worker()
 _remote: dict[int, list[Worker]] = defaultdict(list)  # by owner, or a forked process would talk to its parent's
 
 
 def workers(cores: int) -> list[Worker]:
     """One for each core, the least busy first. With several, this process is left free for the agent."""
     if cores == 1:
-        return [_local]
+        return [LOCAL]
     ours = _remote[os.getpid()]
     ours[:] = [worker for worker in ours if not worker.broken]
     ours.extend(RemoteWorker() for _ in range(cores - len(ours)))

@@ -5,35 +5,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from gymnasium.vector import VectorEnv, VectorWrapper
 from torch import Tensor
 
-from dellcli.envs.screen import spread, to_frames
+from dellcli.envs.sampler import FrameSampler
+from dellcli.envs.screen import spread
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Identity, Learner, Lesson, Parts, Tensors
 from dellcli.recognition import NO_TASK
 from dellcli.runtime.seeds import derive
 
-LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
 QUERY_FRAMES = 16
 
 Copied = TypeVar("Copied")
-
-
-class FrameSampler(VectorWrapper):
-    """Keeps a few of the frames that go by, evenly spread over the budget. A screen's size must not reach a mapper."""
-
-    def __init__(self, env: VectorEnv, budget: int) -> None:
-        super().__init__(env)
-        self.every, self.steps = -(-budget // (env.num_envs * LEARNING_FRAMES)), 0
-        self.frames: list[np.ndarray] = []
-
-    def step(self, actions: Any) -> Any:
-        result = self.env.step(actions)
-        if self.steps % self.every == 0:
-            self.frames.append(to_frames(result[0][len(self.frames) % self.num_envs, None])[0].copy())
-        self.steps += 1
-        return result
 
 
 class RecognisingAgent(Agent):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dellcli.envs.random_play import CHANGE_ACTION
 from dellcli.interfaces import LearnRequest
+from dellcli.rl.decision import Decision
 from dellcli.rl.options import RolloutOptions
 
 
@@ -22,33 +23,10 @@ class Play(NamedTuple):
     truncated: Tensor  # time ran out
 
 
-class Decision:
-    """The actions of N environments, which are held for `repeat` steps, and what follows them."""
-
-    def __init__(self, actions: Tensor, repeat: int, lives: np.ndarray) -> None:
-        self.actions = actions
-        self.steps_left = repeat
-        self.lives = lives
-        self.points = np.zeros(len(lives), np.float32)  # raw rewards
-        self.signs = np.zeros(len(lives), np.float32)
-        self.terminated = np.zeros(len(lives), bool)
-        self.truncated = np.zeros(len(lives), bool)
-        self.reset = np.zeros(len(lives), bool)  # whether the episode is over, and not only a life
-
-    def add(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, lives: np.ndarray) -> None:
-        playing = ~self.reset  # what follows an end belongs to the next episode
-        self.points += rewards * playing
-        self.signs += np.sign(rewards) * playing
-        self.terminated |= playing & (terminated | (lives < self.lives) & ~truncated)
-        self.truncated |= playing & truncated & ~self.terminated
-        self.reset |= terminated | truncated
-        self.lives = lives.copy()
-        self.steps_left -= 1
-
-    def leading_to(self, frames: np.ndarray, is_first: bool) -> Play:
-        """As one step of a record of play. The first breaks with whatever came before."""
-        outcome = map(torch.from_numpy, (self.points, self.terminated, self.truncated))
-        return Play(torch.from_numpy(frames), torch.from_numpy(self.reset | is_first), self.actions, *outcome)
+def played(decision: Decision, frames: np.ndarray, is_first: bool) -> Play:
+    """A decision and the frames that it led to. The first breaks with whatever came before."""
+    outcome = decision.actions, decision.points, decision.terminated, decision.truncated
+    return Play(*map(torch.from_numpy, (frames, decision.reset | is_first, *outcome)))
 
 
 def wander(legal: Tensor, actions: Tensor, is_first: bool) -> Tensor:
@@ -92,13 +70,13 @@ class Rollout:
         for step in range(warm_up_length(decisions, self.decisions_left, fewest)):
             actions = wander(self.actions, actions, step == 0)
             decision = self._hold(actions)
-            steps.append(decision.leading_to(self.frames.numpy(), step == 0))
+            steps.append(played(decision, self.frames.numpy(), step == 0))
         return stack_play(steps)
 
     def _hold(self, actions: Tensor) -> Decision:
-        decision = Decision(actions, self.repeat, self.lives)
+        decision = Decision(actions.numpy(), self.repeat, self.lives)
         while decision.steps_left:
-            frames, rewards, terminated, truncated, info = self.env.step(actions.numpy())
+            frames, rewards, terminated, truncated, info = self.env.step(decision.actions)
             decision.add(rewards, terminated, truncated, info["lives"])
         self.frames = torch.from_numpy(frames)
         self.reset = torch.from_numpy(decision.reset)

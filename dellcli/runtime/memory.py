@@ -1,12 +1,13 @@
-"""How much memory there is to use, and the most that this process holds while some work runs."""
+"""How much memory there is to use, and the most that this process and its workers hold while some work runs."""
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 
 from dellcli.runtime import cgroups
+from dellcli.runtime.worker import living_workers
 
 SECONDS_BETWEEN_LOOKS = 0.05
 
@@ -17,14 +18,24 @@ def usable_mb() -> float:
     return min(psutil.virtual_memory().available, allowed) / 1e6
 
 
+def _resident_bytes() -> int:
+    """A library that several of the processes share is counted in each."""
+    total = psutil.Process().memory_info().rss
+    for pid in living_workers():
+        with suppress(psutil.NoSuchProcess):
+            total += psutil.Process(pid).memory_info().rss
+    return total
+
+
 @contextmanager
 def peak_memory() -> Iterator[Callable[[], float]]:
     """Yields a function that gives the peak so far, in MB. The system's own figure cannot be reset between lessons."""
-    process, done, peak = psutil.Process(), threading.Event(), 0
+    done = threading.Event()
+    peak = 0
 
     def look() -> float:
         nonlocal peak
-        peak = max(peak, process.memory_info().rss)
+        peak = max(peak, _resident_bytes())
         return peak / 1e6
 
     def watch() -> None:

@@ -28,6 +28,13 @@ SAFE_PATH = "PYTHONSAFEPATH"
 SECONDS_BETWEEN_LOOKS = 0.2
 STDOUT, STDERR = 1, 2
 
+_owners: dict[int, int] = {}  # the process that started each worker, by their ids
+
+
+def living_workers() -> list[int]:
+    """The ids of the workers that this process has started and not closed."""
+    return [worker for worker, owner in _owners.copy().items() if owner == os.getpid()]
+
 
 class WorkerProcess:
     """`send` starts a call, and `recv` waits for its result."""
@@ -39,6 +46,7 @@ class WorkerProcess:
             # `start` would refuse in a daemonic process, and would let a fork end its parent's workers as it exits.
             self._process = process._Popen(process)
         self._stop = Finalize(self, _kill, (self._process,), exitpriority=0)  # at exit too, but not at a fork's
+        _owners[self._process.pid] = os.getpid()
         self._connection.send(work)
 
     def fileno(self) -> int:
@@ -52,7 +60,11 @@ class WorkerProcess:
         try:
             result, error = self._connection.recv()
         except (EOFError, ConnectionError):
-            raise DellError(f"A worker's process ended with status {self._process.wait()}.") from None
+            status = self._process.wait()
+            raise DellError(
+                f"A worker's process ended with status {status}: it was killed, ran out of memory or crashed. "
+                "Repeat the command to go on from what was last saved."
+            ) from None
         if error is not None:
             raise DellError(error)
         return result
@@ -74,6 +86,7 @@ def _safe_path() -> Iterator[None]:
 
 
 def _kill(process: Any) -> None:
+    del _owners[process.pid]
     with suppress(psutil.NoSuchProcess):
         if process.poll() is None:
             psutil.Process(process.pid).kill()

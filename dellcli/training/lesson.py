@@ -37,7 +37,7 @@ class LessonResult(BaseModel):
     learn_steps: int
     learn_seconds: float
     probe_steps: int
-    peak_mb: float  # of the whole process
+    peak_mb: float  # of the process and its workers
     curve: list[CurvePoint]
     diagnostics: list[Json]
     full_screen: bool

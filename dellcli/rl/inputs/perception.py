@@ -9,8 +9,8 @@ from torch import Tensor
 from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
 from dellcli.rl.inputs.streams import ArrayStream, TensorStream
 from dellcli.rl.inputs.views import View
+from dellcli.rl.player.coding import TURNS
 from dellcli.rl.player.inputs import Inputs
-from dellcli.rl.player.lookahead import TURNS
 from dellcli.rl.player.policy import CALIBRATION, LOOK_AHEAD, Coding, calibration_in
 from dellcli.rl.policy import load_policy, moved
 from dellcli.rl.rollout import Play

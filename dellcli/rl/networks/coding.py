@@ -1,21 +1,15 @@
-"""A network's inputs as *codes* of one byte each, which is how a replay keeps them and how the network reads them.
-
-The state comes first, with the last action. If the encoder looks ahead, a block for each direction follows.
-"""
+"""Fitting a game's codes, which `player/coding.py` defines, and the forms in which torch multiplies them."""
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from dellcli.interfaces import Tensors
-from dellcli.rl.networks.sparse import WORD, SparseCodes
-from dellcli.rl.player.kernels import kernel
-from dellcli.rl.player.lookahead import FULL, TURNS, measures_in
-from dellcli.rl.player.mlp import LEVELS
+from dellcli.rl.networks.sparse import SparseCodes
+from dellcli.rl.player.coding import WORD, Coder, measures_in
 from dellcli.rl.player.policy import MEAN, Coding
 
 SPARSE = 0.25  # the largest share of inputs that may be in use for the sparse kernels to win
@@ -57,43 +51,7 @@ def fit_coding(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
 
 def encode(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
     """float (N, inputs) and the (N,) actions that led to them -> int8 (N, codes)."""
-    scale = fitted["scale"]
-    coding = Coding.read(fitted)
-    mean = torch.zeros_like(scale) if coding.mean is None else coding.mean
-    given = inputs.cpu().float().contiguous().numpy()
-    last = actions.contiguous().numpy()
-    turns = TURNS[:, :, : coding.look_ahead].copy()
-    return torch.from_numpy(
-        _codes(given, last, mean.numpy(), (LEVELS / scale).numpy(), turns, code_count(fitted), FULL)
-    )
-
-
-@kernel
-def _codes(
-    inputs: np.ndarray, last: np.ndarray, mean: np.ndarray, gain: np.ndarray, turns: np.ndarray, count: int, full: int
-) -> np.ndarray:
-    """In torch this takes ten passes over the inputs. `turns` is (18, 9, 0) if nothing looks ahead."""
-    codes = np.empty((len(inputs), count), np.int8)
-    measures = (count - len(mean)) // DIRECTIONS - turns.shape[2]
-    width = inputs.shape[1] - DIRECTIONS * measures
-    for row in range(len(inputs)):
-        given, out = inputs[row], codes[row]
-        for n in range(width):
-            out[n] = _byte((given[n] - mean[n]) * gain[n])
-        for n in range(width, len(mean)):
-            out[n] = _byte((np.float32(n == width + last[row]) - mean[n]) * gain[n])
-        for direction in range(DIRECTIONS):
-            block = out[len(mean) + direction * (measures + turns.shape[2]) :]
-            for n in range(measures):
-                block[n] = _byte(given[width + direction * measures + n] * np.float32(full))
-            for n in range(turns.shape[2]):
-                block[measures + n] = _byte(turns[last[row], direction, n] * np.float32(full))
-    return codes
-
-
-@kernel
-def _byte(value: np.float32) -> np.int8:
-    return np.int8(min(max(np.rint(value), np.float32(-127)), np.float32(127)))
+    return torch.from_numpy(Coder(fitted)(inputs.cpu().float().numpy(), actions.numpy()))
 
 
 def unpack(fitted: Tensors, codes: Tensor) -> Codes:
@@ -117,5 +75,5 @@ def split(codes: Codes, per_direction: int) -> tuple[Tensor | SparseCodes, Tenso
 def _joined(inputs: Tensor, actions: Tensor) -> Tensor:
     """The last action is an input, since sticky actions repeat it and some games want the button let go."""
     width = inputs.shape[1]
-    padded = WORD * math.ceil((width + 18) / WORD)  # sparse codes are searched a whole word at a time
+    padded = WORD * math.ceil((width + 18) / WORD)
     return F.pad(inputs, (0, padded - width)).scatter_(1, width + actions[:, None], 1.0)

@@ -1,6 +1,7 @@
 """What a network plugin implements."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from dellcli.rl.inputs.views import View
 from dellcli.rl.networks import coding
 from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
 from dellcli.rl.networks.units import HiddenLayer
+from dellcli.rl.player.coding import Coder
 from dellcli.rl.player.player import Values
 from dellcli.rl.player.policy import LOOK_AHEAD, MEAN, NETWORK, Coding, Policy
 from dellcli.rl.policy import as_arrays, moved
@@ -201,6 +203,23 @@ class NetworkKind:
         network.load(policy)
         return TorchPass(network.move_to(self.device).eval(), policy)
 
+    @property
+    def is_portable(self) -> bool:
+        """Whether it plays without torch, and can be sent to a worker."""
+        return getattr(vars(self.cls).get("fast_pass"), "portable", False)
+
+    def coder(self, fitted: Tensors) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """The network's `encode`, on NumPy's arrays."""
+        if self.is_portable:
+            return Coder(fitted)
+        return lambda inputs, last: self.cls.encode(fitted, torch.from_numpy(inputs), torch.from_numpy(last)).numpy()
+
+    def values_of_codes(self, network: Network, fitted: Tensors) -> Callable[[np.ndarray], np.ndarray]:
+        """The forward pass of a network that will not change, on NumPy's arrays."""
+        if self.is_portable:
+            return self.cls.fast_pass(as_arrays(fitted | network.stored())).of_codes
+        return TorchPass(network, fitted).of_codes
+
 
 @dataclass(frozen=True)
 class TorchPass:
@@ -209,5 +228,8 @@ class TorchPass:
 
     @torch.no_grad()
     def __call__(self, inputs: np.ndarray, last: np.ndarray) -> np.ndarray:
-        codes = self.network.encode(self.fitted, torch.from_numpy(inputs), torch.from_numpy(last))
-        return self.network(self.network.unpack(self.fitted, codes)).mean(1).numpy()
+        return self.of_codes(self.network.encode(self.fitted, torch.from_numpy(inputs), torch.from_numpy(last)).numpy())
+
+    @torch.no_grad()
+    def of_codes(self, codes: np.ndarray) -> np.ndarray:
+        return self.network(self.network.unpack(self.fitted, torch.from_numpy(codes))).mean(1).numpy()

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dellcli.rl.player.coding import WORD
 from dellcli.rl.player.kernels import kernel
-
-WORD = 8  # codes in a uint64
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # where each row starts, then its columns and their values
 

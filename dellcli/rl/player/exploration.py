@@ -14,20 +14,20 @@ def decisions_in_a_beat(repeat: int) -> int:
 
 
 class Exploration:
-    """For N environments. A held action travels further than jitter does."""
+    """For one environment. A held action travels further than jitter does."""
 
-    def __init__(self, actions: Sequence[int] | np.ndarray, envs: int, rng: np.random.Generator, repeat: int) -> None:
+    def __init__(self, actions: Sequence[int] | np.ndarray, rng: np.random.Generator, repeat: int) -> None:
         self.beat = decisions_in_a_beat(repeat)
         self.actions = np.array(actions)
         self.rng = rng
-        self.held = np.zeros(envs, np.int64)
-        self.left = np.zeros(envs, np.int64)
+        self.held = 0
+        self.left = 0
 
-    def __call__(self, greedy: np.ndarray, epsilon: float | np.ndarray) -> np.ndarray:
-        """`epsilon` is the chance of starting a random action within a beat, where none is being held."""
+    def __call__(self, greedy: int, epsilon: float) -> int:
+        """`epsilon` is the chance of starting a random action within a beat, if none is being held."""
         chance = 1 - (1 - epsilon) ** (1 / self.beat)
-        for env in np.flatnonzero((self.left <= 0) & (self.rng.random(len(greedy)) < chance)):
-            self.held[env] = self.rng.choice(self.actions)
-            self.left[env] = self.beat * int(1 / max(self.rng.random(), 1 / LONGEST_HOLD))
+        if self.rng.random() < chance and self.left <= 0:
+            self.held = int(self.rng.choice(self.actions))
+            self.left = self.beat * int(1 / max(self.rng.random(), 1 / LONGEST_HOLD))
         self.left -= 1
-        return np.where(self.left >= 0, self.held, greedy)
+        return self.held if self.left >= 0 else greedy

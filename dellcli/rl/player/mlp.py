@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dellcli.rl.player.coding import Coder
 from dellcli.rl.player.joystick import FACTORS
 from dellcli.rl.player.kernels import kernel
-from dellcli.rl.player.policy import Coding
 
 Arrays = Mapping[str, np.ndarray]
 
-LEVELS = 8  # of a code, to a deviation of its input
 HEADS = 4
 OUTPUT_SCALE = 0.2
 
@@ -33,16 +32,14 @@ def floats(policy: Arrays, *names: str) -> list[np.ndarray]:
 
 
 class MlpPass:
-    """Holds the coding and the layers as few arrays, since each one costs time to pass to a kernel."""
+    """Holds the layers as few arrays, since each one costs time to pass to a kernel."""
 
     version = 1  # of the network
     portable = True  # it can be pickled, and needs nothing but DeLL where it arrives
 
     def __init__(self, policy: Arrays) -> None:
-        scale, mask, step = floats(policy, "scale", "mask", "step")
-        mean = Coding.read(policy).mean
-        mean = np.zeros_like(scale) if mean is None else np.asarray(mean, np.float32)
-        self.coding = np.stack([mean, LEVELS * np.reciprocal(scale)])
+        mask, step = floats(policy, "mask", "step")
+        self.encode = Coder(policy)
         self.first = np.ascontiguousarray(policy["weight"])
         self.second = np.ascontiguousarray(policy["second.0.weight"].T, np.float32)
         vectors = floats(
@@ -58,10 +55,13 @@ class MlpPass:
 
     def __call__(self, inputs: np.ndarray, last: np.ndarray) -> np.ndarray:
         """float32 (N, inputs) and the (N,) actions that led to them -> (N, 18), the mean of the heads."""
-        return head_values(self.head, self.hidden(inputs, last))
+        return self.of_codes(self.encode(inputs, last))
 
-    def hidden(self, inputs: np.ndarray, last: np.ndarray) -> np.ndarray:
-        return _hidden(self.coding, self.first, self.second, self.units, inputs, last)
+    def of_codes(self, codes: np.ndarray) -> np.ndarray:
+        return head_values(self.head, self.hidden(codes))
+
+    def hidden(self, codes: np.ndarray) -> np.ndarray:
+        return _hidden(self.first, self.second, self.units, codes)
 
 
 @kernel
@@ -71,29 +71,15 @@ def _norm_relu(sums: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.nda
 
 
 @kernel
-def _encode(coding: np.ndarray, inputs: np.ndarray, last: int, codes: np.ndarray) -> None:
-    codes[len(inputs) :] = 0
-    codes[len(inputs) + last] = 1
-    for n in range(len(inputs)):
-        codes[n] = inputs[n]
-    for n in range(len(codes)):
-        codes[n] = min(max(np.rint((codes[n] - coding[0, n]) * coding[1, n]), np.float32(-127)), np.float32(127))
-
-
-@kernel
-def _hidden(
-    coding: np.ndarray, first: np.ndarray, second: np.ndarray, units: np.ndarray, inputs: np.ndarray, last: np.ndarray
-) -> np.ndarray:
+def _hidden(first: np.ndarray, second: np.ndarray, units: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The rows of `units` are the first layer's step, bias and norm, then the second's bias and norm."""
     size = len(second)
-    outputs = np.empty((len(inputs), size), np.float32)
-    codes = np.empty(len(first), np.float32)
-    for row in range(len(inputs)):
-        _encode(coding, inputs[row], last[row], codes)
+    outputs = np.empty((len(codes), size), np.float32)
+    for row in range(len(codes)):
         sums = np.zeros(size, np.int32)
-        for n in range(len(codes)):
-            if codes[n]:
-                code = np.int16(codes[n])
+        for n in range(len(first)):
+            if codes[row, n]:
+                code = np.int16(codes[row, n])
                 weights = first[n]
                 for unit in range(size):
                     sums[unit] += np.int16(code * weights[unit])

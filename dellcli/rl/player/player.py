@@ -88,9 +88,9 @@ class Player:
         for env in stalled.nonzero()[0].tolist():
             if env not in self.explorations:
                 rng = np.random.default_rng([self.seed, 1 + shard.first + env])
-                self.explorations[env] = Exploration(self.legal, 1, rng, self.repeat)
+                self.explorations[env] = Exploration(self.legal, rng, self.repeat)
         for env, explore in self.explorations.items():
-            actions[env] = explore(actions[env : env + 1], STALL_EPSILON * stalled[env])[0]
+            actions[env] = explore(actions[env], STALL_EPSILON * stalled[env])
 
 
 class DivisiblePlayer(Player):

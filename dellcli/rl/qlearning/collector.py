@@ -46,7 +46,7 @@ class Collector:
     def train(self, algorithm: QLearning) -> None:
         """Spend the rest of the budget."""
         self.trainer.start(algorithm)
-        while not self.trainer.done:
+        while not self.trainer.done and not self.trainer.finish_in_workers(self.env):
             self._step()
         self.trainer.report()
 

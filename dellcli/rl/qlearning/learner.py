@@ -97,8 +97,7 @@ class ReplayLearner(Learner):
     def _player(self, policy: Tensors, seed: int) -> Player:
         inputs = self.perception.array_stream(load_policy(policy, self.device))
         values = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
-        is_portable = not isinstance(inputs, ArrayStream) and getattr(values, "portable", False)
-        player = DivisiblePlayer if is_portable else Player
+        player = DivisiblePlayer if self.network.is_portable and not isinstance(inputs, ArrayStream) else Player
         return player(as_arrays(policy), inputs, values, self.options.repeat, seed)
 
     def blank(self, seed: int) -> Tensors:

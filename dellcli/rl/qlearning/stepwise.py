@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from dellcli.interfaces import Actor, StepwiseLesson, StepwiseRequest
 from dellcli.rl.player.inputs import Restoring, in_two_steps
@@ -70,6 +71,16 @@ class TrainerLesson(StepwiseLesson):
     def observe(self, reward: Any, terminated: Any, truncated: Any, lives: Any) -> None:
         """The trainer is told with the next frame, which may turn out to break with this one."""
         self._outcome = reward, terminated, truncated, lives
+
+    def run(self, env: VectorEnv, budget: int) -> None:
+        """As the plain loop, until the trainer can leave the rest to the workers."""
+        frames, _ = env.reset()
+        reset = np.ones(env.num_envs, bool)
+        while not self.trainer.done and not self.trainer.finish_in_workers(env):
+            frames, rewards, terminated, truncated, info = env.step(self.act(frames, reset))
+            self.observe(rewards, terminated, truncated, info["lives"])
+            reset = terminated | truncated
+            self._see(frames, reset)
 
     def _see(self, frames: np.ndarray, reset: np.ndarray) -> None:
         if self._outcome and not self.trainer.done:

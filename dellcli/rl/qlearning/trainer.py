@@ -1,28 +1,34 @@
 """Learning one game step by step, in a loop that somebody else drives."""
 
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.vector import VectorEnv
 from torch import Tensor
 
+from dellcli.envs.division import Division, divide
 from dellcli.errors import DellError
 from dellcli.interfaces import Json, Tensors, ignore
 from dellcli.rl.actions import action_mask
+from dellcli.rl.decision import Decision
 from dellcli.rl.inputs.perception import Perception, calibration_of
+from dellcli.rl.inputs.streams import ArrayStream
 from dellcli.rl.networks.network import Network, NetworkKind
 from dellcli.rl.options import ReplayOptions
-from dellcli.rl.player.exploration import Exploration
-from dellcli.rl.player.inputs import Restoring, in_two_steps
+from dellcli.rl.player.exploration import decisions_in_a_beat
+from dellcli.rl.player.inputs import Restoring
 from dellcli.rl.player.policy import HOLD
-from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
 from dellcli.rl.policy import store_policy
 from dellcli.rl.qlearning.algorithm import QLearning
+from dellcli.rl.qlearning.explorer import Explorer, Start, Transition, side_by_side
 from dellcli.rl.qlearning.fitting import fit_to_game, read_as_before, with_coding
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
-from dellcli.rl.rollout import Decision, Play, stack_play, wander, warm_up_length
+from dellcli.rl.rollout import Play, played, stack_play, wander, warm_up_length
 
 WARM_UP = 4096  # steps, summed over the environments
 FEWEST_WARM_UP = 3  # in each: the first update needs two states, each with its motion
@@ -45,7 +51,6 @@ class Trainer:
     fitted: Tensors
     network: Network
     replay: Replay
-    inputs: Restoring
 
     def __init__(
         self,
@@ -88,10 +93,12 @@ class Trainer:
         self._window: list[Play] = []  # what the game is next fitted to, or its fit checked on
         self._fits_left = 1
         self._rng = np.random.default_rng(seed)
-        self._explore = Exploration(actions, envs, self._rng, options.repeat)
-        self._stalls = Stalls()
+        self._round_length = max(ROUND // (envs * options.repeat), 1)
+        self._start: Start | None = None  # where the explorer took over, until it has played on
+        self._round_began: int | None = None
+        self._stalled = 0.0  # the share of the environments
         self._rounds: Rounds | None = None
-        self._actions = torch.zeros(envs, dtype=torch.long)
+        self._actions = np.zeros(envs, np.int64)
         self._lives = np.zeros(envs, int)
         self._held: Decision | None = None
         self._points = 0.0  # since the warm-up
@@ -111,14 +118,19 @@ class Trainer:
         """Whether the budget is spent."""
         return self.budget is not None and self.decisions + self._is_complete() >= self._due
 
+    @property
+    def inputs(self) -> Restoring:
+        """What reads the frames, once it has warmed up."""
+        return self._explorer.inputs
+
     @torch.no_grad()
     def act(self, frames: np.ndarray, taken: np.ndarray | None = None) -> np.ndarray:
         """uint8 (N, H, W) -> joystick actions, (N,). In the warm-up, `taken` may stand in for its random ones."""
         self.see(frames)
         if self._held is None:
-            self._actions = self._decide() if taken is None or self.warmed_up else torch.tensor(taken)
+            self._actions = self._decide() if taken is None or self.warmed_up else np.array(taken)
             self._held = Decision(self._actions, self.options.repeat, self._lives)
-        return self._actions.numpy().copy()
+        return self._actions.copy()
 
     def observe(self, rewards: Any, terminated: Any, truncated: Any, lives: Any = 0) -> None:
         """What the last actions led to: (N,) each, or single values for one environment. Rewards are raw."""
@@ -134,25 +146,38 @@ class Trainer:
             return
         if frames.ndim != 3 or len(frames) != self.envs:
             raise DellError(f"The trainer needs {self.envs} grey frames, (N, H, W), and got {frames.shape}.")
-        decision = self._held.leading_to(frames, self.decisions == 0)
+        decision = self._held
         self._held = None
-        self.decisions += 1
+        self._start = None
         if self.warmed_up:
-            self._remember(decision)
+            self._remember(self._explorer.see(decision, frames))
+        else:
+            self.decisions += 1
         if self._fits_left:
-            self._window.append(decision._replace(frames=decision.frames.clone()))
+            self._window.append(played(decision, frames.copy(), self.decisions == 1))
         if len(self._window) == self._warm_up_length:
-            play = stack_play(self._window)
-            self._window = []
-            self._fits_left -= 1
-            if self.warmed_up:
-                self._check_fit(play)
-            else:
-                self._fit(play)
+            self._end_window()
+            self._explore_from(frames, decision)
+
+    def finish_in_workers(self, env: VectorEnv) -> bool:
+        """Call this after each `see`. Returns whether it spent the rest of the budget there and then.
+
+        It can once the fit to the game is final, if the environments, the encoder's stream and the network can all
+        play in workers. The result is the same as step by step.
+        """
+        start = self._start
+        if start is None or self._fits_left or self.budget is None or self.done or not self._is_portable():
+            return False
+        division = divide(env, partial(Explorer, start))
+        if division is None:
+            return False
+        with closing(division):
+            self._play_divided(division)
+        return True
 
     def start(self, algorithm: QLearning) -> None:
         """After the warm-up, and before the next `act`."""
-        self._rounds = Rounds(algorithm, background=self.threads > 1)
+        self._rounds = Rounds(algorithm, self.kind, background=self.threads > 1)
 
     @property
     def algorithm(self) -> QLearning:
@@ -181,6 +206,15 @@ class Trainer:
         assert self._rounds is not None
         return self._rounds
 
+    def _end_window(self) -> None:
+        play = stack_play(self._window)
+        self._window = []
+        self._fits_left -= 1
+        if self.warmed_up:
+            self._check_fit(play)
+        else:
+            self._fit(play)
+
     def _fit(self, play: Play) -> None:
         fit = read_as_before if self.spent else fit_to_game
         self.fitted, codes = fit(self.perception, self.kind.cls, play, self.initial)
@@ -207,55 +241,84 @@ class Trainer:
             for name in self.fitted.keys() - fitted.keys():
                 del self.fitted[name]
             self._begin_replay(play, codes)
-            for network in (algorithm.averaged, self._started().acting):
-                network.normalise_as(self.network.normalisation())
+            algorithm.averaged.normalise_as(self.network.normalisation())
+            self._started().catch_up()
             self.progress({"steps": self.steps, "recalibrated": 1})
 
     def _begin_replay(self, play: Play, codes: Tensor) -> None:
         calibration = calibration_of(self.fitted)
         tempo = self.perception.encoder.tempo(calibration) if calibration else 1
-        self._hold = max(tempo // self.options.repeat, 1)
-        self.fitted[HOLD] = torch.tensor(self._hold, dtype=torch.int16)
+        self.fitted[HOLD] = torch.tensor(max(tempo // self.options.repeat, 1), dtype=torch.int16)
         self.replay.added = 0
         for step in zip(codes, play.actions[1:], play.points[1:], play.terminated[1:], play.truncated[1:], strict=True):
             self.replay.add(*step)
         self.network.standardise(codes.flatten(0, 1))
-        self.inputs = in_two_steps(self.perception.array_stream(self.fitted))
-        self.inputs.read(self.inputs.restore(play.frames[-1].numpy()), play.reset[-1].numpy())
-        self._codes = codes[-1]
-        self._stalled = np.zeros(self.envs, bool)
 
-    def _remember(self, decision: Play) -> None:
-        screens = self.inputs.restore(decision.frames.numpy())
-        inputs = torch.from_numpy(self.inputs.read(screens, decision.reset.numpy()))
-        self._codes = self.network.encode(self.fitted, inputs, decision.actions * ~decision.reset)
-        self.replay.add(self._codes, decision.actions, decision.points, decision.terminated, decision.truncated)
-        self._stalled = self._stalls(screens, decision.reset.numpy())
-        self._points += float(decision.points.mean())
+    def _explore_from(self, frames: np.ndarray, last: Decision) -> None:
+        self._start = Start(
+            inputs=partial(self.perception.array_stream, self.fitted),
+            encode=self.kind.coder(self.fitted),
+            frames=frames,
+            last=last,
+            decisions=self.decisions,
+            legal=self.legal,
+            repeat=self.options.repeat,
+            hold=int(self.fitted[HOLD]),
+            seed=self.seed,
+        )
+        self._explorer = Explorer(self._start, list(range(self.envs)))
 
-    def _decide(self) -> Tensor:
-        if not self.warmed_up:
-            if self.decisions % self._explore.beat:
-                return self._actions
-            return wander(torch.tensor(self.legal), self._actions, self.decisions == 0)
+    def _is_portable(self) -> bool:
+        return self.kind.is_portable and not isinstance(self.perception.array_stream(self.fitted), ArrayStream)
+
+    def _play_divided(self, division: Division) -> None:
+        """The workers are always one round ahead with their orders."""
+        rounds = self._rounds_now()
+        sent = min(self.decisions + self._left_of_round(), self._due)
+        division.send((sent - self.decisions) * self.options.repeat, rounds.present)
+        while not self.done:
+            self._rounds_now()
+            if following := min(self._round_length, self._due - sent):
+                division.send(following * self.options.repeat, rounds.following)
+                sent += following
+            for transition in side_by_side(division.receive()):
+                self._remember(transition)
+
+    def _remember(self, transition: Transition) -> None:
+        *kept, stalled = transition
+        self.replay.add(*map(torch.from_numpy, kept))
+        self.decisions += 1
+        self._stalled = float(stalled.mean())
+        self._points += float(transition.points.mean())
+
+    def _decide(self) -> np.ndarray:
+        if self.warmed_up:
+            return self._explorer.decide(self._rounds_now().present)
+        if self.decisions % decisions_in_a_beat(self.options.repeat):
+            return self._actions
+        return wander(torch.tensor(self.legal), torch.from_numpy(self._actions), self.decisions == 0).numpy()
+
+    def _left_of_round(self) -> int:
+        return self._round_length - (self.decisions - self._warm_up_length) % self._round_length
+
+    def _rounds_now(self) -> Rounds:
+        """With a new round begun, if one is due."""
         rounds = self._started()
-        length = max(ROUND // (self.envs * self.options.repeat), 1)
-        if (self.decisions - self._warm_up_length) % length == 0:
-            self._begin_round(rounds, length)
-        greedy = self._actions
-        if self.decisions % self._hold == 0:
-            greedy = rounds.acting(self.network.unpack(self.fitted, self._codes)).sum(1).argmax(1)
-        return torch.from_numpy(self._explore(greedy.numpy(), np.maximum(self._epsilon, STALL_EPSILON * self._stalled)))
+        if self._left_of_round() == self._round_length and self._round_began != self.decisions:
+            self._round_began = self.decisions
+            self._begin_round(rounds)
+        return rounds
 
-    def _begin_round(self, rounds: Rounds, length: int) -> None:
+    def _begin_round(self, rounds: Rounds) -> None:
+        count = max(self.options.replay_ratio * self._round_length * self.envs // SEGMENT, 1)
+        segments = self.replay.sample(count, SEGMENT, self._rng)
         rounds.wait()
         if (due := self.decisions * REPORTS // self._schedule) > self._reports:
             self._reports = due
             self.report()
-        self._epsilon = self._exploration_rate(rounds.algorithm.warm and not self.spent)
-        rounds.algorithm.log(epsilon=self._epsilon, stalled=self._stalled.mean())
-        count = max(self.options.replay_ratio * length * self.envs // SEGMENT, 1)
-        rounds.begin(self.replay.sample(count, SEGMENT, self._rng), self.share)
+        epsilon = self._exploration_rate(rounds.algorithm.warm and not self.spent)
+        rounds.algorithm.log(epsilon=epsilon, stalled=self._stalled)
+        rounds.begin(segments, self.share, epsilon)
 
     def _exploration_rate(self, warm: bool) -> float:
         """A warm network is trusted for as long as the warm-up lasted, and then while it earns more than that did."""

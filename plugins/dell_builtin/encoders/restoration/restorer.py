@@ -8,6 +8,7 @@ import numpy as np
 from dell_builtin.encoders.restoration.filters import blurred, contrast
 from dell_builtin.encoders.restoration.lens import MOST_NOISE, Chart, Lens
 from dell_builtin.encoders.restoration.painting import Limits, Scene, paint, sample
+from dellcli import resized
 from dellcli.rl import is_capture
 
 # What a calibration holds besides, if it was fitted to captured frames.
@@ -34,23 +35,30 @@ class Restorer:
         self.background = np.array(calibration["background"])
         self.limits = limits
         self.lenses: list[Lens] = []
-        self._needed = REFERENCE in calibration
+        self._needed = np.zeros(0, bool)
         self._frames = 0
 
-    def is_needed(self, frames: np.ndarray) -> bool:
-        """Once it is, it stays so, since a blank frame of a video has no grain."""
-        if not self._needed:
-            is_brighter = self._frames < FIRST_FRAMES and is_shaded(frames[0], self.background)
-            self._needed = (is_brighter or is_capture(frames)) and self._is_drawn
-            self._frames += 1
+    def is_needed(self, frames: np.ndarray) -> np.ndarray:
+        """bool (N,). Once it is for an environment, it stays so, since a blank frame of a video has no grain."""
+        if len(self._needed) != len(frames):
+            self._needed = np.full(len(frames), REFERENCE in self.calibration)
+        is_early = self._frames < FIRST_FRAMES
+        self._frames += 1
+        if not self._needed.all() and (is_early or is_capture(frames)):
+            signs = [(is_early and is_shaded(each, self.background)) or is_capture(each[None]) for each in frames]
+            self._needed |= np.array(signs) & self._is_drawn
         return self._needed
 
-    def __call__(self, frames: np.ndarray) -> np.ndarray:
-        """uint8 (N, h, w), of any size -> uint8 (N, H, W)."""
+    def __call__(self, frames: np.ndarray, needed: np.ndarray | None = None) -> np.ndarray:
+        """uint8 (N, h, w), of any size -> uint8 (N, H, W). Those that are not `needed` are only resized."""
         if len(self.lenses) != len(frames):
             self.lenses = [Lens(self._chart) for _ in frames]
         screens = np.empty((len(frames), *self.background.shape), np.uint8)
-        for frame, lens, screen in zip(np.require(frames, np.uint8, ["C", "W"]), self.lenses, screens, strict=True):
+        for env, frame in enumerate(np.require(frames, np.uint8, ["C", "W"])):
+            lens, screen = self.lenses[env], screens[env]
+            if needed is not None and not needed[env]:
+                screen[:] = resized(frame, screen.shape)
+                continue
             seen = lens.follow(sample(frame, screen.shape[0], screen.shape[1], self.limits.crisp))
             noise = min(lens.noise, MOST_NOISE / 2)  # more is a flash, which should be painted
             screen[:] = paint(self._scene, seen, lens.weights, lens.shades, lens.blur, noise, self.limits)

@@ -36,7 +36,8 @@ class SpriteStream:
         return self.read(self.restore(frames), reset)
 
     def restore(self, pictures: np.ndarray) -> np.ndarray:
-        return self.restorer(pictures) if self.restorer.is_needed(pictures) else pictures
+        needed = self.restorer.is_needed(pictures)
+        return self.restorer(pictures, needed) if needed.any() else pictures
 
     def read(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         if len(self.memory.counts) != len(frames):
