@@ -275,7 +275,7 @@ def test_large_pictures_take_no_more_memory_than_a_consoles():
     whole = game.screen
     game.screen = lambda: whole().repeat(5, 0).repeat(7, 1)
     game.play(agent, 200)
-    assert {each.frames.shape for each in agent._work.lesson.trainer._window} == {(1, 210, 160)}
+    assert agent._work.lesson.trainer._window.play().frames.shape[1:] == (1, 210, 160)
 
 
 def test_a_real_game_answers_the_stick_and_its_recording_does_not():

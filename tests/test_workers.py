@@ -106,8 +106,9 @@ def test_a_crash_or_an_error_harms_no_other_call_and_nothing_is_printed(capfd):
         "quiet": Call(os.write, (2, b"error"), quiet=True),
         "variable": Call(os.getenv, ("GIVEN",), env={"GIVEN": "yes"}),
     }
-    assert {key: (result, error) for key, result, error in run_apart(calls, 2)} == {
-        "crash": (None, "A worker's process ended with status 3."),
+    outcomes = {key: (result, error) for key, result, error in run_apart(calls, 2)}
+    assert outcomes.pop("crash")[1].startswith("A worker's process ended with status 3: ")
+    assert outcomes == {
         "error": (None, "ValueError: invalid literal for int() with base 10: 'x'"),
         "print": (3, None),
         "quiet": (5, None),

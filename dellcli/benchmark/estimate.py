@@ -13,11 +13,12 @@ from dellcli.config import ComponentConfig
 from dellcli.dataset import record
 from dellcli.envs.environment import FRAME_SKIP
 from dellcli.envs.play import OPENING_STEPS, SCORING_ENVS
+from dellcli.envs.sampler import LEARNING_FRAMES
 from dellcli.envs.screen import SIZE
 from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import Mapper, MapperTraining
 from dellcli.registry.components import build, class_of
-from dellcli.rl.recognising import LEARNING_FRAMES, QUERY_FRAMES
+from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.runtime import compute
 from dellcli.training import mapper as fitting
 from dellcli.training.config import SPOT_FRAMES, SPOT_GAMES, TrainingConfig, is_heavy

@@ -7,7 +7,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from dellcli.envs.screen import to_frames
 
-KEPT_FRAMES = 400
+LEARNING_FRAMES = 400  # shown to the selector, beside the session's opening
 
 
 class FrameSampler(VectorWrapper):
@@ -16,7 +16,7 @@ class FrameSampler(VectorWrapper):
     def __init__(self, env: VectorEnv, budget: int) -> None:
         super().__init__(env)
         self.frames: list[np.ndarray] = []
-        self._every = -(-budget // (env.num_envs * KEPT_FRAMES))
+        self._every = -(-budget // (env.num_envs * LEARNING_FRAMES))
         self._steps = 0
 
     def step(self, actions: Any) -> Any:

@@ -23,10 +23,25 @@ class Play(NamedTuple):
     truncated: Tensor  # time ran out
 
 
-def played(decision: Decision, frames: np.ndarray, is_first: bool) -> Play:
-    """A decision and the frames that it led to. The first breaks with whatever came before."""
-    outcome = decision.actions, decision.points, decision.terminated, decision.truncated
-    return Play(*map(torch.from_numpy, (frames, decision.reset | is_first, *outcome)))
+class Recording:
+    """Up to `length` decisions. The frames are large, so each is written once, straight to its place."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.count = 0
+        self._columns: list[np.ndarray] = []
+
+    def add(self, decision: Decision, frames: np.ndarray, is_first: bool) -> None:
+        """`frames` are those that it led to. The first of a lesson break with whatever came before."""
+        outcome = decision.points, decision.terminated, decision.truncated
+        row = frames, decision.reset | is_first, decision.actions, *outcome
+        self._columns = self._columns or [np.empty((self.length, *each.shape), each.dtype) for each in row]
+        for column, each in zip(self._columns, row, strict=True):
+            column[self.count] = each
+        self.count += 1
+
+    def play(self) -> Play:
+        return Play(*(torch.from_numpy(column[: self.count]) for column in self._columns))
 
 
 def wander(legal: Tensor, actions: Tensor, is_first: bool) -> Tensor:
@@ -66,12 +81,12 @@ class Rollout:
     def warm_up(self, decisions: int, fewest: int = 2) -> Play:
         """Play at random, holding each action for a while, on a quarter of the budget at most or `fewest` times."""
         actions = torch.zeros(len(self.frames), dtype=torch.long)
-        steps = []
-        for step in range(warm_up_length(decisions, self.decisions_left, fewest)):
+        recording = Recording(warm_up_length(decisions, self.decisions_left, fewest))
+        for step in range(recording.length):
             actions = wander(self.actions, actions, step == 0)
             decision = self._hold(actions)
-            steps.append(played(decision, self.frames.numpy(), step == 0))
-        return stack_play(steps)
+            recording.add(decision, self.frames.numpy(), step == 0)
+        return recording.play()
 
     def _hold(self, actions: Tensor) -> Decision:
         decision = Decision(actions.numpy(), self.repeat, self.lives)
@@ -84,11 +99,6 @@ class Rollout:
         self.lives = decision.lives
         self.decisions_left -= 1
         return decision
-
-
-def stack_play(decisions: list[Play]) -> Play:
-    """From single decisions, (N, ...) each."""
-    return Play(*map(torch.stack, zip(*decisions, strict=True)))
 
 
 def blank_play() -> Play:

@@ -1,7 +1,8 @@
 """The way from frames to a policy's inputs: an encoder, then a view."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import torch
 from torch import Tensor
@@ -42,8 +43,10 @@ class Perception:
         fitted = _rounded({CALIBRATION + name: tensor for name, tensor in calibration.items()})
         if self.looks_ahead and self.encoder.look_ahead_size and type(self.view) is View:
             fitted[LOOK_AHEAD] = torch.tensor(self.encoder.look_ahead_size + TURNS.shape[2], dtype=torch.int16)
-        features = torch.stack(list(map(self._features(fitted), play.frames, play.reset)))
+        features = _stacked(map(self._features(fitted), play.frames, play.reset), len(play.frames))
         fitted |= _rounded(self.view.fit(features, play.actions))
+        if type(self.view) is View:  # the inputs are the features, and a copy would be large
+            return fitted, features[1:].flatten(2)
         prepared = (self.view.prepare(fitted, each) for each in features)
         return fitted, torch.stack([self.view.inputs(fitted, now, before) for before, now in pairwise(prepared)])
 
@@ -88,6 +91,15 @@ class Perception:
 
 def calibration_of(policy: Tensors) -> Tensors:
     return load_policy(calibration_in(policy), "cpu")
+
+
+def _stacked(tensors: Iterator[Tensor], count: int) -> Tensor:
+    """As `torch.stack`, which would hold them all twice."""
+    first = next(tensors)
+    stacked = first.new_empty(count, *first.shape)
+    for row, tensor in zip(stacked, chain([first], tensors), strict=True):
+        row.copy_(tensor)
+    return stacked
 
 
 def _rounded(tensors: Tensors) -> Tensors:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -10,6 +11,7 @@ from torch.nn import functional as F
 from dellcli.interfaces import Tensors
 from dellcli.rl.networks.sparse import SparseCodes
 from dellcli.rl.player.coding import WORD, Coder, measures_in
+from dellcli.rl.player.kernels import kernel
 from dellcli.rl.player.policy import MEAN, Coding
 
 SPARSE = 0.25  # the largest share of inputs that may be in use for the sparse kernels to win
@@ -41,11 +43,11 @@ def code_count(fitted: Tensors) -> int:
 def fit_coding(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensors:
     """Dense inputs are centred here. Sparse ones keep their zeros, and the network centres them."""
     state = inputs.cpu()[:, : inputs.shape[1] - DIRECTIONS * measures_in(Coding.read(fitted))]
-    joined = _joined(state, actions)
-    deviation = joined.std(0)
+    parts = state, _last_actions(actions, state.shape[1])
+    deviation = torch.cat([part.std(0) for part in parts])
     coding = {"scale": deviation + 2 * deviation.mean() + 1e-3}  # what hardly varies is not blown up into noise
-    if state.count_nonzero() >= SPARSE * state.numel():
-        coding[MEAN] = joined.mean(0)
+    if np.count_nonzero(state.numpy()) >= SPARSE * state.numel():
+        coding[MEAN] = torch.cat([part.mean(0) for part in parts])
     return {name: each.half().float() for name, each in coding.items()}
 
 
@@ -58,8 +60,10 @@ def unpack(fitted: Tensors, codes: Tensor) -> Codes:
     """int8 (N, codes) -> the form in which they are quickest to multiply."""
     mean, per_direction = Coding.read(fitted)
     width = codes.shape[1] - DIRECTIONS * per_direction
-    state = SparseCodes.of(codes[:, :width].contiguous()) if mean is None else codes[:, :width].float()
-    return LookAheadCodes(state, codes[:, width:].unflatten(1, (DIRECTIONS, -1))) if per_direction else state
+    state = SparseCodes.of(codes[:, :width]) if mean is None else codes[:, :width].float()
+    return (
+        LookAheadCodes(state, codes[:, width:].unflatten(1, (DIRECTIONS, -1)).contiguous()) if per_direction else state
+    )
 
 
 def split(codes: Codes, per_direction: int) -> tuple[Tensor | SparseCodes, Tensor]:
@@ -72,8 +76,27 @@ def split(codes: Codes, per_direction: int) -> tuple[Tensor | SparseCodes, Tenso
     return codes[:, :width], codes[:, width:].unflatten(1, (DIRECTIONS, per_direction))
 
 
-def _joined(inputs: Tensor, actions: Tensor) -> Tensor:
-    """The last action is an input, since sticky actions repeat it and some games want the button let go."""
-    width = inputs.shape[1]
-    padded = WORD * math.ceil((width + 18) / WORD)
-    return F.pad(inputs, (0, padded - width)).scatter_(1, width + actions[:, None], 1.0)
+def in_directions(ahead: Tensor, directions: Tensor) -> Tensor:
+    """(N, 9, codes) -> float32 (directions, N, codes)."""
+    if ahead.dtype == torch.int8 and ahead.is_cpu:
+        return torch.from_numpy(_in_directions(ahead.contiguous().numpy(), directions.numpy()))
+    return ahead.transpose(0, 1)[directions].float()
+
+
+@kernel
+def _in_directions(ahead: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """torch takes two passes for this, and each is slower."""
+    chosen = np.empty((len(directions), len(ahead), ahead.shape[2]), np.float32)
+    for place, direction in enumerate(directions):
+        for row in range(len(ahead)):
+            for n in range(ahead.shape[2]):
+                chosen[place, row, n] = ahead[row, direction, n]
+    return chosen
+
+
+def _last_actions(actions: Tensor, width: int) -> Tensor:
+    """They are inputs, since sticky actions repeat them and some games want the button let go.
+
+    They follow the `width` others, and are padded to the end of a word.
+    """
+    return F.one_hot(actions, WORD * math.ceil((width + 18) / WORD) - width).float()

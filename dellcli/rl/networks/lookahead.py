@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from dellcli.interfaces import Encoder, Tensors
 from dellcli.rl.inputs.perception import Perception
 from dellcli.rl.inputs.views import View
-from dellcli.rl.networks.coding import split
+from dellcli.rl.networks.coding import in_directions, split
 from dellcli.rl.networks.qnetwork import QNetwork
 from dellcli.rl.networks.units import HiddenLayer
 from dellcli.rl.player.joystick import BUTTON_OF, DIRECTION_OF
@@ -22,7 +21,7 @@ def used_terms(mask: Tensor) -> tuple[Tensor, Tensor]:
     """The directions that a game uses, and for each action which of their terms it takes."""
     directions = np.unique(DIRECTION_OF[mask.numpy() == 0])
     places = np.searchsorted(directions, DIRECTION_OF) % len(directions)  # any term will do for a masked action
-    return torch.from_numpy(directions), torch.from_numpy(2 * places + BUTTON_OF)
+    return torch.from_numpy(directions), torch.from_numpy(BUTTON_OF * len(directions) + places)
 
 
 class LookAheadNetwork(QNetwork):
@@ -71,15 +70,16 @@ class LookAheadNetwork(QNetwork):
         """(N, HEADS, 18)."""
         if not self.look_ahead:
             return 0.0
-        # The inputs are many, so they are multiplied once, and it is the weights that are centred and scaled.
+        # The inputs are many, so it is the weights that are centred and scaled. The units are few, and come first.
         weight = INPUT_SCALE * torch.cat([self.look.weight, self.look_straight.weight])
-        ahead = split(codes, self.look_ahead)[1].index_select(1, self.directions)
-        sums = F.linear(ahead.float(), weight, -weight @ self._look_centre())
-        own, straight = sums.split([self.look.out_features, 2], 2)
-        units = self.look_activation(own + (self.look.bias + CONTEXT_SCALE * self.context(features))[:, None])
-        terms = F.linear(units, self.look_head.weight * self.look_halves).unflatten(2, (HEADS, 2))
-        terms = terms + straight[:, :, None]
-        return TERM_SCALE * terms.transpose(1, 2).flatten(2).index_select(2, self.term_of)
+        ahead = in_directions(split(codes, self.look_ahead)[1], self.directions)
+        sums = torch.addmm(-weight @ self._look_centre()[:, None], weight, ahead.flatten(0, 1).T)
+        own, straight = sums.unflatten(1, ahead.shape[:2]).split([self.look.out_features, 2])
+        context = torch.addmm(self.look.bias[:, None], self.context.weight, features.T, alpha=CONTEXT_SCALE)
+        units = self.look_activation((own + context[:, None]).permute(2, 1, 0)).permute(2, 1, 0)
+        terms = (self.look_head.weight * self.look_halves) @ units.flatten(1)
+        terms = terms.view(HEADS, *straight.shape) + straight
+        return TERM_SCALE * terms.flatten(1, 2).index_select(1, self.term_of).permute(2, 0, 1)
 
     def _look_centre(self) -> Tensor:
         return self.centre[self.state_inputs :][: self.look_ahead]

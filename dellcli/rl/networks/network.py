@@ -13,7 +13,7 @@ from dellcli.interfaces import Encoder, Tensors
 from dellcli.rl.inputs.perception import Perception
 from dellcli.rl.inputs.views import View
 from dellcli.rl.networks import coding
-from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
+from dellcli.rl.networks.sparse import SparseCodes, centred_product
 from dellcli.rl.networks.units import HiddenLayer
 from dellcli.rl.player.coding import Coder
 from dellcli.rl.player.player import Values
@@ -87,10 +87,7 @@ class Network(nn.Module):
     def project(self, codes: Any, weight: Tensor) -> Tensor:
         """The standardised state times `weight`, (state_inputs, K). It is fast where most inputs are zero."""
         state, _ = coding.split(codes, self.look_ahead)
-        centre = self.centre[: self.state_inputs]
-        if isinstance(state, SparseCodes):
-            return CentredProduct.apply(state, centre, weight) * self.gain
-        return (state - centre) @ weight * self.gain
+        return centred_product(state, self.centre[: self.state_inputs], weight) * self.gain
 
     # Where it runs.
 
@@ -140,9 +137,12 @@ class Network(nn.Module):
 
     def standardise(self, codes: Tensor) -> None:
         """Before training: centre and scale the inputs as a sample of them, int8 (N, inputs), suggests."""
-        state, ahead = (each.float() for each in coding.split(codes, self.look_ahead))
-        self.centre = torch.cat([state.mean(0), ahead.mean((0, 1)).repeat(coding.DIRECTIONS)]).to(self.device)
-        self.gain = NORM / max(float((state - state.mean(0)).norm(dim=1).mean()), NORM)
+        mean = torch.from_numpy(codes.numpy().mean(0, np.float32))  # torch would first copy them all as floats
+        state, ahead = mean.split([self.state_inputs, self.inputs - self.state_inputs])
+        ahead = ahead.view(coding.DIRECTIONS, self.look_ahead).mean(0)
+        self.centre = torch.cat([state, ahead.repeat(coding.DIRECTIONS)]).to(self.device)
+        norms = torch.cat([(rows - state).norm(dim=1) for rows in codes[:, : self.state_inputs].split(256)])
+        self.gain = NORM / max(float(norms.mean()), NORM)
 
     def normalisation(self) -> Tensors:
         return {"centre": self.centre, "gain": torch.tensor(self.gain), "mask": self.mask}

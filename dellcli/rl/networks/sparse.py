@@ -1,4 +1,4 @@
-"""A linear layer over inputs that are mostly zero. Dense products would cost ten times as much."""
+"""A linear layer over inputs that are mostly zero. Dense products would cost several times as much."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from dellcli.rl.player.coding import WORD
 from dellcli.rl.player.kernels import kernel
@@ -15,57 +16,74 @@ Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # where each row starts, the
 
 @kernel
 def _compress(codes: np.ndarray) -> Arrays:
-    words, starts = codes.view(np.uint64), np.zeros(len(codes) + 1, np.int64)
-    columns, values, count = np.empty(codes.size + 1, np.uint32), np.empty(codes.size + 1, np.int8), 0
+    """Whether a code is zero cannot be predicted, so it moves a count on, and takes no branch."""
+    words = codes.view(np.uint64)
+    room = WORD * np.count_nonzero(words) + 1
+    starts = np.zeros(len(codes) + 1, np.int32)
+    columns = np.empty(room, np.int32)
+    values = np.empty(room, np.float32)
+    in_use = np.empty(words.shape[1] + 1, np.uint32)
+    count = np.uint64(0)
     for row in range(len(codes)):
+        found = np.uint64(0)
         for word in range(words.shape[1]):
-            if words[row, word]:
-                for column in range(WORD * word, WORD * (word + 1)):  # no branch, as it could not be predicted
-                    columns[count], values[count] = column, codes[row, column]
-                    count += codes[row, column] != 0
+            in_use[found] = word
+            found += np.uint64(words[row, word] != 0)
+        for word in in_use[:found]:
+            for byte in range(WORD):
+                column = np.uint64(WORD * word + byte)
+                columns[count] = column
+                values[count] = codes[row, column]
+                count += np.uint64(codes[row, column] != 0)
         starts[row + 1] = count
     return starts, columns[:count], values[:count]
 
 
 @kernel
-def _expand(arrays: Arrays, rows: np.ndarray, width: int) -> np.ndarray:
+def _choose(arrays: Arrays, rows: np.ndarray) -> Arrays:
     starts, columns, values = arrays
-    dense = np.zeros((len(rows), width), np.float32)
+    new_starts = np.zeros(len(rows) + 1, np.int32)
     for n, row in enumerate(rows):
-        for at in range(starts[row], starts[row + 1]):
-            dense[n, columns[at]] = values[at]
-    return dense
+        new_starts[n + 1] = new_starts[n] + starts[row + 1] - starts[row]
+    new_columns = np.empty(new_starts[-1], np.int32)
+    new_values = np.empty(new_starts[-1], np.float32)
+    for n, row in enumerate(rows):
+        old, new = np.uint64(starts[row]), np.uint64(new_starts[n])
+        for at in range(np.uint64(starts[row + 1] - starts[row])):
+            new_columns[new + at] = columns[old + at]
+            new_values[new + at] = values[old + at]
+    return new_starts, new_columns, new_values
 
 
 @kernel
-def _multiply(arrays: Arrays, rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _transposed(arrays: Arrays, last_row: np.ndarray) -> Arrays:
+    """With a dense row put under the others first."""
     starts, columns, values = arrays
-    products = np.zeros((len(rows), weight.shape[1]), np.float32)
-    for n, row in enumerate(rows):
-        out, at, end = products[n], starts[row], starts[row + 1]
-        while at + 4 <= end:  # four at a time, which saves loads and stores of the sum
-            a, b, c, d = weight[columns[at]], weight[columns[at + 1]], weight[columns[at + 2]], weight[columns[at + 3]]
-            p, q = np.float32(values[at]), np.float32(values[at + 1])
-            r, s = np.float32(values[at + 2]), np.float32(values[at + 3])
-            for unit in range(len(out)):
-                out[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
-            at += 4
-        for rest in range(at, end):
-            a, p = weight[columns[rest]], np.float32(values[rest])
-            for unit in range(len(out)):
-                out[unit] += p * a[unit]
-    return products
+    rows = len(starts) - 1
+    counts = np.ones(len(last_row), np.int32)
+    for column in columns:
+        counts[np.uint64(column)] += 1
+    new_starts = np.zeros(len(last_row) + 1, np.int32)
+    new_starts[1:] = np.cumsum(counts)
+    new_columns = np.empty(new_starts[-1], np.int32)
+    new_values = np.empty(new_starts[-1], np.float32)
+    places = new_starts[:-1].astype(np.uint64)
+    for row in range(rows):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            column = np.uint64(columns[at])
+            place = places[column]
+            new_columns[place] = row
+            new_values[place] = values[at]
+            places[column] = place + np.uint64(1)
+    for column, place in enumerate(places):
+        new_columns[place] = rows
+        new_values[place] = last_row[column]
+    return new_starts, new_columns, new_values
 
 
-@kernel
-def _add_gradient(arrays: Arrays, rows: np.ndarray, upstream: np.ndarray, gradient: np.ndarray) -> None:
-    starts, columns, values = arrays
-    for n, row in enumerate(rows):
-        given = upstream[n]
-        for at in range(starts[row], starts[row + 1]):
-            out, value = gradient[columns[at]], np.float32(values[at])
-            for unit in range(len(given)):
-                out[unit] += value * given[unit]
+def _product(arrays: Arrays, dense: Tensor) -> Tensor:
+    starts, columns, values = map(torch.from_numpy, arrays)
+    return F.embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
 
 
 @dataclass(frozen=True)
@@ -79,7 +97,7 @@ class SparseCodes:
     @classmethod
     def of(cls, codes: Tensor) -> "SparseCodes":
         """From int8 (N, inputs), where the inputs are a multiple of WORD."""
-        return cls(_compress(codes.numpy()), np.arange(len(codes)), codes.shape[1])
+        return cls(_compress(codes.contiguous().numpy()), np.arange(len(codes)), codes.shape[1])
 
     def __getitem__(self, rows: Tensor) -> "SparseCodes":
         return SparseCodes(self.arrays, self.rows[rows.numpy()], self.width)
@@ -87,21 +105,33 @@ class SparseCodes:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def chosen(self) -> Arrays:
+        return _choose(self.arrays, self.rows)
+
     def float(self) -> Tensor:
         """The same rows, dense."""
-        return torch.from_numpy(_expand(self.arrays, self.rows, self.width))
+        starts, columns, values = self.chosen()
+        dense = np.zeros((len(self), self.width), np.float32)
+        dense[np.arange(len(self)).repeat(np.diff(starts)), columns] = values
+        return torch.from_numpy(dense)
 
 
-class CentredProduct(torch.autograd.Function):
-    """(codes - centre) @ weight, without making the codes dense."""
+def centred_product(codes: Tensor | SparseCodes, centre: Tensor, weight: Tensor) -> Tensor:
+    """(codes - centre) @ weight. Sparse codes are not made dense."""
+    if isinstance(codes, SparseCodes):
+        return _CentredProduct.apply(codes.chosen(), centre, weight)
+    return (codes - centre) @ weight
 
+
+class _CentredProduct(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, codes: SparseCodes, centre: Tensor, weight: Tensor) -> Tensor:
-        ctx.codes, ctx.centre = codes, centre
-        return torch.from_numpy(_multiply(codes.arrays, codes.rows, weight.detach().numpy())) - centre @ weight
+    def forward(ctx: Any, arrays: Arrays, centre: Tensor, weight: Tensor) -> Tensor:
+        ctx.arrays = arrays
+        ctx.centre = centre
+        return _product(arrays, weight.detach().contiguous()).sub_(centre @ weight)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[None, None, Tensor]:
-        gradient = torch.outer(ctx.centre, -upstream.sum(0))
-        _add_gradient(ctx.codes.arrays, ctx.codes.rows, upstream.contiguous().numpy(), gradient.numpy())
-        return None, None, gradient
+        """The centre counts as one more row, so that the gradient is written in one pass."""
+        rows = torch.cat([upstream, -upstream.sum(0, keepdim=True)])
+        return None, None, _product(_transposed(ctx.arrays, ctx.centre.contiguous().numpy()), rows)

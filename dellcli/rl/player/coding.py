@@ -69,5 +69,15 @@ def _codes(inputs: np.ndarray, last: np.ndarray, scaling: np.ndarray, look_ahead
 
 
 @kernel
+def in_use(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Where some codes are not zero, as the start of `places`. A branch for each could not be predicted."""
+    count = np.uint64(0)
+    for n in range(len(codes)):
+        places[count] = n
+        count += np.uint64(codes[n] != 0)
+    return places[:count]
+
+
+@kernel
 def _byte(value: np.float32) -> np.int8:
     return np.int8(min(max(np.rint(value), np.float32(-127)), np.float32(127)))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dellcli.rl.player.coding import Coder
+from dellcli.rl.player.coding import Coder, in_use
 from dellcli.rl.player.joystick import FACTORS
 from dellcli.rl.player.kernels import kernel
 
@@ -75,14 +75,13 @@ def _hidden(first: np.ndarray, second: np.ndarray, units: np.ndarray, codes: np.
     """The rows of `units` are the first layer's step, bias and norm, then the second's bias and norm."""
     size = len(second)
     outputs = np.empty((len(codes), size), np.float32)
+    places = np.empty(len(first), np.uint32)
     for row in range(len(codes)):
         sums = np.zeros(size, np.int32)
-        for n in range(len(first)):
-            if codes[row, n]:
-                code = np.int16(codes[row, n])
-                weights = first[n]
-                for unit in range(size):
-                    sums[unit] += np.int16(code * weights[unit])
+        for n in in_use(codes[row, : len(first)], places):
+            code = np.int16(codes[row, n])
+            for unit in range(size):
+                sums[unit] += np.int16(code * first[n, unit])
         hidden = _norm_relu(sums.astype(np.float32) * units[0] + units[1], units[2], units[3])
         further = units[4].copy()
         for n in range(size):

@@ -21,12 +21,14 @@ class Stalls:
 
     def __call__(self, frames: np.ndarray, reset: np.ndarray) -> np.ndarray:
         """uint8 (N, H, W) and a bool (N,) mask of new episodes -> which are stalled, bool (N,)."""
-        pixels = np.ascontiguousarray(frames[:, ::2]).reshape(len(frames), -1)  # hardly anything is one row high
+        pixels = frames[:, ::2].copy()  # hardly anything is one row high
+        is_new_span = self.decisions % MEMORY == 0
         if self.shades.shape[1:] != pixels.shape:
             self.shades = np.zeros((2, *pixels.shape), np.uint32)  # a bit for each: in the last span, and in this one
             self.news = np.ones(len(frames))
             self.before = pixels
-        self.news += (_note(pixels, self.before, self.shades) - self.news) / PATIENCE
+            is_new_span = True
+        self.news += (_note(pixels, self.before, self.shades, is_new_span) - self.news) / PATIENCE
         self.before = pixels
         self.news[reset] = 1
         self.decisions += 1
@@ -37,24 +39,31 @@ class Stalls:
 
 
 @kernel
-def _note(frames: np.ndarray, before: np.ndarray, shades: np.ndarray) -> np.ndarray:
-    """Take the frames in, and say which showed something new.
+def _note(frames: np.ndarray, before: np.ndarray, shades: np.ndarray, is_new_span: bool) -> np.ndarray:
+    """Take the frames in, and say which showed something new. A row that is as it was has been noted already.
 
     A flash clears the memory. Otherwise one in the player's own shade would hide the player everywhere.
     """
-    new = np.empty(len(frames))
-    for env in range(len(frames)):
-        frame, earlier, latest = frames[env], shades[0, env], shades[1, env]
-        previous = before[env]
-        changed = np.uint32(0)
-        for n in range(len(frame)):
-            changed = np.uint32(changed + (frame[n] != previous[n]))
-        if changed > FLASH * len(frame):
+    envs, height, width = frames.shape
+    new = np.empty(envs)
+    changed = np.empty(height, np.uint32)
+    for env in range(envs):
+        frame, previous = frames[env], before[env]
+        earlier, latest = shades[0, env], shades[1, env]
+        for y in range(height):
+            count = np.uint16(0)
+            for x in range(width):
+                count = np.uint16(count + (frame[y, x] != previous[y, x]))
+            changed[y] = count
+        is_flash = changed.sum() > FLASH * frame.size
+        if is_flash:
             shades[:, env] = 0
         unseen = np.uint32(0)
-        for n in range(len(frame)):
-            shade = np.uint32(np.uint32(1) << np.uint32(frame[n] >> SHADE))
-            unseen = np.uint32(unseen | (shade & ~(earlier[n] | latest[n])))
-            latest[n] |= shade
+        for y in range(height):
+            if changed[y] or is_flash or is_new_span:
+                for x in range(width):
+                    shade = np.uint32(np.uint32(1) << np.uint32(frame[y, x] >> SHADE))
+                    unseen = np.uint32(unseen | (shade & ~(earlier[y, x] | latest[y, x])))
+                    latest[y, x] |= shade
         new[env] = unseen != 0
     return new

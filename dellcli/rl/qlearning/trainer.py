@@ -28,7 +28,7 @@ from dellcli.rl.qlearning.explorer import Explorer, Start, Transition, side_by_s
 from dellcli.rl.qlearning.fitting import fit_to_game, read_as_before, with_coding
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
-from dellcli.rl.rollout import Play, played, stack_play, wander, warm_up_length
+from dellcli.rl.rollout import Play, Recording, wander, warm_up_length
 
 WARM_UP = 4096  # steps, summed over the environments
 FEWEST_WARM_UP = 3  # in each: the first update needs two states, each with its motion
@@ -90,7 +90,7 @@ class Trainer:
         self._schedule = (SCHEDULE if budget is None else budget) // (envs * options.repeat)
         self._due = self._schedule - spent // (envs * options.repeat)
         self._warm_up_length = warm_up_length(WARM_UP // (envs * options.repeat), self._due, FEWEST_WARM_UP)
-        self._window: list[Play] = []  # what the game is next fitted to, or its fit checked on
+        self._window = Recording(self._warm_up_length)  # what the game is next fitted to, or its fit checked on
         self._fits_left = 1
         self._rng = np.random.default_rng(seed)
         self._round_length = max(ROUND // (envs * options.repeat), 1)
@@ -128,7 +128,7 @@ class Trainer:
         """uint8 (N, H, W) -> joystick actions, (N,). In the warm-up, `taken` may stand in for its random ones."""
         self.see(frames)
         if self._held is None:
-            self._actions = self._decide() if taken is None or self.warmed_up else np.array(taken)
+            self._actions = self._decide() if taken is None or self.warmed_up else np.array(taken, np.int64)
             self._held = Decision(self._actions, self.options.repeat, self._lives)
         return self._actions.copy()
 
@@ -154,8 +154,8 @@ class Trainer:
         else:
             self.decisions += 1
         if self._fits_left:
-            self._window.append(played(decision, frames.copy(), self.decisions == 1))
-        if len(self._window) == self._warm_up_length:
+            self._window.add(decision, frames, self.decisions == 1)
+        if self._window.count == self._warm_up_length:
             self._end_window()
             self._explore_from(frames, decision)
 
@@ -207,8 +207,8 @@ class Trainer:
         return self._rounds
 
     def _end_window(self) -> None:
-        play = stack_play(self._window)
-        self._window = []
+        play = self._window.play()
+        self._window = Recording(self._warm_up_length)
         self._fits_left -= 1
         if self.warmed_up:
             self._check_fit(play)

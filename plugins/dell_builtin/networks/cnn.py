@@ -32,7 +32,7 @@ class Cnn(Network):
     """The Nature CNN under one linear head. A code is a pixel's own byte."""
 
     heavy = True
-    lr_scale = 1 / 6  # which makes the learner's default the 2.5e-4 that is usual for these layers
+    lr_scale = 1 / 8  # which makes the learner's default the 2.5e-4 that is usual for these layers
 
     def build(self) -> None:
         self.body = nature_layers()

@@ -28,18 +28,52 @@ def _root(parents: np.ndarray, run: int) -> int:
 
 
 @kernel
+def _is_as_above(words: np.ndarray, y: int) -> np.bool_:
+    differing = np.uint64(0)
+    for word in range(words.shape[1]):
+        differing |= words[y, word] ^ words[y - 1, word]
+    return differing == 0
+
+
+@kernel
+def _find_ends(frame: np.ndarray, words: np.ndarray, y: int, ends: np.ndarray) -> int:
+    """Fill `ends` with the columns at which a row's runs end, and return their number.
+
+    Most of a screen is plain, and is crossed eight pixels at a time. The rest takes no branch, for none is predictable.
+    """
+    count = np.uint64(0)
+    level = frame[y, 0]
+    for word in range(words.shape[1]):
+        if words[y, word] != np.uint64(level) * np.uint64(0x0101010101010101):
+            for pixel in range(8):
+                x = np.uint64(8 * word + pixel)
+                ends[count] = x
+                count += np.uint64(frame[y, x] != level)
+                level = frame[y, x]
+    ends[count] = frame.shape[1]
+    return int(count) + 1
+
+
+@kernel
 def _connect_runs(frame: np.ndarray, runs: np.ndarray, parents: np.ndarray) -> int:
-    """Fill `runs` with each row's stretches of one level, joined in `parents` to those above. Returns their number."""
+    """Fill `runs` with each row's stretches of one level, joined in `parents` to those above. Returns their number.
+
+    Most rows are the same as the one above, and only make its runs taller.
+    """
     height, width = frame.shape
-    words = frame.view(np.uint64)  # most of a screen is plain, and is crossed eight pixels at a time
+    words = frame.view(np.uint64)
+    ends = np.empty(width + 1, np.int64)
     count = above = 0
     for y in range(height):
-        first, x = count, 0
-        while x < width:
-            left, level = x, frame[y, x]
-            plain = np.uint64(level) * np.uint64(0x0101010101010101)
-            while x < width and frame[y, x] == level:
-                x += 8 if x & 7 == 0 and words[y, x >> 3] == plain else 1
+        if y and _is_as_above(words, y):
+            for run in range(above, count):
+                runs[run, BOTTOM] += 1
+                runs[run, AREA] += runs[run, RIGHT] - runs[run, LEFT]
+            continue
+        first = count
+        left = 0
+        for x in ends[: _find_ends(frame, words, y, ends)]:
+            level = frame[y, np.uint64(left)]
             runs[count, TOP], runs[count, BOTTOM], runs[count, LEFT], runs[count, RIGHT] = y, y + 1, left, x
             runs[count, LEVEL], runs[count, AREA], runs[count, STILL] = level, x - left, 0
             parents[count] = count
@@ -52,6 +86,7 @@ def _connect_runs(frame: np.ndarray, runs: np.ndarray, parents: np.ndarray) -> i
                     parents[max(one, two)] = min(one, two)
                 other += 1
             count += 1
+            left = x
         above = first
     return count
 
@@ -115,6 +150,8 @@ def merge(boxes: np.ndarray, gap: int, across_levels: bool, bounded: bool) -> np
                 _absorb(boxes, into, n)
                 if largest[n] > largest[into]:
                     largest[into], boxes[into, LEVEL] = largest[n], boxes[n, LEVEL]
+        if kept == count:
+            break
         count = kept
     return boxes[:count]
 
@@ -131,8 +168,11 @@ def find_parts(frame: np.ndarray, background: np.ndarray, player_levels: np.ndar
             _absorb(runs, parents[n], n)
     for n in range(count):
         if _is_small(runs, parents[n]):
-            for x in range(spans[n, LEFT], spans[n, RIGHT]):
-                runs[parents[n], STILL] += background[spans[n, TOP], x] == runs[n, LEVEL]
+            still = 0
+            for y in range(spans[n, TOP], spans[n, BOTTOM]):
+                for x in range(spans[n, LEFT], spans[n, RIGHT]):
+                    still += background[y, x] == runs[n, LEVEL]
+            runs[parents[n], STILL] += still
     found = 0
     for n in range(count):
         if parents[n] == n and _is_small(runs, n) and (_has_moved(runs, n) or player_levels[runs[n, LEVEL]]):
@@ -159,13 +199,16 @@ def centres(boxes: np.ndarray) -> np.ndarray:
 def match(now: np.ndarray, before: np.ndarray) -> np.ndarray:
     """For each box, which of the earlier ones it was, or -1. Pairs that are near and alike choose first."""
     costs = np.empty((len(now), len(before)), np.float32)
+    olds = np.ascontiguousarray(before.T)  # so that all are compared at once
+    tops, bottoms, lefts, rights, levels = olds[TOP], olds[BOTTOM], olds[LEFT], olds[RIGHT], olds[LEVEL]
     for n in range(len(now)):
         y, x = centre(now, n)
+        height, width, level = now[n, BOTTOM] - now[n, TOP], now[n, RIGHT] - now[n, LEFT], now[n, LEVEL]
         for old in range(len(before)):
-            was_y, was_x = centre(before, old)
-            taller = now[n, BOTTOM] - now[n, TOP] - before[old, BOTTOM] + before[old, TOP]
-            wider = now[n, RIGHT] - now[n, LEFT] - before[old, RIGHT] + before[old, LEFT]
-            unlike = abs(taller) + 3 * abs(wider) + 16 * (now[n, LEVEL] != before[old, LEVEL])
+            was_y, was_x = (tops[old] + bottoms[old]) / 2, (lefts[old] + rights[old]) / 2
+            taller = height - bottoms[old] + tops[old]
+            wider = width - rights[old] + lefts[old]
+            unlike = abs(taller) + 3 * abs(wider) + 16 * (level != levels[old])
             costs[n, old] = TALL * abs(y - was_y) + abs(x - was_x) + unlike
     origins, taken = np.full(len(now), -1), np.zeros(len(before), np.bool_)
     for limit in (3, 10, 22, MAX_TRAVEL):
