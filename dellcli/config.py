@@ -172,8 +172,8 @@ class EncoderFlags(Options):
     folders: tuple[Path, ...] = ()  # of pretrained weights
     probe_games: tuple[str, ...] = ()
     probes_only: bool = False
-    screens: tuple[Screen, ...] = Field(("clean", "camera"), min_length=1)
-    seeds: int = Field(3, ge=1, le=1000)
+    screens: tuple[Screen, ...] = ()  # by default the preset's, as is the next
+    seeds: int | None = Field(None, ge=1, le=1000)
 
 
 class SweepFlags(Options):

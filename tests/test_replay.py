@@ -1,3 +1,4 @@
+import copy
 from contextlib import closing
 
 import numpy as np
@@ -13,10 +14,11 @@ from dellcli.envs.vector import GameEnv
 from dellcli.interfaces import LearnRequest
 from dellcli.rl import LookAheadNetwork, Player, QNetwork, Replay, action_mask
 from dellcli.rl.networks.coding import encode, fit_coding, unpack
-from dellcli.rl.networks.sparse import CentredProduct, SparseCodes
+from dellcli.rl.networks.sparse import SparseCodes, centred_product
 from dellcli.rl.player.lookahead import LookAheadPass
 from dellcli.rl.player.stalls import Stalls
 from dellcli.rl.policy import as_arrays
+from dellcli.rl.qlearning.adamw import EPSILON, AdamW
 from dellcli.rl.qlearning.algorithm import q_targets
 from dellcli.rl.qlearning.replay import Segments
 from dellcli.runtime.compute import seeded
@@ -32,7 +34,7 @@ def test_the_sparse_layer_and_its_gradient_are_the_dense_ones(seed, rows):
     with seeded(seed):
         centre, weight, upstream = torch.randn(40), torch.randn(40, 7, requires_grad=True), torch.randn(len(rows), 7)
     codes, rows = sparse_codes(6, seed), torch.tensor(rows)
-    both = CentredProduct.apply(SparseCodes.of(codes)[rows], centre, weight), (codes[rows] - centre) @ weight
+    both = centred_product(SparseCodes.of(codes)[rows], centre, weight), (codes[rows] - centre) @ weight
     torch.testing.assert_close(*both, atol=1e-2, rtol=1e-4)
     torch.testing.assert_close(*(torch.autograd.grad(each, weight, upstream) for each in both), atol=1e-2, rtol=1e-4)
 
@@ -66,6 +68,32 @@ def test_the_replay_is_bounded_and_its_segments_never_cross_the_newest_state(cou
     steps = segments.codes[..., 0]
     assert (steps.diff() == 1).all() and torch.equal(steps[:, 1:].long(), segments.actions)
     assert (steps.min(), steps.max()) == (max(count - 10, 0), count - 1)
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 8, 511, 512, 513, 1100]), st.sampled_from([0, 0.02, 1]))
+def test_the_replay_gives_back_the_codes_that_it_was_given(seed, inputs, share):
+    with seeded(seed):
+        codes = (torch.randint(-128, 128, (5, 1, inputs)) * (torch.rand(5, 1, inputs) < share)).to(torch.int8)
+    replay, no = Replay(1, inputs, 5), torch.zeros(1, dtype=torch.bool)
+    for each in codes:
+        replay.add(each, no.long(), no.float(), no, no)
+    assert torch.equal(replay.sample(2, 4, np.random.default_rng(0)).codes, codes.transpose(0, 1).expand(2, -1, -1))
+
+
+def test_without_damping_the_optimiser_takes_the_steps_of_torchs_adamw():
+    codes = sparse_codes(50).float()
+    ours = QNetwork(40, 16, action_mask((0, 1, 3)))
+    theirs = copy.deepcopy(ours)
+    optimisers = AdamW(ours, 0), torch.optim.AdamW(theirs.parameters(), 0.01, eps=EPSILON, weight_decay=0.5)
+    for _ in range(5):
+        for network, optimiser in zip((ours, theirs), optimisers, strict=True):
+            optimiser.zero_grad()
+            (network(codes)[..., 1] - codes[:, :4]).square().mean().backward()
+        optimisers[0].measure_floors()
+        optimisers[0].step(0.01, 0.5)
+        optimisers[1].step()
+    assert ours.head.weight.any()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_play_that_shows_nothing_new_is_stalled():
@@ -125,10 +153,21 @@ def test_a_bad_calibration_is_fitted_again_during_the_lesson(learner, monkeypatc
 @pytest.mark.parametrize(("ours", "chance"), [(1, 2), (2, 1)])
 def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, chance, monkeypatch):
     monkeypatch.setattr("dellcli.rl.qlearning.learner.PROBED_BUDGET", 0)
-    probes = iter([ours, chance])
+    probes = iter([chance, ours])
     actor = learner.actor(learn(learner, "Pong", probe=lambda actor: next(probes)), 0)
     actions = actor(np.zeros((600, 210, 160), np.uint8), np.ones(600, bool))
     assert set(actions) <= set(game_actions("Pong")) and (np.bincount(actions).max() < 150) == (ours < chance)
+
+
+@pytest.mark.parametrize(("chance", "probes"), [(-1, 1), (10**6, 2)])
+def test_a_policy_is_not_probed_if_all_its_latest_episodes_beat_random_play(learner, chance, probes, monkeypatch):
+    monkeypatch.setattr("dellcli.rl.qlearning.learner.PROBED_BUDGET", 0)
+    asked = []
+    with closing(GameEnv("MsPacman", 2, max_frames=480, full_screen=True)) as env:
+        env.reset(seed=0)
+        probe = lambda actor: asked.append(actor) or chance  # noqa: E731
+        learner.learn(LearnRequest(env=env, budget=1600, seed=0, actions=game_actions("MsPacman"), probe=probe))
+    assert len(asked) == probes
 
 
 @pytest.mark.parametrize(("share", "measures"), [(0.1, 0), (1.0, 0), (0.1, 5)])
@@ -161,11 +200,11 @@ def test_episodes_score_the_same_whether_they_are_played_together_or_on_each_cor
 
     def played(actor, threads):
         steps = []
-        return play("Breakout", actor, 3, 5, threads, 2400, full_screen=True, advance=steps.append), steps
+        return play("Breakout", actor, 3, 5, threads, 4000, full_screen=True, advance=steps.append), steps
 
     whole = learner.actor(policy, 1)
     together = played(lambda frames, reset: whole(frames, reset), 1)
-    assert isinstance(whole, Divisible) and together[1][0] < 3 * 600
+    assert isinstance(whole, Divisible) and together[1][0] < 3 * 1000
     assert played(learner.actor(policy, 1), 1) == played(learner.actor(policy, 1), 2) == together
 
 

@@ -94,6 +94,17 @@ def test_a_run_killed_again_and_again_ends_with_the_scores_of_an_unbroken_one(de
     assert scores_of(dell.json(*command)) == scores_of(report)
 
 
+def test_a_killed_worker_ends_the_run_with_its_cause_and_the_run_resumes(dell, spec, report):
+    command = ["bench", "--spec", spec, *TINY, "--out", "run"]
+    command[command.index("--threads") + 1] = 2
+    with start(*command) as process:
+        wait_for(process, "Session 1/3")
+        max(psutil.Process(process.pid).children(), key=lambda child: child.memory_info().rss).kill()
+        wait_for(process, "A worker's process ended with status -9")
+    assert process.returncode == 2
+    assert scores_of(dell.json(*command)) == scores_of(report)
+
+
 def test_a_full_disk_leaves_the_agent_as_it_was(agent):
     before = state(agent)
 

@@ -124,11 +124,12 @@ def evaluate_games(
     "--screens",
     "screens",
     multiple=True,
-    default=["clean,camera"],
     callback=flags.listed,
-    help="Of the lessons: any of clean, video and camera.",
+    help=flags.by_default("Of the lessons: any of clean, video and camera.", "clean,camera, or the preset's"),
 )
-@click.option("--seeds", type=flags.COUNT, default=3, help="How many, counting up from --seed.")
+@click.option(
+    "--seeds", type=flags.COUNT, help=flags.by_default("How many, counting up from --seed.", "3, or the preset's")
+)
 @flags.together(flags.seed, flags.method, flags.settings, flags.registry, flags.budget, flags.allow_overlap)
 @flags.together(flags.machine, flags.out, flags.as_json)
 def evaluate_encoder(as_json: bool, **arguments: Any) -> None:

@@ -43,9 +43,10 @@ def eval_encoder(flags: EncoderFlags, shared: BenchFlags) -> tuple[EncoderReport
     compared = candidates(flags, shared)
     run = draft_run(shared.model_copy(update={"settings": None}))
     probed = [forkable(game).name for game in find_games(flags.probe_games or PROBE_GAMES)]
-    screens = [] if flags.probes_only else list(dict.fromkeys(flags.screens))
+    preset = run.training.preset
+    screens = [] if flags.probes_only else list(dict.fromkeys(flags.screens or preset.encoder_screens))
     games = run.schedule.names if screens else []
-    seeds = list(range(shared.seed, shared.seed + flags.seeds))
+    seeds = list(range(shared.seed, shared.seed + (flags.seeds or preset.encoder_seeds)))
     overlap = {game for each in compared for game in each.config.exposure.overlap(probed + games, shared.allow_overlap)}
     for each in compared:
         each.config.check_room(1)

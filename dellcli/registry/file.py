@@ -6,7 +6,7 @@ from typing import Any
 import tomli
 from pydantic import Field, ValidationInfo, field_validator
 
-from dellcli.config import KINDS, PLUGIN_KINDS, Options, Switch, plural
+from dellcli.config import KINDS, PLUGIN_KINDS, Options, Screen, Switch, plural
 from dellcli.errors import DellError, suggest, validate
 from dellcli.registry.hooks import Entry, hookimpl
 from dellcli.storage import files
@@ -52,6 +52,8 @@ class Preset(Options):
     dataset_frames: int = Field(3600, ge=60)
     encoder_steps: int = Field(12_000, ge=1)
     mapper_steps: int = Field(600, ge=1)
+    encoder_seeds: int = Field(3, ge=1, le=1000)  # of the lessons of `dell eval encoder`, as is the next
+    encoder_screens: tuple[Screen, ...] = Field(("clean", "camera"), min_length=1)
 
 
 class RegistryFile(Options):

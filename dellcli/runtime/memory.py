@@ -1,5 +1,7 @@
 """How much memory there is to use, and the most that this process and its workers hold while some work runs."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +18,12 @@ def usable_mb() -> float:
     """For other processes to share: what is free, or less if this one's container has a limit."""
     allowed = cgroups.memory_limit() - psutil.Process().memory_info().rss
     return min(psutil.virtual_memory().available, allowed) / 1e6
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the small blocks that a replay has freed, and cannot use them for the next warm-up's large ones."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _resident_bytes() -> int:

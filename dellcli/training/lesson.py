@@ -22,7 +22,7 @@ from dellcli.envs.play import Actor, play
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Learned, LearnRequest, Lesson, ignore
 from dellcli.runtime import compute
-from dellcli.runtime.memory import peak_memory
+from dellcli.runtime.memory import peak_memory, release_freed_memory
 from dellcli.runtime.seeds import derive
 from dellcli.storage.files import Json
 from dellcli.training.config import TrainingConfig
@@ -156,6 +156,7 @@ class Teacher:
                     Lesson(request=request, opening=opening, revise=revise, family=family, probe=probe)
                 )
             seconds, peak_mb = time.perf_counter() - started - probe.seconds, peak()
+        release_freed_memory()
         env.mark()
         self.advance(budget - env.steps)
         return LessonResult(

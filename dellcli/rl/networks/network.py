@@ -215,9 +215,9 @@ class NetworkKind:
         return lambda inputs, last: self.cls.encode(fitted, torch.from_numpy(inputs), torch.from_numpy(last)).numpy()
 
     def values_of_codes(self, network: Network, fitted: Tensors) -> Callable[[np.ndarray], np.ndarray]:
-        """The forward pass of a network that will not change, on NumPy's arrays."""
+        """The forward pass on NumPy's arrays. Unless it is portable, it reads the network's own weights."""
         if self.is_portable:
-            return self.cls.fast_pass(as_arrays(fitted | network.stored())).of_codes
+            return self.cls.fast_pass(copy.deepcopy(as_arrays(fitted | network.stored()))).of_codes
         return TorchPass(network, fitted).of_codes
 
 

@@ -14,10 +14,10 @@ from dellcli.errors import DellError
 from dellcli.interfaces import Tensors
 from dellcli.rl.networks.network import Network
 from dellcli.rl.options import ReplayOptions
+from dellcli.rl.qlearning.adamw import AdamW
 from dellcli.rl.qlearning.replay import Replay, Segments
 
 AVERAGING = 0.02 / 256  # of the way from the averaged network to the trained one, for each decision replayed
-ADAM_EPSILON = 1e-5
 LARGEST_REWARD = 4.0  # in average rewards
 
 
@@ -90,9 +90,7 @@ class QLearning:
         self.strategies = [strategy] if isinstance(strategy, Strategy) else list(strategy or ())
         self.warm = warm
         self.task = task
-        self.optimiser = torch.optim.AdamW(
-            _parameter_groups(network), options.lr, weight_decay=options.weight_decay, eps=ADAM_EPSILON, fused=True
-        )
+        self.optimiser = AdamW(network, options.damping)
         self.generator = torch.Generator().manual_seed(seed)  # its own, since an update may run beside the play
         self.share = 0.0  # of the budget, that is spent
         self.updates = 0  # steps of the optimiser so far
@@ -114,10 +112,7 @@ class QLearning:
     def update(self, segments: Segments, share: float) -> float:
         """One pass over the segments, when `share` of the budget is spent. Returns the mean loss."""
         self.share = share
-        for group in self.optimiser.param_groups:
-            group["lr"] = self._learning_rate()
-            if group["sparse"]:
-                group["eps"] = ADAM_EPSILON + self.options.damping * self._usual_gradient(group)
+        self.optimiser.measure_floors()
         codes = self.network.placed(self.network.unpack(self.fitted, segments.codes.flatten(0, 1)))
         targets = self._targets(codes, segments)
         # A segment's last state only gives a target: no decision was made in it.
@@ -145,13 +140,6 @@ class QLearning:
         falling = 0.2 + 1.6 * (1 - self.share)
         return self.options.lr * self.network.lr_scale * min(rising, falling, 1)
 
-    def _usual_gradient(self, group: dict[str, Any]) -> float:
-        """Adam gives an input that is seldom in use as large a step as any, unless this is added to its divisor."""
-        state = self.optimiser.state.get(group["params"][0])
-        if not state:
-            return 0.0
-        return float(state["exp_avg_sq"].mean() / (1 - group["betas"][1] ** float(state["step"]))) ** 0.5
-
     def _discount(self) -> float:
         """The horizon, 1 / (1 - gamma), grows geometrically over the first half (Schwarzer et al., 2023)."""
         grown = 1 if self.warm else min(2 * self.share, 1)
@@ -174,7 +162,7 @@ class QLearning:
             raise DellError("The learner's loss is no longer finite. Try a lower learner.lr.")
         self.optimiser.zero_grad()
         loss.backward()
-        self.optimiser.step()
+        self.optimiser.step(self._learning_rate(), self.options.weight_decay)
         self.updates += 1
         with torch.no_grad():
             for strategy in self.strategies:
@@ -187,14 +175,6 @@ class QLearning:
             averaged.lerp_(trained, rate)
         for kept, current in zip(self.averaged.buffers(), self.network.buffers(), strict=True):
             kept.copy_(current)
-
-
-def _parameter_groups(network: Network) -> list[dict[str, Any]]:
-    """A group for each sparse layer, of the network or of any within it, and one for the rest."""
-    networks = (each for each in network.modules() if isinstance(each, Network))
-    sparse = [each.get_parameter(name) for each in networks for name in each.sparse_layers]
-    rest = [each for each in network.parameters() if not any(each is other for other in sparse)]
-    return [{"params": rest, "sparse": False}, *({"params": [each], "sparse": True} for each in sparse)]
 
 
 def q_loss(heads: Tensor, actions: Tensor, targets: Tensor) -> Tensor:

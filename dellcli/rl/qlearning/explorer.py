@@ -27,6 +27,7 @@ class Transition(NamedTuple):
     points: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
+    reset: np.ndarray
     stalled: np.ndarray
 
 
@@ -76,7 +77,7 @@ class Explorer:
         self._lives = decision.lives
         self._read(frames, decision.reset)
         outcome = decision.points, decision.terminated, decision.truncated
-        return Transition(self._codes, decision.actions, *outcome, self._stalled)
+        return Transition(self._codes, decision.actions, *outcome, decision.reset, self._stalled)
 
     def play(self, step: Callable[[np.ndarray], Any], steps: int, behaviour: Behaviour) -> list[Transition]:
         """`step` is that of its own vector of environments."""

@@ -1,6 +1,7 @@
 """Q-learning from replay over a frozen encoder."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from dellcli.rl.policy import as_arrays, load_policy, store_policy
 from dellcli.rl.qlearning.collector import DEFAULT_NETWORK
 from dellcli.rl.qlearning.fitting import fit_to_game
 from dellcli.rl.qlearning.stepwise import TrainerLesson
-from dellcli.rl.qlearning.trainer import Trainer
+from dellcli.rl.qlearning.trainer import LATEST_EPISODES, Trainer
 from dellcli.rl.rollout import blank_play
 
 VIEWS = {"plain": View(), "change": ChangeView(), "ego": EgocentricView()}
@@ -84,11 +85,13 @@ class ReplayLearner(Learner):
         policy = trainer.policy()
         # A revised policy is compared with the one that it would replace, which is the agent's business.
         if request.probe and not request.initial and request.budget >= PROBED_BUDGET:
-            ours = request.probe(self.actor(policy, 0))
             chance = request.probe(random_actor(0, request.actions))
-            request.progress({"probe": ours, "random_probe": chance})
-            if ours < chance:
-                return policy | {AT_RANDOM: torch.tensor(True)}
+            request.progress({"random_probe": chance})
+            if not _is_clearly_above(trainer.scores, chance):
+                ours = request.probe(self.actor(policy, 0))
+                request.progress({"probe": ours})
+                if ours < chance:
+                    return policy | {AT_RANDOM: torch.tensor(True)}
         return policy
 
     def actor(self, policy: Tensors, seed: int) -> Actor:
@@ -122,3 +125,8 @@ class ReplayLearner(Learner):
             return dataclasses.replace(perceive(frame), values=best)
 
         return explain
+
+
+def _is_clearly_above(scores: Collection[float], chance: float) -> bool:
+    """Whether each of a lesson's latest episodes beat random play. A probe would then tell nothing new."""
+    return len(scores) == LATEST_EPISODES and min(scores) > max(chance, 0)

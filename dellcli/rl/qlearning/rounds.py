@@ -46,9 +46,11 @@ class Rounds:
 
     def _behaviour(self, epsilon: float) -> Behaviour:
         self.wait()
-        frozen = copy.deepcopy(self.algorithm.averaged)
-        frozen.load_state_dict(self.algorithm.network.state_dict())
-        return Behaviour(self._kind.values_of_codes(frozen, self.algorithm.fitted), epsilon)
+        network = self.algorithm.network
+        if not self._kind.is_portable:  # a fast pass is a copy already
+            network = copy.deepcopy(self.algorithm.averaged)
+            network.load_state_dict(self.algorithm.network.state_dict())
+        return Behaviour(self._kind.values_of_codes(network, self.algorithm.fitted), epsilon)
 
     def _update(self, segments: Segments, share: float) -> None:
         self.algorithm.log(loss=self.algorithm.update(segments, share))

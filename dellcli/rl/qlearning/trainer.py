@@ -1,5 +1,6 @@
 """Learning one game step by step, in a loop that somebody else drives."""
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -38,6 +39,7 @@ SCHEDULE = 100_000  # the steps over which the schedules run where there is no b
 FIRST_EPSILON = 0.5
 EXPLORING_SHARE = 0.2  # of the budget, over which exploration falls
 REPORTS = 10
+LATEST_EPISODES = 8
 
 
 class Trainer:
@@ -102,6 +104,8 @@ class Trainer:
         self._lives = np.zeros(envs, int)
         self._held: Decision | None = None
         self._points = 0.0  # since the warm-up
+        self._running = np.zeros(envs)  # the points of each episode that is under way
+        self.scores: deque[float] = deque(maxlen=LATEST_EPISODES)  # without the points that a warm-up earned
         self._reports = 0
 
     @property
@@ -285,9 +289,12 @@ class Trainer:
                 self._remember(transition)
 
     def _remember(self, transition: Transition) -> None:
-        *kept, stalled = transition
+        *kept, reset, stalled = transition
         self.replay.add(*map(torch.from_numpy, kept))
         self.decisions += 1
+        self._running += transition.points
+        self.scores.extend(self._running[reset].tolist())
+        self._running[reset] = 0
         self._stalled = float(stalled.mean())
         self._points += float(transition.points.mean())
 

@@ -28,7 +28,7 @@ class L2Options(Options):
 
 class RedoOptions(Options):
     threshold: float = Field(0.1, ge=0, lt=1, description="a unit is dormant below this share of the mean activity")
-    period: int = Field(200, ge=0, description="updates between recyclings; 0 for none")
+    period: int = Field(100, ge=0, description="updates between recyclings; 0 for none")
     shrink: float = Field(1.0, ge=0, le=1, description="what the weights are multiplied by before each later lesson")
     perturb: float = Field(0.0, ge=0, le=1, description="the share of an untrained network that is then added")
 
