@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import fmean
 
 from common import RESULTS, WORK, peak_mb, save
 from speed import bare
@@ -25,6 +26,7 @@ FLAGS = "--alpha 5 --beta 10 --seed 1"
 COUNTED = """
 import atexit, collections, inspect, json, pathlib, psutil
 from dellcli.envs import play
+from dellcli.envs.budget import StepBudget
 from dellcli.envs.vector import GameEnv
 
 steps, init, send, plain_play = collections.Counter(), GameEnv.__init__, GameEnv.send, play.play
@@ -34,8 +36,15 @@ def named(self, game, *arguments, **options):
     init(self, game, *arguments, **options)
 
 def counted(self, actions):
-    steps[self.counted] += self.num_envs
+    steps[self.counted] += 0 if isinstance(self, StepBudget) else self.num_envs
     send(self, actions)
+
+# A lesson's rounds may be played in workers, so its steps are taken from its own count.
+def closed(self, **options):
+    steps[self.counted] += self.steps
+    GameEnv.close_extras(self, **options)
+
+StepBudget.close_extras = closed
 
 # Whole episodes may be played in workers, so their steps are taken from `advance` in place of `send`.
 def counted_play(game, *arguments, **options):
@@ -72,19 +81,32 @@ def timed_run(checkout: Path, folder: Path) -> Json:
         result = subprocess.run(command + flags.split(), env=env, stdout=subprocess.PIPE, text=True, check=True)
     seconds = time.perf_counter() - started
     steps, statuses, processor = json.loads(result.stdout.splitlines()[-1])
-    return {"seconds": seconds, "processor_seconds": processor, "peak_mb": sum(map(peak_mb, statuses)), "steps": steps}
+    lessons = [session for session in read_report(folder).sessions if session.mode == "learn"]
+    return {
+        "seconds": seconds,
+        "processor_seconds": processor,
+        "peak_mb": sum(map(peak_mb, statuses)),
+        "steps": steps,
+        "scores": {lesson.game: lesson.score_after_learning for lesson in lessons},
+    }
+
+
+def bare_rates(games: list[str]) -> dict[str, float]:
+    return {game: bare(cores.choose_threads(None), True, game)["steps_per_second"] for game in games}
 
 
 def main() -> None:
     folder = WORK / "default"
     plan = dellcli.plan_bench(alpha=5, beta=10)
     estimate = 60 * plan.estimated_minutes
+    rates = [bare_rates(plan.schedule.names)]
     runs = {"ours": timed_run(RESULTS.parents[1], folder)}
-    rates = {game: bare(cores.choose_threads(None), True, game)["steps_per_second"] for game in plan.schedule.names}
+    rates.append(bare_rates(plan.schedule.names))
     if sys.argv[1:]:
         runs["other"] = timed_run(Path(sys.argv[1]).resolve(), WORK / "other")
     for run in runs.values():
-        run["emulator_seconds"] = sum(steps / rates[game] for game, steps in run["steps"].items())
+        played = run["steps"].items()
+        run["emulator_seconds"] = sum(steps / fmean(each[game] for each in rates) for game, steps in played)
         run["over_emulator"] = run["seconds"] / run["emulator_seconds"]
 
     report = read_report(folder)
@@ -98,7 +120,6 @@ def main() -> None:
         "the start, the closing pass and the page": runs["ours"]["seconds"] - sum(sessions.values()),
     }
     save("default-run", {"flags": FLAGS, "estimated_seconds": estimate, "parts": parts} | runs)
-    shutil.copy(folder / "report.json", RESULTS.parent / "reports" / "default" / "sprite-seed1.json")
 
 
 if __name__ == "__main__":

@@ -33,8 +33,9 @@ def processor_seconds() -> float:
 
 @contextmanager
 def timed(steps: int) -> Iterator[Json]:
-    figures, wall, processor = {}, time.perf_counter(), processor_seconds()
+    figures, wall, processor, own = {}, time.perf_counter(), processor_seconds(), time.process_time()
     yield figures
+    figures["undivided_share"] = (time.process_time() - own) / (processor_seconds() - processor)
     figures["steps_per_second"] = steps / (time.perf_counter() - wall)
     figures["processor_ms_per_step"] = 1000 * (processor_seconds() - processor) / steps
 
@@ -67,6 +68,9 @@ def learning(method: str) -> Json:
         "steps_per_second": rate,
         "over_emulator": rate / emulator["steps_per_second"],
         "processor_time_over_emulator": figures["processor_ms_per_step"] / emulator["processor_ms_per_step"],
+        # All that is not in the workers: the updates, the fit to the game and the replay. It bounds the speed.
+        "undivided_share": figures["undivided_share"],
+        "estimated_speed_over_one_core": {count: min(count, 1 / figures["undivided_share"]) for count in (2, 8, 16)},
         "MI": float(np.median([inference_ms(agent, screens, 0) for _ in range(5)])),
     }
 

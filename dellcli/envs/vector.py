@@ -18,11 +18,13 @@ from dellcli.runtime.seeds import derive
 
 Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 
+JOYSTICK = frozenset(range(ACTIONS))
+
 
 def checked_actions(actions: Any, count: int) -> np.ndarray:
     """The emulator hangs on an action that it does not have."""
     actions = np.asarray(actions)
-    if actions.shape != (count,) or actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= ACTIONS:
+    if actions.shape != (count,) or actions.dtype.kind not in "iu" or not JOYSTICK.issuperset(actions.tolist()):
         raise DellError(f"Expected {count} whole-number actions from 0 to 17, got {actions}.")
     return actions
 
