@@ -104,7 +104,7 @@ class Encoder(nn.Module):
         """Override this to fit to one game, from a lesson's first frames, (T, N, H, W), and the actions before each.
 
         The result is stored with that game's policy, and counted. `earlier` is the calibration of the policy that
-        the lesson goes on from, if there is one.
+        the lesson starts from, if there is one. Return `earlier` itself if that suits these frames.
         """
         return {}
 
@@ -217,6 +217,8 @@ class StepwiseRequest:
     envs: int | None = None  # how many a vector of environments has. None is a single environment
     task: int | None = None  # whose policy the lesson goes on from, and is for. None opens a new task
     spent: int = 0  # the steps that this task's lesson has had, if that is unfinished
+    experience: int = 0  # the steps that this task has learned from, in all its lessons and its practice
+    is_practice: bool = False  # if so, the lesson has no end, whatever the budget
     alike: int | None = None  # a task that looks like this new one
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
     threads: int = 1
@@ -231,6 +233,7 @@ class LearnRequest:
     seed: int
     actions: tuple[int, ...]  # those of the 18 that the game uses
     initial: Tensors | None = None  # a policy to go on from. It must not be changed
+    experience: int = 0  # the steps from which `initial` has learned this game
     known: Mapping[int, Tensors] = field(default_factory=dict)  # policies offered for reuse, likeliest first
     alike: int | None = None  # the task in `known` that looks like this game, if one does
     hints: Mapping[str, str] = field(default_factory=dict)
@@ -246,6 +249,7 @@ class LearnRequest:
             actions=self.actions,
             envs=self.env.num_envs,
             task=task,
+            experience=self.experience,
             alike=self.alike,
             progress=self.progress,
             threads=self.threads,
@@ -345,6 +349,10 @@ class StepwiseLesson:
         """An action for a uint8 (H, W) frame. `reset` says that it breaks with the last, as when an episode opens."""
         raise NotImplementedError
 
+    def watch(self, frame: np.ndarray, reset: bool, action: int) -> None:
+        """For an agent that `practises`, in one environment: as `act`, where another policy has chosen the action."""
+        raise NotImplementedError
+
     def observe(self, reward: Any, terminated: Any, truncated: Any, lives: Any) -> None:
         raise NotImplementedError
 
@@ -367,6 +375,7 @@ class Agent(UsesEnvs):
 
     takes_strategies: ClassVar[bool] = False  # if not, --strategy is refused
     policy_per_task: ClassVar[bool] = False  # if so, the learner gives each task a policy, and the mapper only chooses
+    practises: ClassVar[bool] = False  # if so, and with a policy for each task, a loop goes on learning its known games
     identifies: bool = False  # whether it tells tasks apart, numbering them 0, 1, ... as it learns them
     max_tasks: int | None = None
 

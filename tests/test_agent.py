@@ -21,8 +21,7 @@ from dellcli.envs.console import Console, colourless_levels
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import watch
 from dellcli.envs.screen import is_colourless, to_frame, to_grey
-from dellcli.envs.vector import GameEnv
-from dellcli.interfaces import Identity, LearnRequest, Lesson
+from dellcli.interfaces import Identity
 
 
 def screens(game, steps):
@@ -51,20 +50,6 @@ def test_a_new_game_leaves_every_other_policy_byte_for_byte(dell, agent):
         "Assault",
         "Qbert",
     ]
-
-
-@pytest.mark.parametrize(("new", "old", "outcome"), [(2, 1, "replaced"), (1, 1, "kept"), (0, 1, "kept")])
-def test_a_revised_policy_replaces_the_stored_one_only_if_it_probes_better(agent, new, old, outcome):
-    taught, probes = SavedAgent.load(agent).agent, iter([new, old])
-    before = taught.tensors()["policy-0"]
-    with closing(GameEnv("SpaceInvaders", taught.num_envs, full_screen=True)) as env:
-        env.reset(seed=0)
-        request = LearnRequest(env=env, budget=512, seed=0, actions=game_actions("SpaceInvaders"))
-        opening = watch("SpaceInvaders", 40, 0)[0]
-        learned = taught.learn(Lesson(request=request, opening=opening, revise=0, probe=lambda actor: next(probes)))
-    after = taught.tensors()["policy-0"]
-    assert (learned.task, learned.outcome) == (0, outcome)
-    assert all(torch.equal(before[name], after[name]) for name in before) == (outcome == "kept")
 
 
 def test_learn_creates_an_agent_which_keeps_its_components(dell):

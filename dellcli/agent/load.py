@@ -35,6 +35,7 @@ def load_agent(
     detector: str | None = None,
     learn: Literal[True],
     learn_steps: int | None = None,
+    practise: bool = True,
 ) -> "LearningAgent": ...
 
 
@@ -46,9 +47,11 @@ def load_agent(
     detector: str | None = None,
     learn: bool = False,
     learn_steps: int | None = None,
+    practise: bool = True,
 ) -> Any:
     """From an agent's folder, a benchmark run's or an export's. With `learn`, it gives each new game `learn_steps`.
 
+    It then goes on learning the games that it knows, unless it is not to `practise`.
     `detector` names a change detector, to take the place of the agent's own while it is loaded.
     """
     chosen = configure_component("detector", detector, {}) if detector else None
@@ -75,4 +78,6 @@ def load_agent(
         raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
     budget = catalogue().preset("default").learn_steps if learn_steps is None else learn_steps
     threads = cores.choose_threads(None)
-    return LearningAgent(saved, folder, learn_steps=budget, seed=seed, threads=threads, detector=chosen)
+    return LearningAgent(
+        saved, folder, learn_steps=budget, seed=seed, threads=threads, practise=practise, detector=chosen
+    )

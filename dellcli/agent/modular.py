@@ -4,6 +4,7 @@ import dataclasses
 import re
 import zlib
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -39,6 +40,7 @@ class ModularAgent(RecognisingAgent):
     """Without a mapper it holds one policy, and trains that further at every switch."""
 
     policy_per_task = True
+    practises = True
 
     def __init__(self, options: AgentOptions, parts: Parts) -> None:
         super().__init__(options, parts)
@@ -62,7 +64,7 @@ class ModularAgent(RecognisingAgent):
         if self.mapper is None:
             outcome = Learned(0, "replaced" if self.policies else "new")
             initial = self.policies[0] if self.policies else self.blank
-            self.policies = [self.learner.learn(dataclasses.replace(request, initial=initial))]
+            self.policies = [self.learner.learn(dataclasses.replace(request, initial=initial, experience=0))]
             return outcome
 
         sampler = self.sampler(lesson)
@@ -72,9 +74,6 @@ class ModularAgent(RecognisingAgent):
             dataclasses.replace(request, env=sampler, initial=initial, known=known, alike=self._alike(lesson, known))
         )
         if old is not None and self.confirms(lesson, sampler):
-            seed = derive(request.seed, "compare")
-            if lesson.probe(self.learner.actor(policy, seed)) <= lesson.probe(self.actor(old, seed)):
-                return Learned(old, "kept")
             return self.replace_policy(old, policy)
         return self.add_policy(policy, shown_in(lesson, sampler), request.seed, request.hints)
 
@@ -138,7 +137,7 @@ class ModularLesson(TrainerLesson):
         self.agent = agent
         source = request.alike if request.task is None else request.task
         trainer = agent.learner.trainer_for(request, None if source is None else agent.policies[source])
-        super().__init__(trainer, request, agent.actor)
+        super().__init__(trainer, request, partial(agent.actor, source or 0))
 
     def taught(self, frames: np.ndarray) -> tuple[ModularAgent, Learned]:
         agent = self.agent.copy_of(self.agent)

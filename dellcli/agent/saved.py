@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from dellcli.agent.experience import Experience, Milestone
 from dellcli.agent.labels import History, Label, name_holders
 from dellcli.agent.snapshot import Groups, Link, snapshot, with_repeats, without_repeats
 from dellcli.agent.weights import Exposure, freeze, state_hash
@@ -23,7 +24,7 @@ from dellcli.storage.files import Json
 from dellcli.storage.manifest import agent_folder
 
 FROZEN = ("encoder", "mapper")
-DRAFT = "draft/"  # starts the names of the groups that hold drafts
+DRAFT, CONTENDER = "draft/", "contender/"  # they start the names of the groups that hold such policies
 
 
 class Sizes(BaseModel, allow_inf_nan=False):
@@ -38,12 +39,24 @@ class AgentManifest(BaseModel):
     lessons: int = 0
     tasks: dict[int, Label] = {}
     histories: dict[int, History] = {}  # of the tasks that it has learned or played as it went
+    experience: dict[int, Experience] = {}
     shared: list[Link] = []
     # A benchmark run keeps its log here, so that the agent and the log advance in one write.
     log: Json = {}
 
     def history(self, task: int) -> History:
         return self.histories.get(task) or History(family=task)
+
+    def experience_of(self, task: int) -> Experience:
+        """An agent that was stored without any has had its last lesson at least."""
+        if task not in self.experience:
+            label = self.tasks[task]
+            steps = self.history(task).spent or label.learn_steps
+            self.experience[task] = Experience(steps=steps, tried_at=steps)
+            if label.score is not None:
+                first = Milestone(steps=label.learn_steps, score=label.score, episodes=label.episodes)
+                self.experience[task].milestones.append(first)
+        return self.experience[task]
 
     def members(self, family: int) -> list[int]:
         return [task for task in sorted(self.tasks) if self.history(task).family == family]
@@ -98,6 +111,10 @@ def _origin(part: ComponentConfig, folder: Path) -> str:
         return ""
 
 
+def _take(groups: Groups, prefix: str) -> Groups:
+    return {name.removeprefix(prefix): groups.pop(name) for name in list(groups) if name.startswith(prefix)}
+
+
 @dataclass
 class SavedAgent:
     """The stored tensors are the agent. Whatever plays or learns is a copy restored from them."""
@@ -106,8 +123,9 @@ class SavedAgent:
     frozen: Groups = field(repr=False)  # the encoder's and the mapper's weights
     device: str = "cpu"
     learned: Groups | None = field(default=None, repr=False)  # None until it has had a lesson
-    # The policies of unfinished lessons, which have yet to play better than the stored ones. They are never played.
+    # The policies that learning goes on from, which have yet to play better than the stored ones.
     drafts: Groups = field(default_factory=dict, repr=False)
+    contenders: Groups = field(default_factory=dict, repr=False)  # drafts as they were when a loop put them on trial
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> "SavedAgent":
@@ -119,8 +137,7 @@ class SavedAgent:
         try:
             frozen = {name: groups.pop(name) for name in FROZEN if getattr(manifest.system, name)}
             groups = with_repeats(groups, manifest.shared)
-            drafts = {name.removeprefix(DRAFT): groups.pop(name) for name in list(groups) if name.startswith(DRAFT)}
-            saved = cls(manifest, frozen, device, groups, drafts)
+            saved = cls(manifest, frozen, device, groups, _take(groups, DRAFT), _take(groups, CONTENDER))
             saved.agent = saved.restore()
         except KeyError as error:
             raise DellError(f"{folder} is incomplete: it lacks {error}.") from None
@@ -133,7 +150,9 @@ class SavedAgent:
         store.save(folder, "agent", self.manifest.model_dump(), self.frozen | groups, self.encoder_hash())
 
     def _stored_groups(self) -> tuple[Groups, list[Link]]:
-        return without_repeats(self.groups | {DRAFT + name: group for name, group in self.drafts.items()})
+        drafts = {DRAFT + name: group for name, group in self.drafts.items()}
+        contenders = {CONTENDER + name: group for name, group in self.contenders.items()}
+        return without_repeats(self.groups | drafts | contenders)
 
     def restore(self) -> Agent:
         """A new copy. Nothing that happens to it lasts, unless it is given to `keep`."""
@@ -145,18 +164,34 @@ class SavedAgent:
 
     def restore_draft(self, task: int) -> Agent:
         """A new copy in which the task's draft, if it has one, takes the place of its policy."""
-        draft = {name: self.drafts[name] for name in self._own_groups(task) if name in self.drafts}
-        return replace(self, learned=self.groups | draft).restore()
+        return replace(self, learned=self.groups | self._of_task(self.drafts, task)).restore()
+
+    def restore_contender(self, task: int) -> Agent:
+        return replace(self, learned=self.groups | self._of_task(self.contenders, task)).restore()
+
+    def can_hold_back(self, task: int) -> bool:
+        """Whether the task has a policy of its own, which can stay while a draft learns."""
+        return self.agent.policy_per_task and self.agent.identifies and bool(self.agent.policy_groups(task))
 
     def keep_draft(self, agent: Agent, task: int) -> None:
         tensors = agent.tensors()
         self.drafts = self.drafts | snapshot({name: tensors[name] for name in agent.policy_groups(task) or []})
 
     def drop_draft(self, task: int) -> None:
-        self.drafts = {name: group for name, group in self.drafts.items() if name not in self._own_groups(task)}
+        self.drafts = self._without_task(self.drafts, task)
 
-    def _own_groups(self, task: int) -> list[str]:
-        return self.agent.policy_groups(task) or []
+    def put_on_trial(self, task: int) -> None:
+        self.contenders = self.contenders | self._of_task(self.drafts, task)
+
+    def drop_contender(self, task: int) -> None:
+        self.contenders = self._without_task(self.contenders, task)
+
+    def _of_task(self, groups: Groups, task: int) -> Groups:
+        return {name: groups[name] for name in self.agent.policy_groups(task) or [] if name in groups}
+
+    def _without_task(self, groups: Groups, task: int) -> Groups:
+        own = self._of_task(groups, task) if groups else {}
+        return {name: group for name, group in groups.items() if name not in own}
 
     def identify(self, frames: np.ndarray) -> Identity:
         """The mapper cannot tell a family's tasks apart, so a later one never takes the place of the first."""
@@ -174,10 +209,12 @@ class SavedAgent:
     def groups(self) -> Groups:
         return snapshot(self.agent.tensors()) if self.learned is None else self.learned
 
-    def keep(self, agent: Agent) -> None:
-        """Store what a copy has learned."""
+    def keep(self, agent: Agent, but_for: int | None = None) -> None:
+        """Store what a copy has learned. The task `but_for` keeps the policy that it has."""
         self.check_frozen(agent)
         groups = snapshot(agent.tensors())
+        if but_for is not None:
+            groups |= self._of_task(self.groups, but_for)
         if clash := groups.keys() & self.frozen.keys():
             raise DellError(f"An agent's own tensors cannot use the group name {clash.pop()!r}.")
         self.learned = groups
@@ -193,7 +230,9 @@ class SavedAgent:
 
     def untrained_copy(self) -> "SavedAgent":
         """The same agent before it had learned anything."""
-        manifest = self.manifest.model_copy(update={"lessons": 0, "tasks": {}, "histories": {}, "log": {}})
+        manifest = self.manifest.model_copy(
+            update={"lessons": 0, "tasks": {}, "histories": {}, "experience": {}, "log": {}}
+        )
         return SavedAgent(manifest, self.frozen, self.device)
 
     def policy_hash(self, task: int) -> str:

@@ -10,12 +10,22 @@ from dellcli.cli import flags
 from dellcli.cli.output import show
 from dellcli.config import AgentFlags
 from dellcli.reporting.table import Table
+from dellcli.storage.files import Json
 
 folder = click.argument("folder", type=flags.PATH)
 OUTCOMES = {
     "new": "learned as task",
     "replaced": "has a new policy in task",
-    "kept": "keeps its better, earlier policy in task",
+    "kept": "keeps its earlier policy, which the new one has not beaten, in task",
+}
+
+TASK_COLUMNS = {
+    "task": "Task",
+    "game": "Game",
+    "score": "Score",
+    "episodes": "Episodes",
+    "learn_steps": "Steps in its last lesson",
+    "experience": "Experience in steps",
 }
 
 
@@ -70,6 +80,24 @@ def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
     lesson = learn_game(folder, game, flags.typed(AgentFlags, arguments))
     scores = f"It scores {fmean(lesson['scores']):,.1f} over {len(lesson['scores'])} episodes."
     show(lesson, as_json, closing=f"{lesson['game']} {OUTCOMES[lesson['outcome']]} {lesson['task']}. {scores}")
+
+
+@agent.command()
+@folder
+@click.option("--minutes", type=float, required=True, help="The time to spend. One lesson is given in any case.")
+@flags.together(flags.budget, flags.screen, flags.seed, flags.machine, flags.registry, flags.as_json)
+def practise(folder: Path, minutes: float, as_json: bool, **arguments: Any) -> None:
+    """Give further lessons to the known games that are gaining most.
+
+    \b
+    Example:
+      dell agent practise my-agent --minutes 30
+    """
+    from dellcli.training import practise
+
+    result = practise.practise(folder, minutes, flags.typed(AgentFlags, arguments))
+    rows = [[each[key] for key in ("game", "experience", "outcome", "score")] for each in result["lessons"]]
+    show(result, as_json, [Table("Lessons", ["Game", "Experience in steps", "Policy", "Score"], rows)])
 
 
 @agent.command()
@@ -136,7 +164,7 @@ def identify(folder: Path, images: tuple[Path, ...], explain: Path | None, as_js
 @folder
 @flags.together(flags.registry, flags.as_json)
 def info(folder: Path, as_json: bool) -> None:
-    """Show the tasks, sizes and scores of an agent or an export.
+    """Show the tasks, sizes, experience and scores of an agent or an export.
 
     \b
     Example:
@@ -145,14 +173,28 @@ def info(folder: Path, as_json: bool) -> None:
     from dellcli.agent.pictures.inspect import describe_agent
 
     result = describe_agent(folder)
-    header = ["Task", "Game", "Score", "Episodes", "Steps in its last lesson"]
-    rows = [[task[key] for key in ("task", "game", "score", "episodes", "learn_steps")] for task in result["tasks"]]
+    columns = [key for key in TASK_COLUMNS if all(key in task for task in result["tasks"])]
+    header = [TASK_COLUMNS[key] for key in columns]
+    rows = [[task[key] for key in columns] for task in result["tasks"]]
     if result.get("export"):
         kind, buffer = "export", "with its buffer"
     else:
         kind, buffer = "agent", f"buffer {result['buffer_kb']:.1f} KB"
     table = Table(f"An {kind} of the method {result['system']['method']}", header, rows)
-    show(result, as_json, [table], f"Model {result['model_mb']:.2f} MB, {buffer}.")
+    show(result, as_json, [table, *_over_time(result["tasks"])], f"Model {result['model_mb']:.2f} MB, {buffer}.")
+
+
+def _over_time(tasks: list[Json]) -> list[Table]:
+    """For the tasks that have been scored more than once."""
+    rows = [
+        [task["task"], task["game"], each["steps"], each["score"], each["episodes"]]
+        for task in tasks
+        if len(task.get("milestones", ())) > 1
+        for each in task["milestones"]
+    ]
+    return (
+        [Table("Scores over time", ["Task", "Game", "Experience in steps", "Score", "Episodes"], rows)] if rows else []
+    )
 
 
 @agent.command()

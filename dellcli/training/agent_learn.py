@@ -61,7 +61,7 @@ def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
         config.exposure.overlap([game], flags.allow_overlap)
     with files.locked(folder):
         if exists or (folder / store.MANIFEST).exists():
-            config = _config_of(folder, flags)
+            config = config_of(folder, flags)
             config.check_room(1)
             saved = SavedAgent.load(folder, config.device)
             saved.manifest.exposure = saved.manifest.exposure.plus(config.built_in_games, [])
@@ -73,7 +73,7 @@ def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
     return files.document("lesson", result.model_dump() | {"game": game} | saved.sizes().model_dump())
 
 
-def _config_of(folder: Path, flags: AgentFlags) -> TrainingConfig:
+def config_of(folder: Path, flags: AgentFlags) -> TrainingConfig:
     """An agent keeps the components that it was made with. Repeating the flags that made it is no change."""
     saved = SavedAgent.load(folder)
     manifest = saved.manifest

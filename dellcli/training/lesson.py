@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 from torch import Tensor
 
+from dellcli.agent.experience import LOOKS, Experience, Trial, Verdict
 from dellcli.agent.labels import Label
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.budget import CurvePoint, StepBudget
@@ -29,6 +30,7 @@ from dellcli.training.config import TrainingConfig
 
 PROBE_EPISODES = 3
 MAX_PROBES = 2  # in a lesson: enough to compare two policies, and too few to search for one
+TRIAL_SCORINGS = 2  # a trial may take as many steps as its lesson, or so many times the episodes of a score
 
 
 class LessonResult(BaseModel):
@@ -95,19 +97,61 @@ class Teacher:
     def give_lesson(
         self, saved: SavedAgent, opening: np.ndarray, revise: int | None, seed: int, score_seed: int
     ) -> LessonResult:
-        agent = saved.restore()
-        family = [] if revise is None else saved.manifest.members(saved.manifest.history(revise).family)
-        result = self.teach(agent, opening, revise, seed, tuple(family))
-        saved.keep(agent)
+        """A known game goes on from its draft, and gets the new policy only if that wins a trial."""
+        manifest = saved.manifest
+        held = revise if revise is not None and saved.can_hold_back(revise) else None
+        agent = saved.restore() if held is None else saved.restore_draft(held)
+        family = () if revise is None else tuple(manifest.members(manifest.history(revise).family))
+        earlier = 0 if revise is None else manifest.experience_of(revise).steps
+        result = self.teach(agent, opening, revise, seed, family, earlier)
+        if result.outcome == "new" or result.task != revise:
+            manifest.experience[result.task] = Experience()
+        experience = manifest.experience[result.task]
+        experience.steps = experience.tried_at = experience.steps + result.learn_steps
+        if result.task == held and result.outcome == "replaced":
+            saved.keep_draft(agent, held)
+            if self._try_draft(saved, result, derive(seed, "trial")) == "won":
+                held = None
+            else:
+                result.outcome = "kept"
+        saved.keep(agent, but_for=held)
         result.scores = self.score(saved, result.task, score_seed)
+        experience.note_score(result.scores)
         label = Label(
             game=self.game, score=fmean(result.scores), episodes=len(result.scores), learn_steps=result.learn_steps
         )
         result.overwrote = saved.label(Learned(result.task, result.outcome), label)
         return result
 
+    def _try_draft(self, saved: SavedAgent, result: LessonResult, seed: int) -> Verdict:
+        """Its steps count among the lesson's probes. It takes the place of any trial that a loop had begun."""
+        task = result.task
+        experience = saved.manifest.experience[task]
+        trial = Trial()
+        steps: list[int] = []
+        sides = (saved.restore(), trial.stored), (saved.restore_draft(task), trial.challenger)
+        for look in LOOKS:
+            for side, (agent, scores) in enumerate(sides):
+                scores += self._play_by(agent, task, derive(seed, look, side), look - len(scores), steps.append)
+            is_spent = look >= TRIAL_SCORINGS * self.config.episodes and sum(steps) >= result.learn_steps
+            if verdict := trial.verdict(experience.trials_lost, must_end=is_spent):
+                break
+        assert verdict is not None
+        experience.note_trial(trial, verdict)
+        saved.drop_contender(task)
+        result.probe_steps += sum(steps)
+        means = {"trial_stored": fmean(trial.stored), "trial_challenger": fmean(trial.challenger)}
+        result.diagnostics.append({"steps": result.learn_steps, "trial_episodes": trial.episodes} | means)
+        return verdict
+
     def teach(
-        self, agent: Agent, opening: np.ndarray, revise: int | None, seed: int, family: tuple[int, ...] = ()
+        self,
+        agent: Agent,
+        opening: np.ndarray,
+        revise: int | None,
+        seed: int,
+        family: tuple[int, ...] = (),
+        experience: int = 0,
     ) -> LessonResult:
         budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
         capture = self.config.capture
@@ -145,6 +189,7 @@ class Teacher:
                 budget=budget,
                 seed=derive(seed, "learner"),
                 actions=game_actions(self.game),
+                experience=experience,
                 hints=self.hints,
                 progress=progress,
                 probe=probe if probe.limit else None,
@@ -180,23 +225,27 @@ class Teacher:
     def play(
         self, saved: SavedAgent, task: int, seed: int, episodes: int, advance: Callable[[int], None] = ignore
     ) -> list[float]:
-        agent, threads = saved.restore(), self.config.threads
+        agent = saved.restore()
+        scores = self._play_by(agent, task, seed, episodes, advance)
+        saved.check_frozen(agent)
+        return scores
+
+    def _play_by(
+        self, agent: Agent, task: int, seed: int, episodes: int, advance: Callable[[int], None]
+    ) -> list[float]:
         with compute.seeded(seed):
-            actor = agent.actor(task, derive(seed, "actor"))
-            scores = play(
+            return play(
                 self.game,
-                actor,
+                agent.actor(task, derive(seed, "actor")),
                 episodes,
                 seed,
-                threads,
+                self.config.threads,
                 self.config.max_frames,
                 full_screen=agent.full_screen,
                 advance=advance,
                 protocol=self.config.protocol,
                 capture=self.config.capture,
             )
-        saved.check_frozen(agent)
-        return scores
 
 
 def _loggable(value: Any) -> Any:

@@ -1,11 +1,13 @@
 """One stay under one task. Only the steps that are play reach its lesson, use up its budget or count for its policy."""
 
 from collections import deque
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from dellcli.agent.deployed.practice import Practice
 from dellcli.agent.deployed.repertoire import Actor
 from dellcli.agent.deployed.stick import StickCheck
 from dellcli.agent.deployed.visit import LOOK_EVERY
@@ -34,7 +36,7 @@ class Outcome(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class Assignment:
-    """The task under which a visit is played, by a lesson or by a stored policy."""
+    """The task under which a visit is played, by a lesson or by a stored policy. In practice it has both."""
 
     task: int
     family: int
@@ -45,6 +47,7 @@ class Assignment:
     name: str | None = None  # for its label, if the environment gave one
     lesson: StepwiseLesson | None = None
     actor: Actor | None = None
+    practice: Practice | None = None
     spent: int = 0  # the steps that the lesson had before
     steps: int = 0  # of play
     is_fitted_to_play: bool = False  # whether the game has answered since the lesson's warm-up ended
@@ -57,6 +60,7 @@ class Assignment:
     _shape: tuple[int, ...] | None = None
     _last: tuple[int, float] = 0, 0.0  # action and reward
     _counts: bool = False  # whether the step under way does
+    _is_learning: bool = False  # whether the lesson has been shown the step under way
     _owed: Outcome | None = None  # to the lesson, for its last action
     _is_broken: bool = False  # whether the lesson's next frame does not follow from its last
     _idle_steps: int = 0
@@ -65,9 +69,14 @@ class Assignment:
     def can_be_kept(self) -> bool:
         return bool(self.lesson and self.lesson.ready and self.stick.shows_a_game)
 
+    @property
+    def is_in_a_lesson(self) -> bool:
+        return bool(self.lesson and not self.practice)
+
     def see(self, screen: np.ndarray) -> None:
         self.stick.see(self._small(screen), *self._last)
         self._counts = self.stick.is_play
+        self._is_learning = False
         self.is_fitted_to_play |= self.can_be_kept and self.stick.has_just_answered
         if self._counts and self.steps % LOOK_EVERY == 0:
             self.observer.look(to_frames(screen[None])[0])
@@ -79,39 +88,49 @@ class Assignment:
         self.chance = self.chance if self.spent else Earnings()
         self._owed = None
 
-    def learn_from(self, picture: np.ndarray, reset: bool) -> int:
-        """The lesson's action."""
+    def learn_from(self, picture: np.ndarray, reset: bool, taken: int | None = None) -> int:
+        """The lesson's action, or the one that another policy has `taken`."""
         assert self.lesson is not None
         if self._owed:
             self.lesson.observe(*self._owed)
         reset |= self._is_broken
         self._owed = None
         self._is_broken = False
-        if self.lesson.ready:
-            return int(self.lesson.act(self._small(picture), reset))
+        self._is_learning = True
         # The warm-up and the first weights draw on the global generators, which are the user's.
-        with compute.seeded(derive(self.seed, self.steps + 1)):
-            return int(self.lesson.act(self._small(picture), reset))
+        with nullcontext() if self.lesson.ready else compute.seeded(derive(self.seed, self.steps + 1)):
+            if taken is None:
+                return int(self.lesson.act(self._small(picture), reset))
+            self.lesson.watch(self._small(picture), reset, taken)
+        return taken
+
+    def wait(self, reset: bool) -> None:
+        """The lesson is not shown this step. After a frozen picture it goes on as if no time had passed."""
+        self._is_broken |= reset or not self.stick.is_frozen
 
     def try_the_stick(self, actions: tuple[int, ...], reset: bool) -> int:
-        """A random action, while the lesson waits. After a frozen picture it goes on as if no time had passed."""
+        """A random action, while the lesson waits."""
+        self.wait(reset)
         self._counts = False
-        self._is_broken |= reset or not self.stick.is_frozen
         self._idle_steps += 1
         return actions[derive(self.seed, "idle", self._idle_steps // HOLD) % len(actions)]
 
     def observe(self, action: int, outcome: Outcome) -> None:
         self._last = action, outcome.reward
+        has_ended = outcome.terminated or outcome.truncated
+        if self.practice:
+            self.practice.experience.steps += self._is_learning
+            self.practice.observe(outcome.reward, has_ended, self._counts and self.stick.answers > 0)
         if not self._counts:
             if self._owed and self.stick.is_frozen:
                 self._owed = self._owed.then(outcome)
             return
         self.steps += 1
         self.observer.step(outcome.reward)
-        if self.lesson:
+        if self.lesson and self._is_learning:
             self._owed = outcome
             earner = self.earnings if self.lesson.ready or self.spent else self.chance
-            earner.add(outcome.reward, outcome.terminated or outcome.truncated)
+            earner.add(outcome.reward, has_ended)
 
     def _small(self, picture: np.ndarray) -> np.ndarray:
         """It keeps to one size, though another game's screens come before a change is noticed."""

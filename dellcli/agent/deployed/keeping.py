@@ -1,10 +1,11 @@
-"""What is stored of a lesson in a loop. Its policy takes the place of another only once it has played as well."""
+"""What is stored of a lesson or of practice in a loop. A policy takes the place of another only by its play."""
 
 from statistics import fmean
 
 import numpy as np
 
 from dellcli.agent.deployed.assignment import Assignment
+from dellcli.agent.experience import Experience, Verdict
 from dellcli.agent.labels import History, Label
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.statistics import Earnings
@@ -25,7 +26,8 @@ def keep_lesson(saved: SavedAgent, work: Assignment, frames: np.ndarray, finishe
     to_beat = saved.manifest.history(task).to_beat
     is_judged = agent.policy_per_task and work.earnings.steps >= JUDGED
     is_under_chance = is_judged and work.chance.steps >= JUDGED_CHANCE and work.earnings.is_under(work.chance)
-    if to_beat and (is_under_chance or not is_judged or work.earnings.is_under(to_beat)):
+    is_held_back = bool(to_beat and (is_under_chance or not is_judged or work.earnings.is_under(to_beat)))
+    if is_held_back:
         saved.keep_draft(agent, task)
     elif is_under_chance:
         to_beat = work.chance.model_copy()
@@ -39,9 +41,37 @@ def keep_lesson(saved: SavedAgent, work: Assignment, frames: np.ndarray, finishe
         saved.drop_draft(task)
         _label(saved, task, work, list(work.scores))
     saved.manifest.histories[task] = _history(work, to_beat, finished, is_under_chance)
+    steps = work.spent + work.steps
+    saved.manifest.experience[task] = experience = Experience(steps=steps, tried_at=steps)
     if finished:
         saved.drop_draft(task)
+        if work.scores and not (is_held_back or is_under_chance):
+            experience.note_score(list(work.scores))
     return task
+
+
+def keep_practice(saved: SavedAgent, work: Assignment, frames: np.ndarray) -> None:
+    """The challenger becomes the task's draft."""
+    assert work.lesson and work.practice
+    agent, _ = work.lesson.taught(frames)
+    saved.keep_draft(agent, work.task)
+    saved.manifest.experience[work.task] = work.practice.experience.model_copy(deep=True)
+
+
+def keep_verdict(saved: SavedAgent, work: Assignment, verdict: Verdict) -> None:
+    """A contender that has won becomes the stored policy. Nothing is known yet of how the game goes under it."""
+    assert work.practice and work.practice.experience.trial
+    task, experience, trial = work.task, work.practice.experience, work.practice.experience.trial
+    scores = trial.challenger if verdict == "won" else trial.stored
+    experience.note_trial(trial, verdict)
+    experience.note_score(scores)
+    if verdict == "won":
+        saved.keep(saved.restore_contender(task))
+        label = saved.manifest.tasks[task]
+        label.score, label.episodes = fmean(scores), len(scores)
+        saved.manifest.histories[task] = History(family=work.family)
+    saved.drop_contender(task)
+    saved.manifest.experience[task] = experience.model_copy(deep=True)
 
 
 def note_stored_play(saved: SavedAgent, work: Assignment) -> None:

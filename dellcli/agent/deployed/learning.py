@@ -14,10 +14,12 @@ from dellcli.agent.deployed.assignment import Assignment, Outcome
 from dellcli.agent.deployed.follower import Turn
 from dellcli.agent.deployed.home import Home
 from dellcli.agent.deployed.loop import USE_WRAP, Deployed, check_ends
+from dellcli.agent.deployed.practice import Practice, Role
 from dellcli.agent.deployed.scheduler import Scheduler
 from dellcli.agent.deployed.stored import StoredRepertoire
 from dellcli.agent.deployed.visit import Visit
 from dellcli.agent.saved import SavedAgent
+from dellcli.agent.statistics import Observer
 from dellcli.config import ComponentConfig
 from dellcli.envs.environment import ACTIONS
 from dellcli.errors import DellError
@@ -51,6 +53,7 @@ class LearningAgent(Deployed):
         learn_steps: int,
         seed: int = 0,
         threads: int = 1,
+        practise: bool = True,
         joystick: bool = False,
         detector: ComponentConfig | None = None,
     ) -> None:
@@ -61,7 +64,7 @@ class LearningAgent(Deployed):
         self._saved = saved
         self._trusts_screens = joystick
         self._home = Home(folder)
-        self._scheduler = Scheduler(saved, learn_steps, seed, threads)
+        self._scheduler = Scheduler(saved, learn_steps, seed, threads, practise)
         self._assignments = WeakKeyDictionary[Visit, Assignment]()  # each lasts while the follower can go back to it
         self._score: float | None = None  # of this episode, if all of it was under this assignment
         self._action: int | None = None  # the last, until it is told what that led to
@@ -69,8 +72,13 @@ class LearningAgent(Deployed):
 
     @property
     def learning(self) -> bool:
-        """Whether a lesson is under way."""
-        return bool(self._work and self._work.lesson)
+        """Whether a game's first lesson is under way."""
+        return bool(self._work and self._work.is_in_a_lesson)
+
+    @property
+    def practising(self) -> Role | None:
+        """In a game that it practises, who is playing: the `stored` policy, the `challenger` or the `contender`."""
+        return self._work.practice.role if self._work and self._work.practice else None
 
     @property
     def origins(self) -> dict[int, int]:
@@ -134,9 +142,11 @@ class LearningAgent(Deployed):
 
     def _find_trouble(self) -> str | None:
         work = self._work
-        if work and work.stick.overdue and work.lesson:
+        if work and work.stick.overdue and work.is_in_a_lesson:
             return NO_ANSWER
-        return work.lesson.trouble if work and work.lesson else super()._find_trouble()
+        if work and work.lesson and self.practising in (None, "challenger"):
+            return work.lesson.trouble
+        return super()._find_trouble()
 
     def _start_afresh(self) -> None:
         """A lesson keeps what it has learned, and goes on as after a restart."""
@@ -152,7 +162,8 @@ class LearningAgent(Deployed):
 
     def _act(self) -> int:
         self._scheduler.step = self._steps
-        if self._fresh:
+        opens_episode = self._fresh
+        if opens_episode:
             self._score = 0.0
         screen = self._stage.recognisable()
         if turn := self._follower.watch(screen, before_naming=self._keep):  # so that the mapper knows this game too
@@ -162,6 +173,8 @@ class LearningAgent(Deployed):
         if self._work:
             self._work.see(screen)
             self._follower.visit.is_play = self._work.stick.is_play
+            if self._work.practice:
+                self._take_turn(self._work, self._work.practice, opens_episode and self._score is not None)
         self._action = self._choose(self._work)
         return self._action
 
@@ -171,9 +184,26 @@ class LearningAgent(Deployed):
             return actions[derive(self._seed, self._steps) % len(actions)]
         if not work.lesson:
             return self._stage.act(self._fresh)
-        if work.stick.is_play and not self._scheduler.is_spent(work):
+        can_learn = work.stick.is_play and not (work.practice and work.practice.is_blind)
+        if work.practice and work.practice.role != "challenger":
+            taken = self._stage.act(self._fresh)
+            if can_learn:
+                return work.learn_from(self._stage.picture, self._fresh, taken)
+            work.wait(self._fresh)
+            return taken
+        if can_learn and not self._scheduler.is_spent(work):
             return work.learn_from(self._stage.picture, self._fresh)
         return work.try_the_stick(actions, self._fresh)
+
+    def _take_turn(self, work: Assignment, practice: Practice, opens_episode: bool) -> None:
+        before = practice.role
+        was_checking = practice.is_checking
+        practice.take_turn(opens_episode, can_see=not self.trouble)
+        if practice.is_checking != was_checking:
+            work.observer = Observer()
+        if practice.role != before:
+            self._stage.play_by(practice.actor)
+            self._fresh = True
 
     def _follow(self, turn: Turn) -> None:
         """A visit that it comes back to goes on where it was, with its replay."""
@@ -187,8 +217,12 @@ class LearningAgent(Deployed):
             self._keep()
             self._go_on(self._scheduler.after_lesson(work))
             return
+        if work.practice and self._scheduler.review_practice(work, self._follower.visit):
+            self._follower.left.clear()
+            self._go_on(work)
         misfit = self._scheduler.misfit(work, can_see=not self.trouble)
         if misfit and (following := self._scheduler.look_alike(work)):
+            self._keep()
             self._take_up(following, misfit)
 
     def _take_up(self, work: Assignment, reason: Reason) -> None:
@@ -198,7 +232,9 @@ class LearningAgent(Deployed):
 
     def _go_on(self, work: Assignment) -> None:
         self._assignments[self._follower.visit] = work
-        self._stage.play_by(work.actor)
+        if work.practice:
+            work.practice.break_off()
+        self._stage.play_by(work.practice.actor if work.practice else work.actor)
         self._fresh = True
         self.task = work.task
 

@@ -5,12 +5,15 @@ from typing import Any, Literal
 import numpy as np
 
 from dellcli.agent.deployed.assignment import Assignment
-from dellcli.agent.deployed.keeping import keep_lesson, note_stored_play
+from dellcli.agent.deployed.keeping import keep_lesson, keep_practice, keep_verdict, note_stored_play
+from dellcli.agent.deployed.practice import Practice
+from dellcli.agent.deployed.repertoire import Actor
 from dellcli.agent.deployed.stick import QUIET, StickCheck
 from dellcli.agent.deployed.visit import Visit
+from dellcli.agent.experience import Trial
 from dellcli.agent.labels import History
 from dellcli.agent.saved import SavedAgent
-from dellcli.agent.statistics import STRETCH, Observer
+from dellcli.agent.statistics import JUDGED, STRETCH, Observer, PlayStatistics
 from dellcli.envs.environment import ACTIONS
 from dellcli.interfaces import StepwiseLesson, StepwiseRequest
 from dellcli.runtime.seeds import derive
@@ -23,8 +26,9 @@ Misfit = Literal["pays less", "moves otherwise"]
 
 
 class Scheduler:
-    def __init__(self, saved: SavedAgent, budget: int, seed: int, threads: int) -> None:
+    def __init__(self, saved: SavedAgent, budget: int, seed: int, threads: int, practises: bool) -> None:
         self._saved = saved
+        self._practises = practises and saved.agent.practises
         self._budget = budget
         self._seed = seed
         self._threads = threads
@@ -42,15 +46,34 @@ class Scheduler:
 
     def is_spent(self, work: Assignment) -> bool:
         """Whether its lesson has had the whole budget."""
-        return work.spent + work.steps >= self._budget
+        return work.is_in_a_lesson and work.spent + work.steps >= self._budget
 
     def review_lesson(self, work: Assignment) -> None:
         """A warm-up that ended in what proves to be no game would spoil the whole lesson, so that starts again."""
-        if work.lesson and work.steps and work.stick.overdue >= QUIET and not work.is_fitted_to_play:
+        if work.is_in_a_lesson and work.steps and work.stick.overdue >= QUIET and not work.is_fitted_to_play:
             work.start_again(self._lesson_for(work))
-        if work.lesson and work.spent + work.steps == int(LATE * self._budget):
+        if work.is_in_a_lesson and work.spent + work.steps == int(LATE * self._budget):
             work.observer = Observer()
         note_stored_play(self._saved, work)
+
+    def review_practice(self, work: Assignment, visit: Visit) -> bool:
+        """Begin a trial, or end one. Returns whether that changed what is stored."""
+        practice = work.practice
+        assert practice is not None
+        trial = practice.experience.trial
+        seed = derive(self._seed, self.step)
+        if practice.is_due_a_trial and self.keep(work, visit):
+            practice.experience.trial = Trial()
+            self._saved.put_on_trial(work.task)
+            practice.contender = self._saved.restore_contender(work.task).actor(work.task, seed)
+        elif trial and (verdict := trial.verdict(practice.experience.trials_lost)) and self.keep(work, visit):
+            keep_verdict(self._saved, work, verdict)
+            practice.stored = work.actor = self._saved.agent.actor(work.task, seed)
+            practice.contender = None
+            practice.is_in_doubt |= verdict == "won"
+        else:
+            return False
+        return True
 
     def after_lesson(self, work: Assignment) -> Assignment:
         """Its policy plays on, or if that was under random play, it gets another lesson."""
@@ -66,15 +89,18 @@ class Scheduler:
         if not (work.actor and work.steps and work.steps % STRETCH == 0 and work.stick.is_play):
             return None
         history = self._saved.manifest.histories.setdefault(work.task, History(family=work.family))
-        if history.conduct is None:
-            history.conduct = work.observer.record() if can_see else None
-        elif work.observer.moves_otherwise(history.conduct):
-            return "moves otherwise"
-        elif work.observer.pays_less(history.conduct):
-            return "pays less"
-        elif work.observer.record():  # it has passed for long enough, so a later doubt starts afresh
-            work.tried = frozenset()
-        return None
+        practice = work.practice
+        found = _misfit(work.observer, history.conduct) if history.conduct else None
+        if history.conduct and not found and work.observer.record():
+            work.tried = frozenset()  # it has passed for long enough, so a later doubt starts afresh
+        if practice and not practice.is_checking:  # the record is not of the policies that have been playing
+            practice.is_in_doubt |= bool(found) or history.conduct is None
+            return None
+        if history.conduct is None and can_see:
+            history.conduct = work.observer.record()
+        if practice and history.conduct and not found and can_see and len(work.observer.pay) >= JUDGED:
+            practice.is_checking = False
+        return found
 
     def look_alike(self, work: Assignment) -> Assignment | None:
         """Another of the family's tasks that could be this game, or else a new one that starts from this policy."""
@@ -95,6 +121,9 @@ class Scheduler:
         """Make the lesson so far part of the agent in memory, if it has seen enough. Returns whether it had."""
         if not work.can_be_kept:
             return False
+        if work.practice:
+            keep_practice(self._saved, work, np.stack(visit.frames))
+            return True
         finished = work.spent + work.steps >= FINISHED * self._budget
         task = keep_lesson(self._saved, work, np.stack(visit.frames), finished)
         if work.new:
@@ -116,6 +145,8 @@ class Scheduler:
         work = self._assignment(task=task, family=history.family, new=False)
         if history.spent is None or history.spent >= FINISHED * self._budget:
             work.actor = self._saved.agent.actor(task, derive(self._seed, self.step))
+            if self._practises and self._saved.can_hold_back(task):
+                self._begin_practice(work, work.actor)
         else:
             work.spent = history.spent
             work.stick = StickCheck(history.is_prompt)
@@ -123,6 +154,14 @@ class Scheduler:
             work.chance = history.chance.model_copy()
             work.lesson = self._lesson_for(work)
         return work
+
+    def _begin_practice(self, work: Assignment, stored: Actor) -> None:
+        task = work.task
+        experience = self._saved.manifest.experience_of(task).model_copy(deep=True)
+        contender = self._saved.restore_contender(task).actor(task, work.seed) if experience.trial else None
+        work.practice = Practice(experience, stored, contender)
+        request = self._request(task=task, experience=experience.steps, is_practice=True)
+        work.lesson = self._saved.restore_draft(task).open_lesson(request)
 
     def _assignment(self, **fields: Any) -> Assignment:
         return Assignment(seed=self._lesson_seed(), opened_at=self.step, **fields)
@@ -143,3 +182,9 @@ class Scheduler:
     def _has_room(self) -> bool:
         most = self._saved.agent.max_tasks
         return most is None or len(self._saved.manifest.tasks) < most
+
+
+def _misfit(observer: Observer, usual: PlayStatistics) -> Misfit | None:
+    if observer.moves_otherwise(usual):
+        return "moves otherwise"
+    return "pays less" if observer.pays_less(usual) else None

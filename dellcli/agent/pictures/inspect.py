@@ -163,7 +163,11 @@ def describe_agent(folder: Path) -> Json:
     if is_export(folder):
         return files.document("agent-info", describe_export(folder))
     saved = SavedAgent.load(folder)
-    tasks = [{"task": task} | label.model_dump() for task, label in saved.manifest.tasks.items()]
+    tasks = []
+    for task, label in saved.manifest.tasks.items():
+        experience = saved.manifest.experience_of(task)
+        milestones = [each.model_dump() for each in experience.milestones]
+        tasks.append({"task": task} | label.model_dump() | {"experience": experience.steps, "milestones": milestones})
     return files.document(
         "agent-info", {"system": saved.manifest.system.model_dump(), "tasks": tasks} | saved.sizes().model_dump()
     )

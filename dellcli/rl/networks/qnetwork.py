@@ -59,12 +59,15 @@ class QNetwork(Network):
 
     @torch.no_grad()
     def stored(self) -> Tensors:
-        """The first layer is nearly all of the size, so it is kept as int8, with its centring folded in."""
+        """The first layer is nearly all of the size, so it is kept as int8, with its centring folded in.
+
+        Only a later lesson reads the `centre` and the `gain`.
+        """
         step = (self.weight.abs().amax(0) / 127 * self.gain).log2().half()  # a logarithm keeps float16's precision
         weight = (self.weight * self.gain / step.float().exp2()).round().clamp(-127, 127)
         bias = self.bias - self.centre[: self.state_inputs] @ (weight * step.float().exp2())
         first_layer = {"weight": weight.to(torch.int8), "step": step, "bias": bias}
-        return dict(self.state_dict()) | first_layer | {"mask": self.mask}
+        return dict(self.state_dict()) | first_layer | self.normalisation()
 
     @torch.no_grad()
     def load(self, policy: Tensors) -> None:

@@ -1,7 +1,10 @@
 """AdamW (Loshchilov and Hutter, 2019), with smaller steps for the inputs that are seldom in use.
 
-It calls torch's own step. `torch.optim.AdamW` would also import torch's compiler, which takes 150 MB and a second.
+Its weight decay pulls towards zero, or towards an anchor. It calls torch's own step. `torch.optim.AdamW` would also
+import torch's compiler, which takes 150 MB and a second.
 """
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -20,7 +23,12 @@ class AdamW:
         self._dense = [each for each in network.parameters() if not any(each is other for other in self._sparse)]
         self._damping = damping
         self._floors = [0.0] * len(self._sparse)
+        self.anchor: dict[Tensor, Tensor] = {}
         self.state: dict[Tensor, dict[str, Tensor]] = {}  # under torch's names, for each weight that has had a step
+
+    def set_anchor(self) -> None:
+        """From now on the weights decay towards their present values."""
+        self.anchor = {weight: weight.detach().clone() for weight in (*self._dense, *self._sparse)}
 
     def measure_floors(self) -> None:
         """Adam gives an input that is seldom in use as large a step as any, unless its divisor has a floor."""
@@ -39,7 +47,7 @@ class AdamW:
         for weight, floor in zip(self._sparse, self._floors, strict=True):
             self._step([weight], lr, weight_decay, EPSILON + floor)
 
-    def _step(self, weights: list[Tensor], lr: float, weight_decay: float, epsilon: float) -> None:
+    def _step(self, weights: Sequence[Tensor], lr: float, weight_decay: float, epsilon: float) -> None:
         gradients = {weight: weight.grad for weight in weights if weight.grad is not None}
         states = [self._state_of(weight) for weight in gradients]
         adamw(
@@ -58,6 +66,8 @@ class AdamW:
             eps=epsilon,
             maximize=False,
         )
+        for weight in gradients if self.anchor else ():
+            weight.add_(self.anchor[weight], alpha=lr * weight_decay)
 
     def _state_of(self, weight: Tensor) -> dict[str, Tensor]:
         if weight not in self.state:

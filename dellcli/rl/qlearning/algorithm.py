@@ -16,6 +16,7 @@ from dellcli.rl.networks.network import Network
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.qlearning.adamw import AdamW
 from dellcli.rl.qlearning.replay import Replay, Segments
+from dellcli.rl.qlearning.schedule import Schedule
 
 AVERAGING = 0.02 / 256  # of the way from the averaged network to the trained one, for each decision replayed
 LARGEST_REWARD = 4.0  # in average rewards
@@ -90,13 +91,19 @@ class QLearning:
         self.strategies = [strategy] if isinstance(strategy, Strategy) else list(strategy or ())
         self.warm = warm
         self.task = task
+        self.schedule = Schedule(options)  # a trainer gives it its own
         self.optimiser = AdamW(network, options.damping)
         self.generator = torch.Generator().manual_seed(seed)  # its own, since an update may run beside the play
-        self.share = 0.0  # of the budget, that is spent
+        self._share = 0.0
         self.updates = 0  # steps of the optimiser so far
         self._logged: defaultdict[str, list[float]] = defaultdict(list)
         self._reward_sum = 0.0
         self._reward_count = 0
+
+    @property
+    def share(self) -> float:
+        """Of the budget, that is spent. The lessons that this one goes on from count as part of it."""
+        return min(self._share, 1)
 
     def log(self, **figures: Tensor | float) -> None:
         """The report gets each figure's mean over a tenth of the lesson, with the steps at which that ended."""
@@ -111,7 +118,7 @@ class QLearning:
     @torch.enable_grad()
     def update(self, segments: Segments, share: float) -> float:
         """One pass over the segments, when `share` of the budget is spent. Returns the mean loss."""
-        self.share = share
+        self._share = share
         self.optimiser.measure_floors()
         codes = self.network.placed(self.network.unpack(self.fitted, segments.codes.flatten(0, 1)))
         targets = self._targets(codes, segments)
@@ -135,23 +142,16 @@ class QLearning:
         return gained - self.options.death_penalty * segments.terminated
 
     def _learning_rate(self) -> float:
-        """It falls to a fifth over the second half. A warm network's also rises, or a small replay would undo it."""
-        rising = self.share if self.warm else 1
-        falling = 0.2 + 1.6 * (1 - self.share)
-        return self.options.lr * self.network.lr_scale * min(rising, falling, 1)
-
-    def _discount(self) -> float:
-        """The horizon, 1 / (1 - gamma), grows geometrically over the first half (Schwarzer et al., 2023)."""
-        grown = 1 if self.warm else min(2 * self.share, 1)
-        first = 1 - self.options.first_gamma
-        last = 1 - self.options.gamma
-        return 1 - first * (last / first) ** grown
+        """A warm network's rises over the whole lesson, or a small replay would undo it."""
+        most = self.options.lr * (self.share if self.warm else 1)
+        return self.network.lr_scale * min(self.schedule.learning_rate(self._share), most)
 
     @torch.no_grad()
     def _targets(self, codes: Any, segments: Segments) -> Tensor:
         values = self.averaged(codes).mean(1).unflatten(0, segments.codes.shape[:2])
-        rewards = self.rewards(segments)
-        return q_targets(values, segments, rewards, self._discount(), self.options.trace_decay, self.options.action_gap)
+        gamma = self.schedule.discount(max(self._share, self.warm))
+        decay, gap, cut = self.options.trace_decay, self.options.action_gap, self.options.trace_cut
+        return q_targets(values, segments, self.rewards(segments), gamma, decay, gap, cut)
 
     def _step(self, codes: Any, actions: Tensor, targets: Tensor) -> float:
         self.minibatch = Minibatch(codes, actions, targets, self.network(codes))
@@ -162,7 +162,7 @@ class QLearning:
             raise DellError("The learner's loss is no longer finite. Try a lower learner.lr.")
         self.optimiser.zero_grad()
         loss.backward()
-        self.optimiser.step(self._learning_rate(), self.options.weight_decay)
+        self.optimiser.step(self._learning_rate(), self.schedule.weight_decay(self._share))
         self.updates += 1
         with torch.no_grad():
             for strategy in self.strategies:
@@ -183,14 +183,20 @@ def q_loss(heads: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
     return F.smooth_l1_loss(chosen, targets[:, None].expand_as(chosen), beta=2.0)
 
 
-def q_targets(values: Tensor, segments: Segments, rewards: Tensor, gamma: float, decay: float, gap: float) -> Tensor:
-    """(K, T) from action values (K, T + 1, 18). Where time ran out, the state's own value stands in."""
+def q_targets(
+    values: Tensor, segments: Segments, rewards: Tensor, gamma: float, decay: float, gap: float, cut: float = 0
+) -> Tensor:
+    """(K, T) from action values (K, T + 1, 18). Where time ran out, the state's own value stands in.
+
+    With a `cut`, the trace fades to 1/e behind an action that is worse than the best by that much.
+    """
     best = values.amax(2)
-    carried = (gamma * decay * ~(segments.terminated | segments.truncated)).numpy()
-    following = torch.where(segments.truncated, best[:, :-1], (1 - decay) * best[:, 1:])
+    regret = best[:, :-1] - values[:, :-1].gather(2, segments.actions[..., None])[..., 0]
+    trace = decay * torch.exp(-regret.roll(-1, 1) / cut) if cut else decay
+    carried = (gamma * trace * ~(segments.terminated | segments.truncated)).numpy()
+    following = torch.where(segments.truncated, best[:, :-1], (1 - trace) * best[:, 1:])
     returns = (rewards + gamma * following * ~segments.terminated).numpy()
     later = best[:, -1].numpy()
     for step in reversed(range(returns.shape[1])):
         later = returns[:, step] = returns[:, step] + carried[:, step] * later
-    regret = best[:, :-1] - values[:, :-1].gather(2, segments.actions[..., None])[..., 0]
     return torch.from_numpy(returns) - gap * regret

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,33 +58,39 @@ class ReplayLearner(Learner):
         self, request: StepwiseRequest, initial: Tensors | None, kind: NetworkKind | None = None, lesson: int = 0
     ) -> Trainer:
         """`initial` is the policy of the request's `task`, or of the one that is `alike`."""
+        has_failed = bool(initial and Policy.read(initial).at_random)
         if initial and request.alike is not None:
-            if Policy.read(initial).at_random:
+            if has_failed:
                 initial = None
             else:
                 request.progress({"started_from": [request.alike]})
+        experience = 0 if has_failed else max(request.experience, request.spent)
         return Trainer(
             self.options,
             self.perception,
             kind or self.network,
-            actions=Policy.read(initial).actions if initial and request.spent else request.actions,
+            actions=Policy.read(initial).actions if initial and experience else request.actions,
             envs=request.envs or 1,
-            budget=request.budget,
+            budget=None if request.is_practice else request.budget - request.spent,
             seed=request.seed,
             initial=initial,
             lesson=lesson,
             progress=request.progress,
             threads=request.threads,
-            spent=request.spent,
+            experience=experience,
+            is_same_game=request.envs is None,  # a loop has its own checks, and no time for this one
         )
 
     def learn(self, request: LearnRequest) -> Tensors:
         stepwise = request.stepwise()
-        trainer = self.trainer_for(stepwise, request.initial if request.alike is None else request.known[request.alike])
-        TrainerLesson(trainer, stepwise).run(request.env, request.budget)
+        initial = request.initial if request.alike is None else request.known[request.alike]
+        if initial and not set(request.actions) <= set(Policy.read(initial).actions):  # it is of another game
+            stepwise = dataclasses.replace(stepwise, experience=0)
+        trainer = self.trainer_for(stepwise, initial)
+        TrainerLesson(trainer, stepwise, partial(self.actor, initial or {})).run(request.env, request.budget)
         trainer.report()
         policy = trainer.policy()
-        # A revised policy is compared with the one that it would replace, which is the agent's business.
+        # A revised policy is compared with the one that it would replace, which is not the learner's business.
         if request.probe and not request.initial and request.budget >= PROBED_BUDGET:
             chance = request.probe(random_actor(0, request.actions))
             request.progress({"random_probe": chance})

@@ -1,5 +1,6 @@
 """The agent that keeps all its games in one network."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -177,8 +178,10 @@ class SharedLesson(TrainerLesson):
     def __init__(self, agent: SharedNetworkAgent, request: StepwiseRequest) -> None:
         self.agent = agent
         game = agent.memory.get(f"game-{request.task}")
-        trainer = agent.learner.trainer_for(request, game, agent.lesson_network(), agent._lessons())
-        super().__init__(trainer, request, agent.actor)
+        # Later games may have overwritten what earlier lessons taught, so only this lesson's steps count.
+        own = dataclasses.replace(request, experience=0)
+        trainer = agent.learner.trainer_for(own, game, agent.lesson_network(), agent._lessons())
+        super().__init__(trainer, request, functools.partial(agent.actor, request.task or 0))
 
     def begin(self) -> QLearning:
         return self.agent._algorithm(self.trainer, self.request.task)

@@ -15,31 +15,31 @@ from dellcli.rl.qlearning.trainer import Trainer
 class TrainerLesson(StepwiseLesson):
     """An agent subclasses this to say what is `taught`.
 
-    A lesson that is taken up again plays its warm-up by the stored policy, which `actor` gives for a task and a seed.
+    A lesson that goes on plays its warm-up by the policy that it had reached, which `actor` gives for a seed.
     """
 
-    def __init__(
-        self, trainer: Trainer, request: StepwiseRequest, actor: Callable[[int, int], Actor] | None = None
-    ) -> None:
+    def __init__(self, trainer: Trainer, request: StepwiseRequest, actor: Callable[[int], Actor]) -> None:
         self.trainer = trainer
         self.request = request
-        self._guide: Restoring | None = None
-        if actor and request.spent and request.task is not None:
-            self._guide = in_two_steps(actor(request.task, request.seed))
+        self._guide = in_two_steps(actor(request.seed)) if trainer.goes_on else None
         self._has_begun = False
         self._outcome: tuple[Any, Any, Any, Any] | None = None
 
     def begin(self) -> QLearning:
-        """The algorithm for the trainer's network, once that has warmed up. It goes on from any initial policy.
+        """The algorithm for the trainer's network, once that has warmed up. It starts from any initial policy.
 
-        A policy that is being revised has been found wanting, so only then do the schedules start cold.
+        The earlier lessons' replay is gone. Decay towards zero would wear away what it taught, so the decay pulls
+        towards the policy that was learned from it.
         """
         trainer = self.trainer
         if trainer.initial:
             trainer.kind.check(trainer.initial)
             trainer.network.load(trainer.initial)
-        warm = bool(trainer.initial) and (self.request.alike is not None or self.request.spent > 0)
-        return QLearning(trainer.network, trainer.options, trainer.fitted, trainer.seed, warm=warm)
+        warm = bool(trainer.initial) and self.request.alike is not None
+        algorithm = QLearning(trainer.network, trainer.options, trainer.fitted, trainer.seed, warm=warm)
+        if trainer.goes_on:
+            algorithm.optimiser.set_anchor()
+        return algorithm
 
     @property
     def ready(self) -> bool:
@@ -67,6 +67,10 @@ class TrainerLesson(StepwiseLesson):
             if self._eyes:
                 self._eyes.check_sight(int(actions[0]))
         return actions if self.request.envs else int(actions[0])
+
+    def watch(self, frame: np.ndarray, reset: bool, action: int) -> None:
+        self._see(frame[None], np.array([reset]))
+        self.trainer.act(frame[None], np.array([action]))
 
     def observe(self, reward: Any, terminated: Any, truncated: Any, lives: Any) -> None:
         """The trainer is told with the next frame, which may turn out to break with this one."""

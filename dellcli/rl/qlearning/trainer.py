@@ -29,15 +29,13 @@ from dellcli.rl.qlearning.explorer import Explorer, Start, Transition, side_by_s
 from dellcli.rl.qlearning.fitting import fit_to_game, read_as_before, with_coding
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
+from dellcli.rl.qlearning.schedule import EXPLORING_SHARE, USUAL, Schedule
 from dellcli.rl.rollout import Play, Recording, wander, warm_up_length
 
 WARM_UP = 4096  # steps, summed over the environments
 FEWEST_WARM_UP = 3  # in each: the first update needs two states, each with its motion
 CHECKS = 3  # at most, of the calibration. Each takes as many decisions as the warm-up did
 ROUND = 256  # steps between updates, summed over the environments
-SCHEDULE = 100_000  # the steps over which the schedules run where there is no budget. After that they stay level
-FIRST_EPSILON = 0.5
-EXPLORING_SHARE = 0.2  # of the budget, over which exploration falls
 REPORTS = 10
 LATEST_EPISODES = 8
 
@@ -68,11 +66,13 @@ class Trainer:
         lesson: int = 0,
         progress: Callable[[Json], None] = ignore,
         threads: int = 1,
-        spent: int = 0,
+        experience: int = 0,
+        is_same_game: bool = False,
     ) -> None:
         """`initial` is a policy whose calibration is kept if it fits this game. `lesson` is the network's.
 
-        With `spent`, the steps that `initial` has had, it goes on from that point of the schedules and fits nothing.
+        With `experience`, the steps that `initial` has had, it goes on from that point of the schedules, and reads the
+        game as `initial` does. Unless it `is_same_game` for certain, the first steps then show whether that still fits.
         """
         self.options = options
         self.perception = perception
@@ -85,17 +85,22 @@ class Trainer:
         self.lesson = lesson
         self.progress = progress
         self.threads = threads
-        self.spent = spent
+        self.goes_on = experience > 0
 
         self.decisions = 0  # in each environment
         self.warmed_up = False
-        self._schedule = (SCHEDULE if budget is None else budget) // (envs * options.repeat)
-        self._due = self._schedule - spent // (envs * options.repeat)
-        self._warm_up_length = warm_up_length(WARM_UP // (envs * options.repeat), self._due, FEWEST_WARM_UP)
+        self._due = (USUAL if budget is None else budget) // (envs * options.repeat)
+        self._schedule = self._schedule_after(experience)
+        self._is_same_game = is_same_game
+        self._window_length = warm_up_length(WARM_UP // (envs * options.repeat), self._due, FEWEST_WARM_UP)
+        self._round_length = max(ROUND // (envs * options.repeat), 1)
+        # A policy that knows the scale of its inputs needs only enough of them for a first update.
+        self._is_standardised = self.goes_on and initial is not None and "centre" in initial
+        soonest = min(max(self._round_length, FEWEST_WARM_UP), self._window_length)
+        self._warm_up_length = soonest if self._is_standardised else self._window_length
         self._window = Recording(self._warm_up_length)  # what the game is next fitted to, or its fit checked on
         self._fits_left = 1
         self._rng = np.random.default_rng(seed)
-        self._round_length = max(ROUND // (envs * options.repeat), 1)
         self._start: Start | None = None  # where the explorer took over, until it has played on
         self._round_began: int | None = None
         self._stalled = 0.0  # the share of the environments
@@ -114,10 +119,6 @@ class Trainer:
         return self.decisions * self.envs * self.options.repeat
 
     @property
-    def share(self) -> float:
-        return 1 - max(self._due - self.decisions, 0) / self._schedule
-
-    @property
     def done(self) -> bool:
         """Whether the budget is spent."""
         return self.budget is not None and self.decisions + self._is_complete() >= self._due
@@ -129,10 +130,12 @@ class Trainer:
 
     @torch.no_grad()
     def act(self, frames: np.ndarray, taken: np.ndarray | None = None) -> np.ndarray:
-        """uint8 (N, H, W) -> joystick actions, (N,). In the warm-up, `taken` may stand in for its random ones."""
+        """uint8 (N, H, W) -> joystick actions, (N,). It learns from `taken` in place of its own, if they are given."""
         self.see(frames)
         if self._held is None:
-            self._actions = self._decide() if taken is None or self.warmed_up else np.array(taken, np.int64)
+            if self.warmed_up:
+                self._rounds_now()
+            self._actions = self._decide() if taken is None else np.array(taken, np.int64)
             self._held = Decision(self._actions, self.options.repeat, self._lives)
         return self._actions.copy()
 
@@ -159,7 +162,7 @@ class Trainer:
             self.decisions += 1
         if self._fits_left:
             self._window.add(decision, frames, self.decisions == 1)
-        if self._window.count == self._warm_up_length:
+        if self._window.count == self._window.length:
             self._end_window()
             self._explore_from(frames, decision)
 
@@ -181,6 +184,7 @@ class Trainer:
 
     def start(self, algorithm: QLearning) -> None:
         """After the warm-up, and before the next `act`."""
+        algorithm.schedule = self._schedule
         self._rounds = Rounds(algorithm, self.kind, background=self.threads > 1)
 
     @property
@@ -210,44 +214,76 @@ class Trainer:
         assert self._rounds is not None
         return self._rounds
 
+    def _schedule_after(self, experience: int) -> Schedule:
+        if self.budget is None:
+            return Schedule(self.options, experience, is_practice=experience > 0)
+        return Schedule(self.options, experience, experience + self._due * self.envs * self.options.repeat)
+
     def _end_window(self) -> None:
         play = self._window.play()
-        self._window = Recording(self._warm_up_length)
+        self._window = Recording(self._window_length)
         self._fits_left -= 1
-        if self.warmed_up:
-            self._check_fit(play)
-        else:
+        if not self.warmed_up:
             self._fit(play)
+        elif self.goes_on:
+            self._check_earlier_fit(play)
+        else:
+            self._check_fit(play)
 
     def _fit(self, play: Play) -> None:
-        fit = read_as_before if self.spent else fit_to_game
+        fit = read_as_before if self.goes_on else fit_to_game
         self.fitted, codes = fit(self.perception, self.kind.cls, play, self.initial)
         room = max(self.options.replay_mb * 10**6 // codes[0].numel(), 2)
-        self.replay = Replay(self.envs, codes.shape[2], room if self.budget is None else min(self._schedule, room))
-        self.network = self.kind.make(self.fitted, self.options.hidden, action_mask(self.legal), self.lesson)
+        self.replay = Replay(self.envs, codes.shape[2], room if self.budget is None else min(self._due, room))
+        mask = action_mask(self.legal)
+        self.network = self.kind.make(self.fitted, self.options.hidden, mask, self.lesson)
         self.network.move_to(self.kind.device)
         self._begin_replay(play, codes)
+        if self._is_standardised:
+            self.network.normalise_as(self.fitted | {"mask": mask})
         self._chance = float(play.points.mean())
         self.warmed_up = True
-        if calibration_of(self.fitted) and not self.spent:
-            self._fits_left = min(CHECKS, max(int(EXPLORING_SHARE * self._schedule) // self._warm_up_length - 1, 0))
+        if calibration_of(self.fitted):
+            self._fits_left = int(not self._is_same_game) if self.goes_on else self._checks()
+
+    def _checks(self) -> int:
+        """As many as fit in while the play is still mostly random."""
+        exploring = int(EXPLORING_SHARE * min(self._due, USUAL // (self.envs * self.options.repeat)))
+        return min(CHECKS, max(exploring // self._window_length - 1, 0))
 
     def _check_fit(self, play: Play) -> None:
-        """A better calibration gives the inputs another meaning, so the replay starts again from these frames."""
         old = calibration_of(self.fitted)
         new = self.perception.encoder.recalibrate(play.frames, play.actions, old)
         if new is old:
             self._fits_left = 0
         elif new is not None:
-            algorithm = self.algorithm
-            fitted, codes = with_coding(self.kind.cls, play, *self.perception.fit_calibrated(play, new), None)
-            self.fitted |= fitted  # in place, since the algorithm holds it too
-            for name in self.fitted.keys() - fitted.keys():
-                del self.fitted[name]
-            self._begin_replay(play, codes)
-            algorithm.averaged.normalise_as(self.network.normalisation())
-            self._started().catch_up()
-            self.progress({"steps": self.steps, "recalibrated": 1})
+            self._refit(play, new)
+
+    def _check_earlier_fit(self, play: Play) -> None:
+        """If the encoder doubts the earlier calibration and would not choose it again, all experience is void."""
+        encoder = self.perception.encoder
+        old = calibration_of(self.fitted)
+        if encoder.recalibrate(play.frames, play.actions, old) is old:
+            return
+        new = encoder.calibrate(play.frames, play.actions, old)
+        if new is not old:
+            self._refit(play, new)
+            self.goes_on = False
+            self._fits_left = self._checks()
+            self._schedule = self.algorithm.schedule = self._schedule_after(0)
+            self.algorithm.optimiser.anchor.clear()
+
+    def _refit(self, play: Play, calibration: Tensors) -> None:
+        """Another calibration gives the inputs another meaning, so the replay starts again from these frames."""
+        algorithm = self.algorithm
+        fitted, codes = with_coding(self.kind.cls, play, *self.perception.fit_calibrated(play, calibration), None)
+        self.fitted |= fitted  # in place, since the algorithm holds it too
+        for name in self.fitted.keys() - fitted.keys():
+            del self.fitted[name]
+        self._begin_replay(play, codes)
+        algorithm.averaged.normalise_as(self.network.normalisation())
+        self._started().catch_up()
+        self.progress({"steps": self.steps, "recalibrated": 1})
 
     def _begin_replay(self, play: Play, codes: Tensor) -> None:
         calibration = calibration_of(self.fitted)
@@ -300,7 +336,7 @@ class Trainer:
 
     def _decide(self) -> np.ndarray:
         if self.warmed_up:
-            return self._explorer.decide(self._rounds_now().present)
+            return self._explorer.decide(self._started().present)
         if self.decisions % decisions_in_a_beat(self.options.repeat):
             return self._actions
         return wander(torch.tensor(self.legal), torch.from_numpy(self._actions), self.decisions == 0).numpy()
@@ -320,16 +356,17 @@ class Trainer:
         count = max(self.options.replay_ratio * self._round_length * self.envs // SEGMENT, 1)
         segments = self.replay.sample(count, SEGMENT, self._rng)
         rounds.wait()
-        if (due := self.decisions * REPORTS // self._schedule) > self._reports:
+        if (due := self.decisions * REPORTS // self._due) > self._reports:
             self._reports = due
             self.report()
-        epsilon = self._exploration_rate(rounds.algorithm.warm and not self.spent)
+        share = self._schedule.share(self.steps)
+        epsilon = self._exploration_rate(share, rounds.algorithm.warm)
         rounds.algorithm.log(epsilon=epsilon, stalled=self._stalled)
-        rounds.begin(segments, self.share, epsilon)
+        rounds.begin(segments, share, epsilon)
 
-    def _exploration_rate(self, warm: bool) -> float:
+    def _exploration_rate(self, share: float, warm: bool) -> float:
         """A warm network is trusted for as long as the warm-up lasted, and then while it earns more than that did."""
         played = self.decisions - self._warm_up_length
         if warm and (played < self._warm_up_length or self._points / played > self._chance):
-            return self.options.epsilon
-        return max(self.options.epsilon, FIRST_EPSILON * (1 - self.share / EXPLORING_SHARE))
+            return self._schedule.least_epsilon(share)
+        return self._schedule.epsilon(share)

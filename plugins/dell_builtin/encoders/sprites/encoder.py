@@ -88,7 +88,7 @@ class SpriteEncoder(ResnetVae):
         is_restored = REFERENCE in arrays or shows_capture(seen)
         screens = _restored(arrays, seen) if is_restored else resized(seen, old.background.shape)
         stick = STICK[actions].numpy()
-        if (obedience := obedience_of(old, screens, stick)) > SOUND:
+        if (obedience := obedience_of(old, screens, stick)) > SOUND and not is_caught(old, screens):
             return calibration
         screens, capture = _flat_screens(seen, old.background.shape)
         new = fit_calibration(screens, stick)
