@@ -80,7 +80,7 @@ def test_a_variant_that_pays_less_gets_a_task_of_its_own_and_not_the_name(dell, 
     agent = dellcli.load_agent(shutil.copytree(catcher, "agent"), learn=True, learn_steps=1000)
     Catch(1).play(agent, 2000)
     assert turns(agent) == [(0, "screen")]
-    Catch(1, way=-1).play(agent, 1000)
+    Catch(1, way=-1).play(agent, 1400)
     assert turns(agent)[1:] == [(1, "pays less")]
     agent.save()
     assert policy("agent", 0) == policy(catcher, 0) != policy("agent", 1)

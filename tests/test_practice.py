@@ -122,7 +122,7 @@ def test_practise_says_why_it_cannot(dell, catcher):
     for folder, minutes, cause in [
         ("new", 1, "learned nothing"),
         (catcher, 1, "None of the agent's games is installed: Catch"),
-        (shutil.copytree(ROOT / "tests" / "formats" / "v2" / "ewc", "ewc"), 1, "a policy for each game"),
+        (shutil.copytree(ROOT / "tests" / "formats" / "v2" / "packnet", "packnet"), 1, "a policy for each game"),
         (catcher, "nan", "above 0"),
         ("nowhere", 1, "nowhere"),
     ]:
