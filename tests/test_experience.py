@@ -7,7 +7,7 @@ from torch import nn
 from dellcli.agent.experience import LOOKS, MARGIN, MOST_MILESTONES, RISK, Experience, Trial
 from dellcli.rl import ReplayOptions
 from dellcli.rl.qlearning.adamw import AdamW
-from dellcli.rl.qlearning.schedule import Schedule
+from dellcli.rl.qlearning.schedule import LessonSchedule
 from dellcli.training.practise import most_promising
 
 pytestmark = pytest.mark.fast
@@ -68,15 +68,23 @@ def test_spare_time_goes_where_scores_are_rising():
 
 def test_a_second_lesson_ends_as_one_long_lesson_would():
     options = ReplayOptions()
-    second, long = Schedule(options, 100_000, 200_000), Schedule(options, 0, 200_000)
+    second, long = LessonSchedule(options, 100_000, 200_000), LessonSchedule(options, 0, 200_000)
     assert second.share(50_000) == long.share(150_000)
-    for setting in (Schedule.learning_rate, Schedule.discount, Schedule.epsilon):
+    for setting in (LessonSchedule.learning_rate, LessonSchedule.discount, LessonSchedule.epsilon):
         assert setting(second, 0.75) == setting(long, 0.75)
     assert second.epsilon(second.share(0)) <= options.epsilon < long.epsilon(long.share(0))
 
 
+def test_an_experienced_task_looks_further_ahead_and_changes_more_slowly():
+    options = ReplayOptions()
+    first, third = LessonSchedule(options), LessonSchedule(options, 200_000, 300_000)
+    assert first.discount(1) == pytest.approx(options.gamma) and third.discount(1) > options.gamma
+    assert third.learning_rate(1) < first.learning_rate(1) and third.averaging(1) < first.averaging(1)
+    assert third.weight_decay(1) > first.weight_decay(1) == options.weight_decay
+
+
 def test_practice_after_a_short_lesson_explores_no_more_than_that_did_in_the_end():
-    practice = Schedule(ReplayOptions(), 5000, is_practice=True)
+    practice = LessonSchedule(ReplayOptions(), 5000, 105_000, is_practice=True)
     assert practice.epsilon(practice.share(0)) == ReplayOptions().epsilon
 
 

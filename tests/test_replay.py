@@ -59,6 +59,14 @@ def test_targets_against_returns_worked_by_hand():
     assert found.tolist() == [[1 + 0.5 * (10 + 10.5) - 1, 21], [1 - 1, 21], [1 + 5 - 1, 21]]
 
 
+@pytest.mark.parametrize(("second_action", "target"), [(0, 0), (1, 100)])
+def test_what_follows_a_bad_action_is_not_held_against_the_one_before(second_action, target):
+    values = torch.tensor([[[0.0, 0], [100, 0], [0, 0]]])
+    no = torch.zeros(1, 2, dtype=torch.bool)
+    segments = Segments(None, torch.tensor([[0, second_action]]), None, no, no)
+    assert q_targets(values, segments, torch.zeros(1, 2), gamma=1, decay=1, gap=0, cut=1)[0, 0] == target
+
+
 @given(st.integers(2, 40))
 def test_the_replay_is_bounded_and_its_segments_never_cross_the_newest_state(count):
     replay, no = Replay(2, 1, 10), torch.zeros(2, dtype=torch.bool)

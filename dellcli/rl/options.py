@@ -57,8 +57,8 @@ class ReplayOptions(RolloutOptions):
     replay_mb: int = Field(2200, ge=1, description="the most that the replay may hold; older decisions make way")
     first_gamma: float = Field(0.985, gt=0, lt=1, description="the discount at first; it reaches gamma halfway")
     gamma: float = Field(0.9925, gt=0, le=1, description="the discount for each decision")
-    trace_decay: float = Field(0.9, ge=0, le=1, description="the lambda of Q(lambda)")
-    trace_cut: float = Field(0, ge=0, description="the disadvantage behind which the trace fades to 1/e; 0 for never")
+    trace_decay: float = Field(0.95, ge=0, le=1, description="the lambda of Q(lambda)")
+    trace_cut: float = Field(0.3, ge=0, description="the disadvantage behind which the trace fades to 1/e; 0 is off")
     action_gap: float = Field(0.6, ge=0, lt=1, description="the share of an action's disadvantage taken off its target")
     reward_power: float = Field(0.5, ge=0, le=1, description="rewards are raised to this; 0 keeps only their sign")
     epsilon: float = Field(

@@ -16,9 +16,8 @@ from dellcli.rl.networks.network import Network
 from dellcli.rl.options import ReplayOptions
 from dellcli.rl.qlearning.adamw import AdamW
 from dellcli.rl.qlearning.replay import Replay, Segments
-from dellcli.rl.qlearning.schedule import Schedule
+from dellcli.rl.qlearning.schedule import LessonSchedule
 
-AVERAGING = 0.02 / 256  # of the way from the averaged network to the trained one, for each decision replayed
 LARGEST_REWARD = 4.0  # in average rewards
 
 
@@ -91,7 +90,7 @@ class QLearning:
         self.strategies = [strategy] if isinstance(strategy, Strategy) else list(strategy or ())
         self.warm = warm
         self.task = task
-        self.schedule = Schedule(options)  # a trainer gives it its own
+        self.schedule = LessonSchedule(options)  # a trainer gives it its own
         self.optimiser = AdamW(network, options.damping)
         self.generator = torch.Generator().manual_seed(seed)  # its own, since an update may run beside the play
         self._share = 0.0
@@ -129,7 +128,7 @@ class QLearning:
             self._step(codes[states.take(rows)], segments.actions.take(rows), targets.take(rows))
             for rows in order.tensor_split(max(len(order) // self.options.minibatch, 1))
         ]
-        self._average(min(AVERAGING * len(order), 1))
+        self._average(min(self.schedule.averaging(share) * len(order), 1))
         return fmean(losses)
 
     def rewards(self, segments: Segments) -> Tensor:
@@ -149,7 +148,7 @@ class QLearning:
     @torch.no_grad()
     def _targets(self, codes: Any, segments: Segments) -> Tensor:
         values = self.averaged(codes).mean(1).unflatten(0, segments.codes.shape[:2])
-        gamma = self.schedule.discount(max(self._share, self.warm))
+        gamma = self.options.gamma if self.warm else self.schedule.discount(self._share)
         decay, gap, cut = self.options.trace_decay, self.options.action_gap, self.options.trace_cut
         return q_targets(values, segments, self.rewards(segments), gamma, decay, gap, cut)
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from dellcli.rl.options import ReplayOptions
 
 USUAL = 100_000  # the steps of the lesson for which the options are given
+MOST_GROWTH = 2  # the largest factor by which experience changes a setting. No larger one has been tried
 FIRST_EPSILON = 0.5
 EXPLORING_SHARE = 0.2  # of a first lesson, over which exploration falls
 RISING_SHARE = 0.25  # of the earlier experience: the new steps over which the learning rate comes back
+PRACTICE_RATE = 0.4  # of the full learning rate, which is about the mean over a later lesson
+AVERAGING = 0.02 / 256  # of the way from the averaged network to the trained one, for each decision replayed
 
 
 @dataclass(frozen=True)
-class Schedule:
+class LessonSchedule:
     """A lesson is the last part of one long lesson, which began with the task's first step.
 
     Each `share` is the part of that long lesson which is over. Without a budget it goes on past 1.
@@ -28,29 +31,35 @@ class Schedule:
 
     def learning_rate(self, share: float) -> float:
         """It falls to a fifth over the second half. After a break it also rises, or a small replay would undo much."""
-        falling = 0.2 + 1.6 * max(1 - share, 0)
+        falling = PRACTICE_RATE if self.is_practice else 0.2 + 1.6 * max(1 - share, 0)
         rising = (share * self.end - self.earlier) / (RISING_SHARE * min(self.earlier, USUAL)) if self.earlier else 1
-        return self.options.lr * min(rising, falling, 1)
+        return self.options.lr * min(rising, falling, 1) / self._growth(share)
 
     def weight_decay(self, share: float) -> float:
-        return self.options.weight_decay
+        """The pull towards the earlier policy is stronger where that has had more steps than this lesson has."""
+        own = max(share, 1) * self.end - self.earlier
+        return self.options.weight_decay * _bounded(self.earlier / max(own, 1))
+
+    def averaging(self, share: float) -> float:
+        return AVERAGING / self._growth(share) ** 2
 
     def discount(self, share: float) -> float:
         """The horizon, 1 / (1 - gamma), grows geometrically over the first half (Schwarzer et al., 2023)."""
         first = 1 - self.options.first_gamma
-        last = 1 - self.options.gamma
+        last = (1 - self.options.gamma) / self._growth(share)
         return 1 - first * (last / first) ** min(2 * self._maturity(share), 1)
 
     def epsilon(self, share: float) -> float:
-        return max(self.least_epsilon(share), FIRST_EPSILON * (1 - self._maturity(share) / EXPLORING_SHARE))
-
-    def least_epsilon(self, share: float) -> float:
-        return self.options.epsilon
+        return max(self.options.epsilon, FIRST_EPSILON * (1 - self._maturity(share) / EXPLORING_SHARE))
 
     def _maturity(self, share: float) -> float:
         """The part of a first lesson that is over. A long lesson begins as quickly as the usual one."""
         return 1 if self.is_practice else share * max(self.end / USUAL, 1)
 
     def _growth(self, share: float) -> float:
-        """The experience, in usual lessons, and 1 at least."""
-        return max(share * self.end / USUAL, 1)
+        """The experience so far, in usual lessons."""
+        return _bounded(share * self.end / USUAL)
+
+
+def _bounded(factor: float) -> float:
+    return min(max(factor, 1), MOST_GROWTH)

@@ -29,7 +29,7 @@ from dellcli.rl.qlearning.explorer import Explorer, Start, Transition, side_by_s
 from dellcli.rl.qlearning.fitting import fit_to_game, read_as_before, with_coding
 from dellcli.rl.qlearning.replay import SEGMENT, Replay
 from dellcli.rl.qlearning.rounds import Rounds
-from dellcli.rl.qlearning.schedule import EXPLORING_SHARE, USUAL, Schedule
+from dellcli.rl.qlearning.schedule import EXPLORING_SHARE, USUAL, LessonSchedule
 from dellcli.rl.rollout import Play, Recording, wander, warm_up_length
 
 WARM_UP = 4096  # steps, summed over the environments
@@ -214,10 +214,9 @@ class Trainer:
         assert self._rounds is not None
         return self._rounds
 
-    def _schedule_after(self, experience: int) -> Schedule:
-        if self.budget is None:
-            return Schedule(self.options, experience, is_practice=experience > 0)
-        return Schedule(self.options, experience, experience + self._due * self.envs * self.options.repeat)
+    def _schedule_after(self, experience: int) -> LessonSchedule:
+        end = experience + self._due * self.envs * self.options.repeat
+        return LessonSchedule(self.options, experience, end, is_practice=self.budget is None and experience > 0)
 
     def _end_window(self) -> None:
         play = self._window.play()
@@ -368,5 +367,5 @@ class Trainer:
         """A warm network is trusted for as long as the warm-up lasted, and then while it earns more than that did."""
         played = self.decisions - self._warm_up_length
         if warm and (played < self._warm_up_length or self._points / played > self._chance):
-            return self._schedule.least_epsilon(share)
+            return self.options.epsilon
         return self._schedule.epsilon(share)

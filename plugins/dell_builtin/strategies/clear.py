@@ -38,7 +38,8 @@ class Clear(Strategy):
         inputs = network.unpack(old, codes.flatten(0, 1))
 
         later = averaged(inputs).mean(1).unflatten(0, codes.shape[:2])
-        targets = q_targets(later, segments, segments.points, options.gamma, options.trace_decay, options.action_gap)
+        decay, gap, cut = options.trace_decay, options.action_gap, options.trace_cut
+        targets = q_targets(later, segments, segments.points, options.gamma, decay, gap, cut)
         heads = network(inputs).unflatten(0, codes.shape[:2])
         drift = (heads.mean(2) - values)[..., old["mask"] == 0].square().mean()
         replayed = q_loss(heads[:, :-1].flatten(0, 1), segments.actions.flatten(), targets.flatten())
