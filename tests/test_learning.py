@@ -77,6 +77,7 @@ def test_a_game_whose_crowd_of_sprites_is_gone_is_still_that_game():
 def test_a_variant_that_pays_less_gets_a_task_of_its_own_and_not_the_name(dell, catcher, monkeypatch):
     for module in (statistics, scheduler):
         monkeypatch.setattr(module, "STRETCH", 36)
+    monkeypatch.setattr(statistics, "MARGIN", 1)  # the paddle's motion would give it away too
     agent = dellcli.load_agent(shutil.copytree(catcher, "agent"), learn=True, learn_steps=1000)
     Catch(1).play(agent, 2000)
     assert turns(agent) == [(0, "screen")]

@@ -28,7 +28,7 @@ def early_trials(monkeypatch):
     for module in ("statistics", "deployed.scheduler"):
         monkeypatch.setattr(f"dellcli.agent.{module}.STRETCH", 12)
     monkeypatch.setattr("dellcli.agent.statistics.Observer.moves_otherwise", lambda self, usual: False)
-    monkeypatch.setattr(practice, "SOONEST", 2500)
+    monkeypatch.setattr(practice, "SOONEST", 4500)
 
 
 def test_ordinary_play_improves_a_weak_policy_through_a_restart(dell, early_trials):
@@ -40,7 +40,7 @@ def test_ordinary_play_improves_a_weak_policy_through_a_restart(dell, early_tria
     game = Catch(1)
     while agent.practising != "contender":
         game.play(agent, 120)
-        assert game.steps < 4000
+        assert game.steps < 6000
     agent.save()
     assert policy("agent", 0) == before and stored().contenders
     agent = dellcli.load_agent("agent", learn=True, learn_steps=600)
@@ -50,7 +50,7 @@ def test_ordinary_play_improves_a_weak_policy_through_a_restart(dell, early_tria
     assert skill("agent") > weak + 0.3
     (task,) = dell.json("agent", "info", "agent")["tasks"]
     first, *_, last = task["milestones"]
-    assert task["experience"] > 5500 and last["steps"] > first["steps"] and last["score"] > first["score"]
+    assert task["experience"] > 7500 and last["steps"] > first["steps"] and last["score"] > first["score"]
     assert "Scores over time" in dell("agent", "info", "agent")
 
 

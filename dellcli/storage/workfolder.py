@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 CONFIG = "config.json"
 REPORT = "report.json"
+MOST_NAMED = 10  # differences in a message. One edit can change the source of every component
 FINGERPRINTS = "fingerprints"
 BEHAVIOUR = "behaviour"
 
@@ -75,7 +76,7 @@ def check(folder: Path, command: str, config: Json) -> None:
         if held.get("command") != command:
             raise DellError(f"{folder} holds the output of `dell {held.get('command')}`. Choose another --out.")
         if found := changes(held.get("config", {}), config):
-            raise DellError(f"{folder} holds another run: {'; '.join(found[:6])}. Choose another --out.")
+            raise DellError(f"{folder} holds another run: {'; '.join(found[:MOST_NAMED])}. Choose another --out.")
     elif files.contents(folder):
         raise DellError(f"{folder} is not empty and is not a DeLL output folder. Choose another --out.")
     check_writable(folder)
