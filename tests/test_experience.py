@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from torch import nn
 
+from dellcli.agent.deployed.practice import BLIND, Practice
 from dellcli.agent.experience import LOOKS, MARGIN, MOST_MILESTONES, RISK, Experience, Trial
 from dellcli.rl import ReplayOptions
 from dellcli.rl.qlearning.adamw import AdamW
@@ -48,6 +49,15 @@ def test_a_better_challenger_wins(lead, trials_lost, least):
 @pytest.mark.parametrize(("challenger", "verdict"), [(6, "won"), (5, "lost"), (4, "lost")])
 def test_scores_that_never_vary_are_judged_too(challenger, verdict):
     assert Trial(stored=[5] * 8, challenger=[challenger] * 8).verdict(0) == verdict
+
+
+@pytest.mark.parametrize(("seen", "scores"), [(10, [2 * BLIND]), (0, [])])
+def test_an_episode_counts_in_a_trial_unless_none_of_it_could_be_made_out(seen, scores):
+    practice = Practice(Experience(trial=Trial()), stored=None, contender=None)
+    for step in range(2 * BLIND):
+        practice.take_turn(opens_episode=step == 0, can_see=step < seen)
+        practice.observe(1, has_ended=step == 2 * BLIND - 1, is_play=True)
+    assert practice.experience.trial.stored == scores
 
 
 def test_a_long_record_keeps_its_first_score_and_its_latest():

@@ -47,7 +47,9 @@ class Practice:
 
     def take_turn(self, opens_episode: bool, can_see: bool) -> None:
         """Before each step. In a trial, the turn passes only between episodes, so that a bad one counts too."""
-        self._blind_steps = 0 if can_see else self._blind_steps + 1
+        # Good play reaches levels with another background, so an episode that it could once make out counts to its end.
+        self._could_see |= can_see
+        self._blind_steps = 0 if self._could_see else self._blind_steps + 1
         self.is_in_doubt |= self.is_blind and not self.is_checking
         if opens_episode or self._steps >= LONGEST_TURN:
             self._open_episode(is_whole=True)
@@ -86,5 +88,6 @@ class Practice:
     def _open_episode(self, is_whole: bool) -> None:
         self._is_whole = is_whole  # whether one policy has played all of it
         self._was_play = False
+        self._could_see = False
         self._steps = 0
         self._points = 0.0

@@ -9,7 +9,7 @@ MOST_GROWTH = 2  # the largest factor by which experience changes a setting. No 
 FIRST_EPSILON = 0.5
 EXPLORING_SHARE = 0.2  # of a first lesson, over which exploration falls
 RISING_SHARE = 0.25  # of the earlier experience: the new steps over which the learning rate comes back
-PRACTICE_RATE = 0.4  # of the full learning rate, which is about the mean over a later lesson
+PRACTICE_RATE = 0.4  # the least share of the learning rate in practice. A later lesson has about that on average
 AVERAGING = 0.02 / 256  # of the way from the averaged network to the trained one, for each decision replayed
 
 
@@ -31,7 +31,7 @@ class LessonSchedule:
 
     def learning_rate(self, share: float) -> float:
         """It falls to a fifth over the second half. After a break it also rises, or a small replay would undo much."""
-        falling = PRACTICE_RATE if self.is_practice else 0.2 + 1.6 * max(1 - share, 0)
+        falling = max(_falling(self._lessons(share)), PRACTICE_RATE) if self.is_practice else _falling(share)
         rising = (share * self.end - self.earlier) / (RISING_SHARE * min(self.earlier, USUAL)) if self.earlier else 1
         return self.options.lr * min(rising, falling, 1) / self._growth(share)
 
@@ -57,8 +57,15 @@ class LessonSchedule:
         return 1 if self.is_practice else share * max(self.end / USUAL, 1)
 
     def _growth(self, share: float) -> float:
+        return _bounded(self._lessons(share))
+
+    def _lessons(self, share: float) -> float:
         """The experience so far, in usual lessons."""
-        return _bounded(share * self.end / USUAL)
+        return share * self.end / USUAL
+
+
+def _falling(share: float) -> float:
+    return 0.2 + 1.6 * max(1 - share, 0)
 
 
 def _bounded(factor: float) -> float:
