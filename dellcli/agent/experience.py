@@ -65,7 +65,7 @@ class Milestone(BaseModel, allow_inf_nan=False):
 class Experience(BaseModel, allow_inf_nan=False):
     steps: int = 0  # that the task has learned from. Its draft has had them all, and its stored policy perhaps fewer
     milestones: list[Milestone] = []
-    tried_at: int = 0  # the steps at which its last lesson or trial ended
+    tried_at: int = 0  # the steps at which its last lesson ended, or its last trial began
     trials_lost: int = 0
     gain: float | None = None  # in the last trial
     trial: Trial | None = None  # one that a loop has under way
@@ -79,5 +79,4 @@ class Experience(BaseModel, allow_inf_nan=False):
     def note_trial(self, trial: Trial, verdict: Verdict) -> None:
         self.trials_lost += verdict == "lost"
         self.gain = trial.gain
-        self.tried_at = self.steps
         self.trial = None

@@ -10,7 +10,7 @@ from dellcli.agent.experience import Experience
 
 Role = Literal["stored", "challenger", "contender"]
 
-# The steps of practice between two trials: this share of the experience, within these bounds.
+# The steps of practice between the starts of two trials: this share of the experience, within these bounds.
 BETWEEN_TRIALS = 0.5
 SOONEST, LATEST = 4096, 200_000
 LONGEST_TURN = 27_000  # steps, after which a trial takes an episode as ended, as the benchmark does

@@ -64,6 +64,7 @@ class Scheduler:
         seed = derive(self._seed, self.step)
         if practice.is_due_a_trial and self.keep(work, visit):
             practice.experience.trial = Trial()
+            practice.experience.tried_at = practice.experience.steps
             self._saved.put_on_trial(work.task)
             practice.contender = self._saved.restore_contender(work.task).actor(work.task, seed)
         elif trial and (verdict := trial.verdict(practice.experience.trials_lost)) and self.keep(work, visit):
