@@ -1,15 +1,17 @@
 """What further steps buy in eight games: as four lessons, as one long lesson, and as ordinary play.
 
-Arguments: the parts to measure, of `lessons`, `long` and `play`. Finished work is kept, and the result has all of it.
+Arguments: `long` and `play`, to measure those too. Finished work is kept, and the result has all of it.
 """
 
+import math
 import multiprocessing
 import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import accumulate
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 import gymnasium
 from common import RESULTS, WORK, mean_and_error, save
@@ -99,6 +101,17 @@ def measure(part: str, game: str) -> list[Json]:
         return workfolder.once(FOLDER, f"{part}-{game}", lambda: {"scores": PARTS[part][0](game)})["scores"]
 
 
+def pooled(points: list[Json]) -> list[Json]:
+    """A policy that was kept has been scored again. Its scores are pooled, or their noise would pass for a gain."""
+    policies = list(accumulate(point["outcome"] != "kept" for point in points))
+    result = []
+    for policy, point in zip(policies, points, strict=True):
+        same = [other for number, other in zip(policies, points, strict=True) if number == policy]
+        error = math.hypot(*(each["error"] for each in same)) / len(same)
+        result.append(point | {"score": fmean(each["score"] for each in same), "error": error})
+    return result
+
+
 def summarise(parts: Json, chance: dict[str, float]) -> Json:
     """Geometric means over the games, of ratios between leads over random play."""
 
@@ -106,8 +119,8 @@ def summarise(parts: Json, chance: dict[str, float]) -> Json:
         last = {game: scores[-1]["score"] - chance[game] for game, scores in parts[part].items()}
         return geometric_mean(lead / (parts[other][game][point]["score"] - chance[game]) for game, lead in last.items())
 
-    summary = {f"{part}_over_first": ratio(part, part, 0) for part in ("lessons", "play") if part in parts}
-    if {"lessons", "long"} <= parts.keys():
+    summary = {f"{part}_over_first": ratio(part, "lessons", 0) for part in parts}
+    if "long" in parts:
         summary["lessons_over_long"] = ratio("lessons", "long", -1)
     return summary
 
@@ -131,14 +144,16 @@ def draw(parts: Json, chance: dict[str, float]) -> None:
 
 
 def main() -> None:
+    asked = dict.fromkeys(["lessons", *sys.argv[1:]])
     with ProcessPoolExecutor(cores.choose_threads(None), multiprocessing.get_context("spawn")) as pool:
-        for job in [pool.submit(measure, part, game) for part in sys.argv[1:] for game in PARTS[part][1]]:
+        for job in [pool.submit(measure, part, game) for part in asked for game in PARTS[part][1]]:
             job.result()
     parts = {
         part: {game: measure(part, game) for game in games}
         for part, (_, games, _) in PARTS.items()
         if all(workfolder.step_path(FOLDER, f"{part}-{game}").exists() for game in games)
     }
+    parts["lessons"] = {game: pooled(points) for game, points in parts["lessons"].items()}
     chance = {game: each.min_reward for game, each in default_references(GAMES, 1).items()}
     draw(parts, chance)
     save("experience", {"seed": SEED, "episodes": EPISODES, "random": chance} | summarise(parts, chance) | parts)
