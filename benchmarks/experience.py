@@ -138,7 +138,7 @@ def draw(parts: Json, chance: dict[str, float]) -> None:
                 lines[label] = axes.errorbar(thousands, scores, errors, marker="o", color=f"C{number}", drawstyle=style)
         axes.set(title=game, xlim=(0, 1.1 * LESSONS * STEPS / 1000), ylim=(0, None))
     figure.supxlabel("Experience, in thousands of steps")
-    figure.supylabel(f"Score, with its standard error over {EPISODES} episodes")
+    figure.supylabel("Score, with its standard error")
     figure.legend(lines.values(), lines.keys(), loc="outside upper center", ncols=len(lines), frameon=False)
     figure.savefig(RESULTS / "experience.png", dpi=80)
 
@@ -154,6 +154,8 @@ def main() -> None:
         if all(workfolder.step_path(FOLDER, f"{part}-{game}").exists() for game in games)
     }
     parts["lessons"] = {game: pooled(points) for game, points in parts["lessons"].items()}
+    for game, points in parts.get("play", {}).items():
+        points[0] = parts["lessons"][game][0]
     chance = {game: each.min_reward for game, each in default_references(GAMES, 1).items()}
     draw(parts, chance)
     save("experience", {"seed": SEED, "episodes": EPISODES, "random": chance} | summarise(parts, chance) | parts)
