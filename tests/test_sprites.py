@@ -155,3 +155,26 @@ def test_the_embedding_is_the_frozen_vaes():
     frames = torch.randint(256, (2, 84, 84), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     sprites, vae = (untrained(method=method).agent.parts.encoder for method in ("sprite", "ego"))
     assert torch.equal(sprites.embed(frames), vae.embed(frames))
+
+
+def walked(parked=range(0), look_alike=False):
+    """Frames and actions of a paddle that follows the stick. While it is `parked`, it rests far to the right."""
+    actions = np.random.default_rng(0).choice([0, 3, 4], (80, 4)).repeat(3, 0)
+    columns = 50 + 2 * STICK[actions].numpy()[..., 0].cumsum(0).astype(int)
+    columns = np.abs(columns).clip(0, 100) + 20 * look_alike
+    columns[parked] = 146
+    others = [(180, 2, 4, 12, 99)] * look_alike
+    frames = [[screen((180, column, 4, 12, 99), *others, ground=20) for column in row] for row in columns]
+    return torch.from_numpy(np.array(frames)), torch.from_numpy(actions)
+
+
+def test_a_calibration_is_kept_although_the_player_waits_somewhere_and_leaves_by_a_jump():
+    encoder = untrained(method="sprite").agent.parts.encoder
+    earlier = encoder.calibrate(*walked(), {})
+    assert encoder.calibrate(*walked(parked=range(100, 130)), earlier) is earlier
+
+
+def test_a_calibration_whose_track_rests_on_a_look_alike_is_replaced():
+    encoder = untrained(method="sprite").agent.parts.encoder
+    earlier = encoder.calibrate(*walked(), {}) | {"home": torch.tensor([182.0, 8.0])}
+    assert encoder.calibrate(*walked(look_alike=True), earlier) is not earlier

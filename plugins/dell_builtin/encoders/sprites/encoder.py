@@ -50,6 +50,13 @@ def _flat_screens(frames: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarra
     return _restored(capture, frames), capture
 
 
+def _mends(new: Calibration, old: Calibration, screens: np.ndarray, stick: np.ndarray) -> bool:
+    """Whether `new` frees the track from a fixture. A place where the player waits can pass for one."""
+    if not is_caught(old, screens) or is_caught(new, screens):
+        return False
+    return obedience_of(new, screens, stick) > obedience_of(old, screens, stick) + CLEARLY_BETTER
+
+
 class SpriteEncoder(ResnetVae):
     """The embedding is the VAE's. The features are engineered round the player, whom a pretrained chooser finds."""
 
@@ -69,17 +76,16 @@ class SpriteEncoder(ResnetVae):
     def calibrate(self, frames: Tensor, actions: Tensor, earlier: Tensors) -> Tensors:
         shape = DOUBLED if frames.shape[3] % 8 else frames.shape[2:]
         screens, capture = _flat_screens(frames.numpy(), shape)
-        own = fit_calibration(screens, STICK[actions].numpy())
+        stick = STICK[actions].numpy()
+        own = fit_calibration(screens, stick)
         fitted = _tensors(own, capture)
         old, new = earlier.get("background"), fitted["background"]
         if capture and old is not None:  # the two may show one background in different shades
             new = torch.from_numpy(Restorer(_arrays(earlier))(capture[REFERENCE][None])[0])
         same = old is not None and old.shape == new.shape and old.any() and old.eq(new).float().mean() > SAME_GAME
-        if not same:
-            return fitted
-        # The earlier policy's inputs keep their meaning, unless they were centred on a fixture.
-        is_mended = is_caught(from_arrays(_arrays(earlier)), screens) and not is_caught(own, screens)
-        return fitted if is_mended else earlier
+        if same and not _mends(own, from_arrays(_arrays(earlier)), screens, stick):
+            return earlier  # so the earlier policy's inputs keep their meaning
+        return fitted
 
     def recalibrate(self, frames: Tensor, actions: Tensor, calibration: Tensors) -> Tensors | None:
         arrays = _arrays(calibration)
