@@ -259,10 +259,14 @@ class Trainer:
             self._refit(play, new)
 
     def _check_earlier_fit(self, play: Play) -> None:
-        """If the encoder doubts the earlier calibration and would not choose it again, all experience is void."""
+        """If the encoder knows a better calibration, and would not choose the earlier again, all experience is void.
+
+        Doubt is not enough, since a policy's own play shows the player less clearly than random play does.
+        """
         encoder = self.perception.encoder
         old = calibration_of(self.fitted)
-        if encoder.recalibrate(play.frames, play.actions, old) is old:
+        better = encoder.recalibrate(play.frames, play.actions, old)
+        if better is old or better is None:
             return
         new = encoder.calibrate(play.frames, play.actions, old)
         if new is not old:
