@@ -158,6 +158,21 @@ def test_a_bad_calibration_is_fitted_again_during_the_lesson(learner, monkeypatc
     assert trainer.replay.added < 400
 
 
+@pytest.mark.parametrize("knows_better", [True, False])
+def test_a_later_lesson_starts_again_for_a_better_calibration_and_not_for_a_doubt(learner, monkeypatch, knows_better):
+    earlier, notes = learn(learner), []
+    calibrate = learner.encoder.calibrate
+
+    def other(frames, actions, _):
+        return calibrate(frames, actions, {})
+
+    monkeypatch.setattr(learner.encoder, "calibrate", other)
+    monkeypatch.setattr(learner.encoder, "recalibrate", other if knows_better else lambda *_: None)
+    monkeypatch.setattr("dellcli.rl.qlearning.trainer.WARM_UP", 100)
+    learn(learner, initial=earlier, experience=800, progress=notes.append)
+    assert any("recalibrated" in note for note in notes) == knows_better
+
+
 @pytest.mark.parametrize(("ours", "chance"), [(1, 2), (2, 1)])
 def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, chance, monkeypatch):
     monkeypatch.setattr("dellcli.rl.qlearning.learner.PROBED_BUDGET", 0)
