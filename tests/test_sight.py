@@ -10,6 +10,7 @@ from PIL import Image
 
 import dellcli
 from dell_builtin.encoders.sprites.calibration import fit_calibration, to_arrays
+from dell_builtin.encoders.sprites.sight import SCENERY, Landmarks
 from dell_builtin.encoders.sprites.stream import SpriteStream
 from dellcli.envs.console import Console
 from dellcli.envs.vector import GameEnv
@@ -55,6 +56,20 @@ def test_a_whole_episode_of_clean_play_raises_no_alarm():
 def test_a_picture_in_which_the_policy_cannot_see_is_not_known(picture):
     known, trouble = known_while_playing(SHOWN[picture], 60)
     assert not any(known[32:]) and "background" in trouble
+
+
+def test_a_wall_that_goes_brick_by_brick_raises_no_alarm_until_the_picture_shifts():
+    with closing(Console("Breakout", 0)) as console:
+        whole = console.grey.copy()
+    landmarks, screen = Landmarks(whole, *SCENERY), whole.copy()
+    for top in range(87, 56, -6):
+        for left in range(8, 152, 8):
+            screen[top : top + 6, left : left + 8] = 0
+            landmarks.look(screen)
+            assert not landmarks.are_lost
+    for _ in range(SCENERY[1]):
+        landmarks.look(np.roll(screen, 6, 0))
+    assert landmarks.are_lost
 
 
 def test_a_player_that_does_not_follow_the_stick_is_noticed():

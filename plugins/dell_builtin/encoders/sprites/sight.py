@@ -14,6 +14,7 @@ LOOK_EVERY = 8  # decisions
 FEWEST_LOOKS = 4
 FEWEST_EDGES = 40  # in one direction, for that to be judged
 IN_PLACE = 0.5  # the share of the background's edges that must be there, in their own levels, in the best of some looks
+WORN = 0.9  # the share of them that must last from one look to the next, for the rest to count as worn away
 # The least length of an edge in pixels, and those looks. Scenery is hidden only by a flash or a title. Short edges show
 # a shift that long ones miss, but they may be of sprites that stood still, and are gone until the next wave.
 SCENERY, DETAIL = (16, 16), (1, 256)
@@ -56,19 +57,25 @@ class Sight:
 
 
 class Landmarks:
-    """The background's edges of some length or more."""
+    """The background's edges of some length or more. Play may wear them away, as it does a wall of bricks."""
 
     def __init__(self, background: np.ndarray, length: int, looks: int) -> None:
         self._levels = background.ravel()
         by_axis = (_edges(background, axis, length) for axis in range(2))
         self._edges = [edges for edges in by_axis if edges.shape[1] >= FEWEST_EDGES]
+        self._standing = [np.ones(edges.shape[1], bool) for edges in self._edges]
         self._shares: deque[float] = deque(maxlen=looks)
         self.are_lost = False
 
     def look(self, screen: np.ndarray) -> None:
         """The worse direction counts, since a picture that is shifted down keeps its upright edges."""
         same = screen.ravel() == self._levels
-        self._shares.append(min((same[edges].all(0).mean() for edges in self._edges), default=same.mean()))
+        found = [same[edges].all(0) for edges in self._edges]
+        lasting = (now[before].mean() for now, before in zip(found, self._standing, strict=True))
+        share = min(lasting, default=same.mean())
+        if share >= WORN:
+            self._standing = found
+        self._shares.append(share)
         self.are_lost = len(self._shares) >= FEWEST_LOOKS and max(self._shares) < IN_PLACE
 
 
