@@ -14,6 +14,7 @@ from dell_builtin.networks.columns import columns_of
 from dell_builtin.strategies.options import RedoOptions
 from dell_builtin.strategies.redo import Redo
 from dellcli import DellError
+from dellcli.interfaces import LearnRequest, Lesson
 from dellcli.registry.catalogue import catalogue
 from dellcli.rl import LookAheadNetwork, Minibatch, Network, Plasticity, QLearning, QNetwork, ReplayOptions, Strategy
 from dellcli.runtime.compute import seeded
@@ -92,6 +93,41 @@ def test_a_new_column_reads_the_old_one():
     before = network(codes)
     network.columns[0].weight.neg_()
     assert (network(codes) - before).abs().max() > 0.01
+
+
+@pytest.mark.parametrize(("name", "most_growth"), [("componet", 2), ("lora", 0.6)])
+def test_the_rivals_that_transfer_learn_both_tasks_and_leave_the_first_as_it_was(name, most_growth):
+    run = both_tasks(name)
+    assert min(run.learned) > 0.95 and run.remembered > 0.95
+    first, second = (groups["network"] for groups in run.stored)
+    assert all(torch.equal(second[key], first[key]) for key in first)
+    assert 0 < growth(run) < most_growth
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "reuses"), [("componet", {}, True), ("componet", {"proposal": 0}, False), ("lora", {}, True)]
+)
+def test_the_rivals_that_transfer_play_a_known_task_before_they_learn_it(name, options, reuses):
+    agent = new(name, learning={"lr": 1e-9}, **options)
+    agent.restore(both_tasks(name).stored[0])
+    request = LearnRequest(env=Blocks(0, 16), budget=512, seed=0, actions=(0, 3, 4))
+    agent.learn(Lesson(request=request, opening=request.env.reset()[0], revise=None, probe=None))
+    env = Blocks(0, 400)
+    assert (env.step(agent.actor(1, 0)(env.reset()[0], np.ones(400, bool)))[1].mean() > 0.95) == reuses
+
+
+def test_a_strategy_is_told_its_task_and_which_earlier_one_looks_the_same():
+    class Listener(Strategy):
+        def before_lesson(self, network):
+            told.append((network.task, network.alike))
+
+    told = []
+    agent = new("")
+    agent.strategies["listener"] = Listener()
+    for game, revise in ((0, None), (1, None), (1, None), (0, 0)):
+        request = LearnRequest(env=Blocks(game, 16), budget=256, seed=0, actions=(0, 3, 4))
+        agent.learn(Lesson(request=request, opening=request.env.reset()[0], revise=revise, probe=None))
+    assert told == [(0, None), (1, None), (2, 1), (0, None)]
 
 
 def test_progress_and_compress_keeps_both_tasks_in_a_knowledge_base_of_one_size():

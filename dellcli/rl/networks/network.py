@@ -44,6 +44,9 @@ class Network(nn.Module):
     centre: Tensor
     mask: Tensor
     device = torch.device("cpu")  # until `move_to`
+    # A shared network is told these before each lesson, so that a strategy can choose what to start from.
+    task: int  # the agent's number for the game. A new game gets the next one
+    alike: int | None  # an earlier task that the mapper takes a new game for, if any
 
     def __init__(
         self, inputs: int, hidden: int, mask: Tensor, options: Any = None, lesson: int = 0, look_ahead: int = 0
@@ -75,6 +78,14 @@ class Network(nn.Module):
     def hidden_layers(self) -> list[HiddenLayer]:
         """For methods that recycle units or join columns. The last one's units count as the features."""
         return []
+
+    def hidden_matrices(self) -> Tensors:
+        """The weights of all but its output layers, without their biases and norms."""
+        return {
+            name: weight
+            for name, weight in self.named_parameters()
+            if weight.dim() > 1 and not set(name.split(".")) & set(self.output_layers)
+        }
 
     def forward(self, codes: Any) -> Tensor:
         """(N, heads, 18). An action that the game does not use is far below the rest."""

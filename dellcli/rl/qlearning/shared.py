@@ -61,7 +61,10 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
 
     def learn(self, lesson: Lesson) -> Learned:
         sampler = self.sampler(lesson)
-        stepwise = SharedLesson(self, lesson.request.stepwise(lesson.revise))
+        request = lesson.request.stepwise(lesson.revise)
+        if lesson.revise is None and (identity := self.identify(lesson.opening)).known:
+            request = dataclasses.replace(request, alike=identity.task)
+        stepwise = SharedLesson(self, request)
         stepwise.run(sampler, lesson.request.budget)
         trainer = stepwise.trainer
         trainer.report()
@@ -91,11 +94,14 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
             self.learner.network.check(game)
         return max((int(game.get("lesson", 0)) + 1 for game in self._games()), default=0)
 
-    def _algorithm(self, trainer: Trainer, revise: int | None) -> QLearning:
+    def _algorithm(self, trainer: Trainer, request: StepwiseRequest) -> QLearning:
         """For a trainer that has warmed up."""
         network = trainer.network
         strategies = [self, *self.strategies.values()]
         layers = _layers(network)
+        task = len(self._games()) if request.task is None else request.task
+        network.task = task
+        network.alike = request.alike
         self._move_memory(network.device)
         for strategy in strategies:
             strategy.before_lesson(network)
@@ -104,9 +110,8 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
                 "`before_lesson` changed the network's layers, so the network that plays would not be the one that "
                 "learned. Subclass dellcli.rl.Network, grow it in `build` by `self.lesson`, and name it with --network."
             )
-        expected = len(self._games()) if revise is None else revise
         return QLearning(
-            network, self.learner.options, trainer.fitted, trainer.seed, [*strategies, Plasticity()], task=expected
+            network, self.learner.options, trainer.fitted, trainer.seed, [*strategies, Plasticity()], task=task
         )
 
     def _end_lesson(self, algorithm: QLearning, trainer: Trainer, revised: int | None, frames: np.ndarray) -> Learned:
@@ -184,7 +189,7 @@ class SharedLesson(TrainerLesson):
         super().__init__(trainer, request, functools.partial(agent.actor, request.task or 0))
 
     def begin(self) -> QLearning:
-        return self.agent._algorithm(self.trainer, self.request.task)
+        return self.agent._algorithm(self.trainer, self.request)
 
     def taught(self, frames: np.ndarray) -> tuple[SharedNetworkAgent, Learned]:
         """The strategies end the lesson on copies, since they may prune the network or add to what they hold."""

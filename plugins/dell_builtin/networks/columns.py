@@ -32,7 +32,7 @@ class Columns(Network):
     most_columns: ClassVar[int | None]
 
     columns: Any  # an nn.ModuleList of networks
-    laterals: Any  # and for each of them, an nn.ModuleList with a Lateral for each hidden layer
+    laterals: Any  # and the joint of each
 
     def build(self) -> None:
         self.columns = nn.ModuleList()
@@ -40,8 +40,12 @@ class Columns(Network):
         for earlier in range(self.lesson + 1)[: self.most_columns]:
             self.requires_grad_(False)
             self.columns.append(self.column(self.inputs, self.hidden, self.mask, self.options, 0, self.look_ahead))
-            layers = self.hidden_layers() if earlier else []
-            self.laterals.append(nn.ModuleList(Lateral(each.units, earlier, self.lateral_scale) for each in layers))
+            self.laterals.append(self.joint(earlier))
+
+    def joint(self, earlier: int) -> nn.Module:
+        """By which the newest column reads so many earlier ones: a Lateral for each hidden layer."""
+        layers = self.hidden_layers() if earlier else []
+        return nn.ModuleList(Lateral(each.units, earlier, self.lateral_scale) for each in layers)
 
     def action_values(self, codes: Any) -> Tensor:
         earlier: list[dict[int, Tensor]] = []
@@ -71,9 +75,11 @@ class Columns(Network):
     load = Network.load
 
 
-def columns_of(column: type[Network], lateral_scale: float, most_columns: int | None = None) -> type[Columns]:
+def columns_of(
+    column: type[Network], lateral_scale: float, most_columns: int | None = None, form: type[Columns] = Columns
+) -> type[Columns]:
     """It inherits from `column` what that reads, and how a replay keeps it."""
     if column.hidden_layers is Network.hidden_layers:
         raise DellError(f"Columns are joined at their hidden layers, so {column.__name__} needs `hidden_layers`.")
     settings = {"column": column, "lateral_scale": lateral_scale, "most_columns": most_columns}
-    return type(f"{column.__name__}Columns", (Columns, column), settings)
+    return type(f"{column.__name__}{form.__name__}", (form, column), settings)

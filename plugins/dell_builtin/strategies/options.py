@@ -43,3 +43,11 @@ class ProgressCompressOptions(Options):
     fading: float = Field(0.95, gt=0, le=1, description="the share of importance that outlasts a lesson")
     compress: float = Field(0.5, gt=0, le=100, description="updates of the knowledge base for each one of the lesson")
     samples: int = Field(512, ge=1, le=100_000, description="states from which the Fisher information is estimated")
+
+
+class CompoNetOptions(Options):
+    proposal: float = Field(1.0, ge=0, description="the first scale of the values that earlier modules propose")
+
+
+class LowRankOptions(Options):
+    rank: int = Field(8, ge=1, le=1024, description="of each adapter")

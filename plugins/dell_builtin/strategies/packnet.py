@@ -26,7 +26,7 @@ class PackNet(Strategy):
         self.pruned = False
         self.fixed: Tensors = {}
         self.free: Tensors = {}
-        for name, weight in _packed(network).items():
+        for name, weight in network.hidden_matrices().items():
             self.fixed[name], claimed = self._claimed(lessons, name, weight)
             self.free[name] = ~claimed
             if claimed.any():
@@ -57,7 +57,7 @@ class PackNet(Strategy):
     def before_play(self, network: Network, task: int) -> None:
         lessons = self.play_groups(task)[1:]
         weights = {name: self.memory[lessons[-1]][name] for name in network.state_dict()}
-        for name, weight in _packed(network).items():
+        for name, weight in network.hidden_matrices().items():
             weights[name], _ = self._claimed(lessons, name, weight)
         network.load_state_dict(weights)
 
@@ -90,11 +90,3 @@ class PackNet(Strategy):
         for name, free in self.free.items():
             weight = network.get_parameter(name)
             weight.copy_(torch.where(free, weight, self.fixed[name]))
-
-
-def _packed(network: Network) -> Tensors:
-    return {
-        name: weight
-        for name, weight in network.named_parameters()
-        if weight.dim() > 1 and not set(name.split(".")) & set(network.output_layers)
-    }
