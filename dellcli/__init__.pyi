@@ -5,6 +5,7 @@ from .api import compare as compare
 from .api import load_results as load_results
 from .api import plan_bench as plan_bench
 from .api import pretrain as pretrain
+from .api import rerun as rerun
 from .api import sweep as sweep
 from .config import Options as Options
 from .envs.screen import resized as resized

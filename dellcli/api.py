@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dellcli.benchmark.config import configure_run
-from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.reports import AnyReport, read_report
+from dellcli.benchmark.rerun import compare_runs, configure_rerun
 from dellcli.benchmark.run import Run, run_benchmark
-from dellcli.config import BenchFlags, PretrainFlags, SweepFlags
+from dellcli.config import BenchFlags, PretrainFlags, RerunFlags, SweepFlags
 from dellcli.errors import DellError, validate
 from dellcli.experiments.sweep import Standing
 from dellcli.experiments.sweep import sweep as run_sweep
@@ -35,6 +36,14 @@ def plan_bench(**flags: Any) -> Run:
 def bench(**flags: Any) -> Json:
     """Run the benchmark, or resume it, and return its report."""
     return run_with_page(plan_bench(**flags)).model_dump(mode="json")
+
+
+def rerun(run: str | PathLike[str], out: str | PathLike[str], **flags: Any) -> Json:
+    """Run a report's config again, and return what `dell rerun` prints with --json."""
+    given = validate(RerunFlags, flags | {"run": run, "out": out}, "rerun")
+    stored = read_report(given.run)
+    again = run_with_page(configure_rerun(stored, given))
+    return files.document("rerun", compare_runs(stored, again).model_dump())
 
 
 def sweep(**flags: Any) -> Json:
@@ -91,13 +100,13 @@ def run_with_page(run: Run) -> AnyReport:
     return run_benchmark(run, write_page)
 
 
-def standing(folders: list[Path]) -> Standing:
+def standing(folders: list[Path], metric: str | None) -> Standing:
     """How a sweep's runs compare, as `dell report` would judge them."""
     from dellcli.reporting.finding import gather
     from dellcli.reporting.leaderboard import leaderboard
     from dellcli.reporting.rankings import verdict_lines
 
-    board = leaderboard(gather(folders))
+    board = leaderboard(gather(folders), metric=metric)
     tied = {path.parent for group in board.groups for row in group.tied() for path in row.paths}
     return Standing(tied, all(group.decided for group in board.groups), verdict_lines(board))
 

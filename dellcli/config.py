@@ -15,6 +15,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
 Episodes = Annotated[int, Field(ge=1, le=10_000)]
 EpisodeSteps = Annotated[int, Field(ge=1, le=27_000)]  # the protocol's own limit is the longest
+CheckpointCount = Annotated[int, Field(ge=0, le=100)]
 THOUSANDS = re.compile(r"\+?[1-9]\d*([.,'\s]\d{3})+")
 
 
@@ -131,6 +132,7 @@ class SessionFlags(ScoringFlags):
     switch: Switch | None = None
     transfer: bool | None = None
     baseline: bool | None = None
+    checkpoints: CheckpointCount | None = None
     hints: bool = False
     matrix: bool = False
     track: Literal["tensorboard"] | None = None
@@ -165,6 +167,13 @@ class BenchFlags(AgentFlags, SessionFlags, StreamFlags):
         return self
 
 
+class RerunFlags(Options):
+    run: Path  # a report, or its folder
+    out: Path
+    pretrained: Path | None = None
+    threads: int | None = Field(None, ge=1, le=1024)
+
+
 class EncoderFlags(Options):
     """What `dell eval encoder` adds to the flags that its lessons share."""
 
@@ -183,7 +192,8 @@ class SweepFlags(Options):
     specs: tuple[Path, ...] = ()
     seeds: tuple[Seed, ...] = (0, 1, 2)
     until_decided: bool = False
-    max_seeds: int | None = Field(None, ge=6, le=100)  # with `until_decided`
+    metric: str | None = None  # with `until_decided`, as is the next
+    max_seeds: int | None = Field(None, ge=6, le=100)
     out: Path = Path("runs/sweep")
     jobs: Count | None = None
     ray: str | None = None  # a cluster's address

@@ -48,7 +48,17 @@ Explainer = Callable[[np.ndarray], Percept]
 """Takes the frames of one episode, one at a time."""
 
 
-def ignore(value: Any) -> None:
+PolicySoFar = Callable[[], Tensors | None]
+"""What a lesson has learned until now, or None before it has a policy. It is called from within `env.step`."""
+
+ActorOf = Callable[[Tensors, int], Actor]
+"""A policy and a seed -> its actor, as `Learner.actor` gives it."""
+
+Expose = Callable[[PolicySoFar, ActorOf], None]
+"""A lesson calls this once, as soon as it can, so that its policy can be scored at checkpoints."""
+
+
+def ignore(*values: Any) -> None:
     """The callback of a caller who is not listening."""
 
 
@@ -221,6 +231,7 @@ class StepwiseRequest:
     is_practice: bool = False  # if so, the lesson has no end, whatever the budget
     alike: int | None = None  # a task that looks like this new one
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
+    expose: Expose = ignore
     threads: int = 1
 
 
@@ -238,6 +249,7 @@ class LearnRequest:
     alike: int | None = None  # the task in `known` that looks like this game, if one does
     hints: Mapping[str, str] = field(default_factory=dict)
     progress: Callable[[Json], None] = ignore  # takes diagnostics for the session log
+    expose: Expose = ignore
     probe: Callable[[Actor], float] | None = None  # the lesson's own, if there is one
     threads: int = 1  # the cores that the lesson may keep busy, the emulator's included
 
@@ -252,6 +264,7 @@ class LearnRequest:
             experience=self.experience,
             alike=self.alike,
             progress=self.progress,
+            expose=self.expose,
             threads=self.threads,
         )
 

@@ -72,7 +72,11 @@ def invent_stream(path, method, seed, scores, **config):
     log = stream_records.StreamLog(visits=visits, sizes=SIZES)
     config = _config(method, seed, list(scores), 100) | {"visit_steps": 1000, "delay": 0} | config
     last = last_cycle(log, config["references"])
-    found = {"metrics": stream_metrics(log, last), "last_cycle": last, "references": config["references"]}
+    found = {
+        "metrics": stream_metrics(log, last, config["references"], config["learn_steps"]),
+        "last_cycle": last,
+        "references": config["references"],
+    }
     envelope = {"protocol_version": stream_records.PROTOCOL_VERSION, "overlap": [], "config": config, "provenance": {}}
     return _write(path, stream_records.StreamReport(**dict(log), **found, **envelope))
 

@@ -1,9 +1,10 @@
 import pytest
 
-from dellcli.benchmark.metrics import compute_metrics, curve_area, game_results, identification_errors, revisits
+from dellcli.benchmark.metrics import compute_metrics, game_results, identification_errors, revisits
 from dellcli.benchmark.records import CurvePoint, Log
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.schedule import Schedule
+from dellcli.benchmark.transfer import curve_area
 
 pytestmark = pytest.mark.fast
 
@@ -54,6 +55,7 @@ def test_every_metric_against_a_log_worked_by_hand():
         | {"missed_new": 0.5, "false_unknown": 0, "MG_kb": 3200 / 3, "BG_kb": 1, "probe_steps": 0, "peak_mb": None}
         | dict.fromkeys(("backward_transfer", "isolated_forgetting", "zero_shot_transfer"))
         | {"final_TNMR_trimmed": 0.05, "plasticity_ratio": None, "atari_5_median": None}
+        | {"steps_to_match": None, "revisit_gain": None}
     )
 
 
@@ -62,7 +64,7 @@ def test_a_curve_keeps_its_height_where_no_episode_ended():
     assert curve_area(curve, start=2) == 5
 
 
-def test_forward_transfer_against_curves_worked_by_hand():
+def test_the_forward_transfer_of_earlier_protocols_against_curves_worked_by_hand():
     """B's curves average 40 and 20 points, and its range is 100. A, learned first, has no baseline."""
 
     def curve(*scores):
@@ -78,7 +80,7 @@ def test_forward_transfer_against_curves_worked_by_hand():
     schedule = Schedule(games=[{"name": name, "type": "", "description": ""} for name in "AB"], sessions=list("AB"))
     usual = Reference(min_reward=10, min_deviation=1, min_episodes=30, idle_reward=0, max_reward=110, max_source="")
     games = game_results(log, schedule, {"A": usual, "B": usual})
-    assert compute_metrics(log, games, "first").forward_transfer == pytest.approx(0.2)
+    assert compute_metrics(log, games, "first", 4).forward_transfer == pytest.approx(0.2)
     for point in log.sessions[1].curve + log.sessions[1].baseline.curve:
         point.score = None
     assert [compute_metrics(log, games, "first", protocol).forward_transfer for protocol in (1, 2)] == [0, None]

@@ -199,6 +199,7 @@ def test_the_tutorial_leads_to_a_tuned_method_a_comparison_figures_and_a_table(s
     assert "young passes" in result.stdout and re.search(r"young \(.*young.strength=0.1", result.stdout)
     assert re.search("“Ours” scores .* “EWC”", result.stdout)
     assert re.search(r"\\begin{tabular}.*Ours", Path("table.tex").read_text(), re.DOTALL)
+    assert re.search(r"Forward.*transfer.*\nOurs[^&]*& 1 & [^&]*\d", Path("transfer.tex").read_text(), re.DOTALL)
     assert all(name in Path("figures/diagnostics.csv").read_text() for name in ("distance_from_birth", "dormant_share"))
     for figure in re.findall(r"`(figures/\w+\.pdf)`", tutorial):
         assert Path(figure).read_bytes().startswith(b"%PDF")

@@ -102,11 +102,11 @@ def test_the_metrics_follow_from_the_log():
         ("B", 30, 6.5),
         ("C", None, 0.5),
     ]
-    assert stream_metrics(log, last).model_dump() == pytest.approx(
+    assert stream_metrics(log, last, {}, 1000).model_dump() == pytest.approx(
         {"last_cycle_score": 0.2, "normalised_games": 2, "changes": 3, "noticed_promptly": 1, "never_noticed": 1}
         | {"median_steps_to_notice": 50.5, "false_changes": 2, "false_changes_per_100k_steps": 4, "second_looks": 1}
         | {"visits_under_another_games_task": 1, "worst_p99_ms": 3, "slowest_ms": 91, "late_share": 0.001}
-        | {"MS": 3, "BS": 4, "MI": 1.4}
+        | {"MS": 3, "BS": 4, "MI": 1.4, "revisit_gain": None}
     )
 
 

@@ -55,7 +55,7 @@ def from_nothing(teacher: Teacher, saved: SavedAgent, opening: np.ndarray, seed:
     def give() -> TimedBaseline:
         started = time.perf_counter()
         lesson = teacher.give_lesson(untrained, opening, None, seed, score_seed)
-        baseline = Baseline(curve=lesson.curve, scores=lesson.scores)
+        baseline = Baseline(curve=lesson.curve, scores=lesson.scores, checkpoints=lesson.checkpoints)
         return TimedBaseline(baseline=baseline, seconds=time.perf_counter() - started)
 
     key = _key(teacher, untrained, opening, (seed, score_seed))
@@ -88,6 +88,7 @@ def _key(teacher: Teacher, untrained: SavedAgent, opening: np.ndarray, seeds: tu
         "weights": {group: state_hash(tensors) for group, tensors in untrained.frozen.items()},
         "game": teacher.game,
         "hints": dict(teacher.hints),
+        "checkpoints": teacher.checkpoints,
         "opening": opening,
         "seeds": [untrained.manifest.seed, *seeds],
         "harness": set(DELL.rglob("*.py")),

@@ -4,13 +4,15 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from dellcli.benchmark.references import read_references
+from dellcli.benchmark.meanings import NO_MAXIMUM
+from dellcli.benchmark.references import Reference, read_references
 from dellcli.benchmark.rehearsal import rehearse
-from dellcli.benchmark.run import NO_MAXIMUM, Run
+from dellcli.benchmark.run import Run
 from dellcli.benchmark.schedule import Schedule, draw_schedule, read_schedule, read_spec, spec_path
 from dellcli.benchmark.session import Rules
 from dellcli.benchmark.session_run import SessionRun
 from dellcli.benchmark.stream_run import StreamRun
+from dellcli.benchmark.transfer import USUAL_CHECKPOINTS
 from dellcli.config import AgentOptions, BenchFlags, SessionFlags
 from dellcli.errors import DellError, validate
 from dellcli.registry.catalogue import catalogue
@@ -21,7 +23,7 @@ from dellcli.training.config import TrainingConfig, configure_training
 log = logging.getLogger(__name__)
 
 BUDGET = {"learn_steps", "episodes"}
-SET_BY_A_SPEC = BUDGET | {"episode_steps", "switch", "references"}
+SET_BY_A_SPEC = BUDGET | {"episode_steps", "switch", "baseline", "checkpoints", "references"}
 
 
 def configure_run(flags: BenchFlags) -> Run:
@@ -40,9 +42,13 @@ def draft_run(flags: BenchFlags) -> Run:
     """All that the flags decide."""
     schedule = _schedule(flags)
     flags = _with_transfer(with_spec(flags))
+    references = read_references(flags.references, schedule.names, flags.episode_steps) if flags.references else None
+    return run_of(flags, schedule, references)
+
+
+def run_of(flags: BenchFlags, schedule: Schedule, references: dict[str, Reference] | None) -> Run:
     training = _with_presets_envs(configure_training(flags), flags).playing(schedule.names)
     exposure = training.exposure
-    references = read_references(flags.references, schedule.names, flags.episode_steps) if flags.references else None
     run = _of_its_kind(
         flags,
         training,
@@ -63,9 +69,11 @@ def _of_its_kind(flags: BenchFlags, training: TrainingConfig, **shared: Any) -> 
         visit_steps = flags.visit_steps or training.learn_steps
         return StreamRun(training=training, visit_steps=visit_steps, delay=flags.delay, **shared)
     switch = flags.switch or catalogue().method(training.agent.method).switch
-    rules = Rules(switch=switch, hints=flags.hints, baseline=False)
+    rules = Rules(switch=switch, hints=flags.hints, baseline=False, checkpoints=0)
     run = SessionRun(training=training, rules=rules, matrix=flags.matrix, track=flags.track, **shared)
-    return replace(run, rules=rules._replace(baseline=_wants_baseline(flags, run)))
+    baseline = _wants_baseline(flags, run)
+    checkpoints = USUAL_CHECKPOINTS * baseline if flags.checkpoints is None else flags.checkpoints
+    return replace(run, rules=rules._replace(baseline=baseline, checkpoints=checkpoints))
 
 
 def _wants_baseline(flags: BenchFlags, run: Run) -> bool:
@@ -82,7 +90,7 @@ def with_spec(flags: BenchFlags) -> BenchFlags:
     if not flags.spec:
         return flags
     spec = read_spec(spec_path(flags.spec))
-    taken = {name for name in SET_BY_A_SPEC if not getattr(flags, name)}
+    taken = {name for name in SET_BY_A_SPEC if getattr(flags, name) is None}
     if flags.preset != "default":
         taken -= BUDGET
     if flags.stream:

@@ -7,14 +7,13 @@ from typing import cast
 
 from dellcli.benchmark.atari_5 import predicted_median
 from dellcli.benchmark.matrix import Matrix, backward_transfer, isolated_forgetting, over_largest, zero_shot_transfer
-from dellcli.benchmark.records import PROTOCOL_VERSION, CurvePoint, GameResult, Log, Metrics, Session
+from dellcli.benchmark.records import PROTOCOL_VERSION, GameResult, Log, Metrics, Session
 from dellcli.benchmark.references import Reference, human_normalised
 from dellcli.benchmark.schedule import Schedule
 from dellcli.benchmark.statistics import trimmed_mean
+from dellcli.benchmark.transfer import lesson_ratio, revisit_gain, steps_to_match, transfers
 
 References = Mapping[str, Reference]
-
-CLEAR_LEAD = 2.0  # in standard errors
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -50,6 +49,7 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
     taught = games_taught(log)
     normalised = normalised_matrix(log, games)
     relative = over_largest(score_matrix(log), taught)
+    by_name = {game.name: game for game in games}
     return Metrics(
         MS=log.sessions[-1].sizes.model_mb,
         MI=fmean(session.inference_ms for session in log.sessions),
@@ -63,7 +63,7 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
         final_TNMR_median=median(final) if final else None,
         forgetting=mean(_forgotten(lessons, game) for game in games),
         identification_accuracy=mean(visits) if log.identifies else None,
-        forward_transfer=mean(gain for _, gain in transfers(log, games, protocol)),
+        forward_transfer=mean(gain for _, gain in transfers(log, by_name, protocol)),
         learn_steps=sum(lesson.learn_steps for lesson in lessons),
         learn_seconds=sum(lesson.learn_seconds for lesson in lessons),
         missed_new=errors[0] if log.identifies else None,
@@ -78,6 +78,8 @@ def compute_metrics(log: Log, games: list[GameResult], switch: str, protocol: in
         final_TNMR_trimmed=trimmed_score(games),
         plasticity_ratio=plasticity_ratio(log, games),
         atari_5_median=predicted_median({game.name: game.final_score for game in games}, games[0].episode_steps),
+        steps_to_match=mean(steps_to_match(lesson, lesson.baseline, by_name[lesson.game]) for lesson in lessons),
+        revisit_gain=mean_revisit_gain(log, games),
     )
 
 
@@ -94,16 +96,11 @@ def plasticity_ratio(log: Log, games: list[GameResult]) -> float | None:
     return median(known) if known else None
 
 
-def lesson_ratio(lesson: Session, game: Reference) -> float | None:
-    """A lesson's lead over random play, over that of the same lesson from nothing. It needs no maximum.
-
-    Where the lesson from nothing is not clearly above random play, the ratio would be noise over noise.
-    """
-    if lesson.baseline is None:
-        return None
-    lead = fmean(lesson.baseline.scores) - game.min_reward
-    error = game.min_deviation * (1 / len(lesson.baseline.scores) + 1 / max(game.min_episodes, 1)) ** 0.5
-    return (fmean(lesson.scores) - game.min_reward) / lead if lead > CLEAR_LEAD * error else None
+def mean_revisit_gain(log: Log, games: list[GameResult]) -> float | None:
+    lessons = [session for session in log.sessions if session.mode == "learn"]
+    return mean(
+        revisit_gain([fmean(each.scores) for each in lessons if each.game == game.name], game) for game in games
+    )
 
 
 def score_matrix(log: Log) -> Matrix:
@@ -174,29 +171,3 @@ def identification_errors(log: Log, switch: str) -> tuple[float | None, float | 
         elif owners:
             missed.append(known)
     return mean(missed), mean(false)
-
-
-def curve_area(curve: list[CurvePoint], start: float) -> float:
-    """The curve's mean height. Where no episode ended, it stays as it was."""
-    area, steps, height = 0.0, 0, start
-    for point in curve:
-        height = height if point.score is None else point.score
-        area, steps = area + height * (point.steps - steps), point.steps
-    return area / steps if steps else start
-
-
-def _has_scores(curve: list[CurvePoint]) -> bool:
-    return any(point.score is not None for point in curve)
-
-
-def transfers(log: Log, games: list[GameResult], protocol: int) -> Iterator[tuple[Session, float]]:
-    """The normalised gain in area over learning from nothing, for each lesson that has such a baseline."""
-    by_name = {game.name: game for game in games}
-    for session in log.sessions:
-        # A curve in which no episode ended says nothing. Protocol 1 took it for random play.
-        if session.baseline and (protocol == 1 or (_has_scores(session.curve) and _has_scores(session.baseline.curve))):
-            game = by_name[session.game]
-            ours = game.normalise(curve_area(session.curve, game.min_reward))
-            scratch = game.normalise(curve_area(session.baseline.curve, game.min_reward))
-            if ours is not None and scratch is not None:
-                yield session, ours - scratch

@@ -10,8 +10,9 @@ from dellcli.benchmark.schedule import Schedule
 from dellcli.config import AgentConfig
 from dellcli.envs.budget import CurvePoint
 from dellcli.storage.files import Json
+from dellcli.training.checkpoints import Checkpoint
 
-PROTOCOL_VERSION = 4
+PROTOCOL_VERSION = 5
 
 Reason = Literal["no policy", "unknown", "below minimum", "first visit", "always", "passed probe", "revisit"]
 
@@ -31,6 +32,7 @@ class Baseline(Record):
 
     curve: list[CurvePoint]
     scores: list[float] = Field(min_length=1)
+    checkpoints: list[Checkpoint] = []
 
 
 class Session(Record):
@@ -45,6 +47,7 @@ class Session(Record):
     outcome: Literal["new", "replaced", "kept"] | None = None
     overwrote: str | None = None  # another game, if its policy was replaced
     curve: list[CurvePoint] = []
+    checkpoints: list[Checkpoint] = []
     diagnostics: list[dict[str, Any]] = []
     baseline: Baseline | None = None
     learn_steps: int = 0
@@ -125,6 +128,9 @@ class Metrics(Record):
     plasticity_ratio: float | None = None
     # Reports of protocols 1 to 3 do not state this.
     atari_5_median: float | None = None
+    # Reports of protocols 1 to 4 do not state these.
+    steps_to_match: float | None = None
+    revisit_gain: float | None = None
 
 
 class RunConfig(Record, AgentConfig):
@@ -158,6 +164,7 @@ class Config(RunConfig):
     switch: str
     hints: bool
     matrix: bool = False
+    checkpoints: int = 0
 
 
 class Report(Log):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from dellcli.agent.saved import SavedAgent
+from dellcli.benchmark.meanings import Need
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.records import Record
 from dellcli.benchmark.references import Reference, can_normalise, default_references, with_human_maxima
@@ -21,8 +22,6 @@ from dellcli.training.config import TrainingConfig
 from dellcli.training.new_agent import new_agent
 
 History = TypeVar("History", bound=Record)
-
-NO_MAXIMUM = "no game of this run has a usable maximum. Measure them with `dell calibrate`, and pass --references."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +68,17 @@ class Run(ABC, Generic[History]):
         if self.references:
             return any(not reference.flaw() for reference in self.references.values())
         return any(can_normalise(game, self.training.episode_steps) for game in self.schedule.names)
+
+    @property
+    def metrics(self) -> set[str]:
+        """The names of those that its report states, or that follow from them."""
+        stated: Any = self.report_type.model_fields["metrics"].annotation
+        return {*stated.model_fields, "total_mb", "human_normalised"}
+
+    @property
+    @abstractmethod
+    def offers(self) -> set[Need]:
+        """What it has of the things that some metrics need."""
 
     @property
     @abstractmethod

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
-from dellcli.config import Count, Episodes, EpisodeSteps, Options, Switch
+from dellcli.config import CheckpointCount, Count, Episodes, EpisodeSteps, Options, Switch
 from dellcli.envs.games import DATA, PAPER_GAMES, benchmark_games, variant_name
 from dellcli.envs.installed import find_game
 from dellcli.errors import DellError, validate
@@ -57,6 +57,8 @@ class Spec(Options):
     episodes: Episodes | None = None
     episode_steps: EpisodeSteps | None = None
     switch: Switch | None = None
+    baseline: bool | None = None
+    checkpoints: CheckpointCount | None = None
     references: Path | None = None  # from the spec's own folder
 
     @field_validator("games", mode="before")

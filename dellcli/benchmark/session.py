@@ -34,6 +34,12 @@ class Rules(NamedTuple):
     switch: str
     hints: bool
     baseline: bool
+    checkpoints: int
+
+    @property
+    def scorings(self) -> int:
+        """Of each lesson. Its last checkpoint is its own score."""
+        return max(self.checkpoints, 1)
 
 
 class Harness:
@@ -61,7 +67,10 @@ class Harness:
         self.teachers = {}
         for game in run.schedule.games:
             hints = game.model_dump(exclude={"name"}) if rules.hints else {}
-            self.teachers[game.name] = Teacher(run.training, game.name, hints, advance, partial(self.track, game.name))
+            track = partial(self.track, game.name)
+            self.teachers[game.name] = Teacher(
+                run.training, game.name, hints, advance, track, checkpoints=rules.checkpoints
+            )
 
     def track(self, section: str, values: Json, lesson_steps: int = 0) -> None:
         self.tracker.log(section, values, self.history.steps_learned + lesson_steps)
@@ -137,7 +146,7 @@ class Harness:
 
     def _learn(self, game: str, opening: np.ndarray, revise: int | None, seed: int) -> LessonResult:
         lesson = self.teachers[game].give_lesson(self.saved, opening, revise, seed, self._final_seed(game))
-        self.advance(self.scoring_steps)
+        self.advance(self.scoring_steps * self.rules.scorings)
         return lesson
 
     def _from_nothing(self, game: str, opening: np.ndarray, seed: int) -> tuple[Baseline | None, float]:
@@ -151,7 +160,7 @@ class Harness:
         started = time.perf_counter()
         teacher = dataclasses.replace(self.teachers[game], track=partial(self.track, f"{game} from nothing"))
         lesson = from_nothing(teacher, self.saved, opening, seed, self._final_seed(game))
-        self.advance(self.scoring_steps)
+        self.advance(self.scoring_steps * self.rules.scorings)
         return lesson.baseline, lesson.seconds - (time.perf_counter() - started)
 
     def _final_seed(self, game: str) -> int:

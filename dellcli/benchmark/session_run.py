@@ -7,6 +7,7 @@ from statistics import fmean
 
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.estimate import episode_length, estimate_seconds
+from dellcli.benchmark.meanings import Need
 from dellcli.benchmark.metrics import References, compute_metrics, game_results
 from dellcli.benchmark.records import PROTOCOL_VERSION, Log, Report
 from dellcli.benchmark.run import Run
@@ -34,6 +35,18 @@ class SessionRun(Run[Log]):
         matrix = {"matrix": True} if self.matrix else {}
         return super().config | {"protocol_version": PROTOCOL_VERSION} | self.rules._asdict() | matrix
 
+    @property
+    def offers(self) -> set[Need]:
+        repeats = len(self.schedule.sessions) > len(self.schedule.games)
+        offered: dict[Need, object] = {
+            "maximum": self.has_maximum,
+            "baseline": self.baselines,
+            "checkpoints": self.rules.checkpoints,
+            "matrix": self.matrix,
+            "revisit": repeats and self.rules.switch != "first",
+        }
+        return {need for need, is_met in offered.items() if is_met}
+
     def check(self) -> None:
         if self.track:
             require_tensorboard()
@@ -54,7 +67,7 @@ class SessionRun(Run[Log]):
     def scorings(self) -> int:
         alpha, beta = len(self.schedule.games), len(self.schedule.sessions)
         matrix_cells = alpha * (self.lessons + 1) if self.matrix else 0
-        return beta + alpha + self.baselines + matrix_cells
+        return beta + alpha + self.baselines + matrix_cells + self.lessons * (self.rules.scorings - 1)
 
     @property
     def estimated_minutes(self) -> float:
@@ -72,7 +85,8 @@ class SessionRun(Run[Log]):
 
     def _steps_left(self, history: Log) -> int:
         learning = self.lessons * self.training.learn_steps - history.steps_learned
-        scorings = self.scorings - len(history.sessions) - len(history.closing)
+        done = sum(max(len(session.checkpoints), 1) for session in history.sessions) + len(history.closing)
+        scorings = self.scorings - done
         return max(learning + scorings * self.training.episodes * episode_length(self.training), 1)
 
     # The run itself.

@@ -3,7 +3,7 @@
 import functools
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -163,6 +163,16 @@ def probability_of_improvement(ours: np.ndarray, theirs: np.ndarray) -> float | 
     """
     signs = np.sign(ours[:, None] - theirs[None])
     return None if np.isnan(signs).all() else float(np.nanmean(signs) + 1) / 2
+
+
+def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
+    """Of named costs and scores: those that no other is as cheap as and as good as, unless it is equal. By cost."""
+
+    def beats(one: tuple[float, float], other: tuple[float, float]) -> bool:
+        return one != other and one[0] <= other[0] and one[1] >= other[1]
+
+    unbeaten = [name for name, point in points.items() if not any(beats(each, point) for each in points.values())]
+    return sorted(unbeaten, key=points.__getitem__)
 
 
 def performance_profile(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """A stream's metrics, as pure functions of its log."""
 
+import math
+from collections.abc import Sequence
 from statistics import fmean, median
 
-from dellcli.benchmark.metrics import References
+from dellcli.benchmark.metrics import References, mean
 from dellcli.benchmark.stream_records import PROMPT, LastVisit, StreamLog, StreamMetrics, VisitLog
+from dellcli.benchmark.transfer import revisit_gain
 
 
 def last_cycle(log: StreamLog, references: References) -> list[LastVisit]:
@@ -28,7 +31,24 @@ def visit_score(visit: VisitLog) -> float | None:
     return fmean(visit.scores) if visit.scores else None
 
 
-def stream_metrics(log: StreamLog, last: list[LastVisit]) -> StreamMetrics:
+def visits_after_lesson(visits: Sequence[str], game: str, visit_steps: int, learn_steps: int) -> list[int]:
+    """The places of the game's visits that begin once it has had the steps of its first lesson."""
+    own = [place for place, name in enumerate(visits) if name == game]
+    return own[math.ceil(learn_steps / visit_steps) :]
+
+
+def stream_revisit_gain(log: StreamLog, references: References, learn_steps: int) -> float | None:
+    """A visit's score is a mean over all of it, so those that hold the first lesson would count its gain too."""
+    games = [visit.game for visit in log.visits]
+    gains = []
+    for game in dict.fromkeys(games):
+        later = visits_after_lesson(games, game, log.visits[0].steps, learn_steps)
+        scores = [score for place in later if (score := visit_score(log.visits[place])) is not None]
+        gains.append(revisit_gain(scores, references.get(game)))
+    return mean(gains)
+
+
+def stream_metrics(log: StreamLog, last: list[LastVisit], references: References, learn_steps: int) -> StreamMetrics:
     """The agent's first turn after a change of game notices it. Every other turn but a second look is false."""
     waits: list[int | None] = []
     false_changes = 0
@@ -62,4 +82,5 @@ def stream_metrics(log: StreamLog, last: list[LastVisit]) -> StreamMetrics:
         MS=log.sizes.model_mb if log.sizes else None,
         BS=log.sizes.buffer_kb if log.sizes else None,
         MI=sum(busy_ms) / steps if busy_ms else None,
+        revisit_gain=stream_revisit_gain(log, references, learn_steps),
     )

@@ -81,6 +81,7 @@ class StreamMetrics(Record):
     MS: float | None = None
     BS: float | None = None
     MI: float | None = None
+    revisit_gain: float | None = None
 
 
 class StreamConfig(RunConfig):

@@ -12,10 +12,11 @@ from numba.core import event
 from dellcli.agent.deployed.learning import FEWEST_STEPS, LearningAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.estimate import estimate_stream_seconds
+from dellcli.benchmark.meanings import Need
 from dellcli.benchmark.metrics import References
 from dellcli.benchmark.rehearsal import rehearse_stepwise
 from dellcli.benchmark.run import Run
-from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
+from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics, visits_after_lesson
 from dellcli.benchmark.stream_records import (
     PROTOCOL_VERSION,
     STEP_MS,
@@ -54,6 +55,18 @@ class StreamRun(Run[StreamLog]):
         config = super().config
         del config["episodes"]  # the preset has a number of them, but a stream scores none apart from its play
         return config | {"protocol_version": PROTOCOL_VERSION, "visit_steps": self.visit_steps, "delay": self.delay}
+
+    @property
+    def offers(self) -> set[Need]:
+        offered: dict[Need, bool] = {
+            "maximum": self.has_maximum,
+            "revisit": any(len(visits) > 1 for visits in self._visits_after_lessons()),
+        }
+        return {need for need, is_met in offered.items() if is_met}
+
+    def _visits_after_lessons(self) -> Iterator[list[int]]:
+        for game in self.schedule.names:
+            yield visits_after_lesson(self.schedule.sessions, game, self.visit_steps, self.training.learn_steps)
 
     def check(self) -> None:
         self.training.check_room(len(self.schedule.sessions))
@@ -113,7 +126,7 @@ class StreamRun(Run[StreamLog]):
         return StreamReport(
             **dict(history),
             protocol_version=PROTOCOL_VERSION,
-            metrics=stream_metrics(history, last),
+            metrics=stream_metrics(history, last, references, self.training.learn_steps),
             last_cycle=last,
             references=dict(references),
             overlap=self.overlap,

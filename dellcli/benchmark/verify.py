@@ -9,11 +9,12 @@ from pydantic import BaseModel
 
 from dellcli.benchmark import records, stream_records
 from dellcli.benchmark.metrics import References, compute_metrics, game_results
-from dellcli.benchmark.records import Report
+from dellcli.benchmark.records import Baseline, Config, Report, Session
 from dellcli.benchmark.references import shipped_references, with_human_maxima
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics
 from dellcli.benchmark.stream_records import StreamReport
+from dellcli.training.checkpoints import checkpoint_steps
 
 
 def mismatches(report: AnyReport) -> Iterator[str]:
@@ -61,6 +62,10 @@ def _of_sessions(report: Report) -> Iterator[str]:
         yield f"a session learned for more than {config.learn_steps:,} steps"
     if not all(_same(lesson.score_after_learning, fmean(lesson.scores)) for lesson in lessons):
         yield "a score_after_learning is not the mean of its episodes"
+    if not all(
+        _has_sound_checkpoints(each, config) for lesson in lessons for each in (lesson, lesson.baseline) if each
+    ):
+        yield f"a lesson does not have {config.checkpoints} even checkpoints that end with its own score"
     if any(game.episode_steps != config.episode_steps for game in report.games):
         yield "its references were measured under another limit on episodes"
     references = {game.name: game for game in report.games}
@@ -69,6 +74,16 @@ def _of_sessions(report: Report) -> Iterator[str]:
         yield from _against_log(stated, found, f"{stated.name}'s ")
     yield from _against_shipped(report, references)
     yield from _against_log(report.metrics, compute_metrics(report, games, config.switch, report.protocol_version))
+
+
+def _has_sound_checkpoints(lesson: Session | Baseline, config: Config) -> bool:
+    """A learner that does not expose its policy has none."""
+    found = lesson.checkpoints
+    return not found or (
+        [each.steps for each in found] == checkpoint_steps(config.checkpoints, config.learn_steps)
+        and all(len(each.scores) == config.episodes for each in found)
+        and found[-1].scores == lesson.scores
+    )
 
 
 def _of_stream(report: StreamReport) -> Iterator[str]:
@@ -90,7 +105,7 @@ def _of_stream(report: StreamReport) -> Iterator[str]:
             found.normalised = stated.normalised
         yield from _against_log(stated, found, f"{stated.game}'s ")
     yield from _against_shipped(report, references)
-    yield from _against_log(report.metrics, stream_metrics(report, last))
+    yield from _against_log(report.metrics, stream_metrics(report, last, references, report.config.learn_steps))
 
 
 def _against_log(stated: BaseModel, found: BaseModel, owner: str = "") -> Iterator[str]:

@@ -54,6 +54,11 @@ protocol = flags.together(
         ),
     ),
     click.option(
+        "--checkpoints",
+        type=click.IntRange(0, 100),
+        help=flags.by_default("Score the policy at this many points of each lesson.", "4 with --baseline, or else 0"),
+    ),
+    click.option(
         "--hints",
         is_flag=True,
         help=flags.by_default("In learn mode, tell the agent the game's type and description.", "off"),
@@ -145,6 +150,7 @@ def _seeds(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     is_flag=True,
     help=flags.by_default("Add seeds to the methods that are still tied, under a sequential test.", "off"),
 )
+@flags.metric
 @click.option("--max-seeds", type=int, help=flags.by_default("The most that --until-decided gives a method.", "20"))
 @flags.together(flags.grid, protocol, flags.components, flags.budget, flags.device)
 @click.option("--threads", "--cpus", "threads", type=flags.COUNT, help=flags.by_default("Cores for each run.", "1"))
@@ -184,7 +190,8 @@ def sweep(dry_run: bool, as_json: bool, **arguments: Any) -> None:
         return _show_plan(minutes, None if own.ray else sweep.local_jobs(own, planned), own.until_decided, as_json)
     report = sweep.sweep(own, shared, run_flags, standing)
     table = Table("Runs", ["Folder", "Status", "Error"], [[run.folder, run.status, run.error] for run in report.runs])
-    closing = "\n".join([*report.verdicts, f"Compare them with `dell report {own.out}`."])
+    ranking = f" --metric {own.metric}" if own.metric else ""
+    closing = "\n".join([*report.verdicts, f"Compare them with `dell report {own.out}{ranking}`."])
     show(files.document("sweep", report.model_dump(mode="json")), as_json, [table], closing)
     if any(run.error for run in report.runs):
         raise SystemExit(1)

@@ -90,6 +90,11 @@ registry = click.option(
 as_json = click.option(
     "--json", "as_json", is_flag=True, help=by_default("Print one JSON document and nothing else.", "off")
 )
+metric = click.option(
+    "--metric",
+    metavar="NAME",
+    help=by_default("The metric that ranks methods and decides verdicts.", "the final score"),
+)
 out = click.option("--out", type=PATH, help=by_default("The output folder.", "one under runs/"))
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Fixes all that is random.")
 preset = click.option("--preset", default="default", help="The budgets: smoke, default or long.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from dellcli.cli import agent, bench, dataset, evaluate, listing, plugins, pretrain, report
+from dellcli.cli import agent, bench, dataset, evaluate, listing, plugins, pretrain, report, rerun
 from dellcli.cli.flags import registry
 from dellcli.cli.repeats import refuse_repeats
 from dellcli.errors import DellError
@@ -65,6 +65,6 @@ def main() -> None:
 
 for command in (
     *(bench.bench, bench.sweep, pretrain.pretrain, dataset.dataset, evaluate.calibrate, evaluate.evaluate),
-    *(agent.agent, report.report, listing.games, plugins.plugins),
+    *(agent.agent, report.report, rerun.rerun, listing.games, plugins.plugins),
 ):
     main.add_command(command)

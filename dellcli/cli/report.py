@@ -17,6 +17,7 @@ from dellcli.storage import files
     metavar="METHOD",
     help=flags.by_default("Compare every other row with this one.", "none"),
 )
+@flags.metric
 @click.option(
     "--columns",
     metavar="METRIC,...",
@@ -57,6 +58,7 @@ def report(verify: bool, as_json: bool, **arguments: Any) -> None:
     Examples:
       dell report runs/sweep --out board.html
       dell report runs/sweep --against ewc --figures figures
+      dell report runs/transfer --metric forward_transfer
       dell report runs/grid --against "sprite learner.lr=1e-3"
       dell report runs/sweep --columns final_TNMR_trimmed,MS --rename ewc EWC --out table.tex
     """

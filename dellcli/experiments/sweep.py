@@ -13,8 +13,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from dellcli.benchmark.config import draft_run, ready, with_spec
+from dellcli.benchmark.meanings import LACKING, MEASURES, NO_MAXIMUM, check_rankable
 from dellcli.benchmark.reports import mark_sequential
-from dellcli.benchmark.run import NO_MAXIMUM, Run, check_folder
+from dellcli.benchmark.run import Run, check_folder
 from dellcli.benchmark.sequential import looks
 from dellcli.config import KINDS, BenchFlags, SweepFlags
 from dellcli.errors import DellError, suggest, validate
@@ -52,8 +53,8 @@ class Standing(NamedTuple):
     verdicts: list[str]
 
 
-Judge = Callable[[list[Path]], Standing]
-"""It is given the folders of finished runs."""
+Judge = Callable[[list[Path], str | None], Standing]
+"""It is given the folders of finished runs, and the metric that the user chose."""
 
 
 class PlannedRun(NamedTuple):
@@ -67,6 +68,10 @@ def plan_sweep(flags: SweepFlags, shared: BenchFlags) -> dict[Path, PlannedRun]:
     """Every run by its folder. Each is configured, and so checked, before any starts."""
     _check_seeds(flags)
     _check_grid(flags, shared)
+    if flags.metric is not None:
+        check_rankable(flags.metric)
+        if not flags.until_decided:
+            raise DellError("--metric is what --until-decided decides by. Add that, or give it to `dell report`.")
     workfolder.check_writable(flags.out)
     if flags.ray:
         require_ray()
@@ -136,12 +141,22 @@ def _check_decidable(flags: SweepFlags, runs: Collection[PlannedRun]) -> None:
         raise DellError("--until-decided needs two methods to compare. Name them with --method or --grid.")
     if len({each.run.config.get("switch") for each in runs}) > (len(flags.specs) or 1):
         raise DellError("These methods switch by different rules, so they would not be compared. Add --switch first.")
-    if unranked := [each.name for each in runs if not each.run.has_maximum]:
-        raise DellError(f"--until-decided cannot rank {unranked[0]}: {NO_MAXIMUM}")
+    for each in runs:
+        if cause := _why_unranked(each.run, flags.metric):
+            by = f" by {flags.metric}" if flags.metric else ""
+            raise DellError(f"--until-decided cannot rank {each.name}{by}: {cause}")
     if not _rounds(flags, runs):
         fewest = min(looks(methods), default=None)
         remedy = f"Raise --max-seeds to {fewest} or more." if fewest else "Compare fewer of them."
         raise DellError(f"Among {methods} methods, --until-decided could reach no verdict within its limit. {remedy}")
+
+
+def _why_unranked(run: Run, metric: str | None) -> str | None:
+    if metric is None:
+        return None if run.has_maximum else NO_MAXIMUM
+    if metric not in run.metrics:
+        return "this kind of run has no such metric."
+    return next((LACKING[need] for need in MEASURES[metric].needs if need not in run.offers), None)
 
 
 def _check_grid(flags: SweepFlags, shared: BenchFlags) -> None:
@@ -187,7 +202,7 @@ def sweep(flags: SweepFlags, shared: BenchFlags, runner: Runner, judge: Judge) -
             # A verdict without the failed runs would flatter their method.
             if not flags.until_decided or any(run.error for run in status.values()):
                 return SweepReport(runs=list(status.values()), until_decided=flags.until_decided)
-            standing = judge(list(status))
+            standing = judge(list(status), flags.metric)
             names = {runs[folder].name for folder in status if folder.resolve() in standing.tied}
             if not names:
                 break

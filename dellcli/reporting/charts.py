@@ -8,16 +8,21 @@ from itertools import chain
 import numpy as np
 from matplotlib.axes import Axes
 
+from dellcli.benchmark.meanings import HIGHER, MEASURES
 from dellcli.benchmark.records import Report
-from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, performance_profile
+from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, pareto_front, performance_profile
 from dellcli.reporting import panels, tidy
 from dellcli.reporting.leaderboard import Group
-from dellcli.reporting.measures import MEASURES, measured
+from dellcli.reporting.measures import measured
 from dellcli.reporting.rankings import MEMORY, SCORES
 from dellcli.reporting.rows import Row
 from dellcli.reporting.series import (
     Point,
+    Series,
     band,
+    checkpoint_curve,
+    curve_from_nothing,
+    interval_band,
     learning_band,
     lessons,
     logged_series,
@@ -25,12 +30,13 @@ from dellcli.reporting.series import (
     score_history,
     visit_scores,
 )
-from dellcli.reporting.style import Look, looks
+from dellcli.reporting.style import DASHES, GREY, Look, looks
 from dellcli.reporting.table import Table, counted
 from dellcli.storage.files import Json
 
 BANDS = "A line is the mean over seeds. Its band runs from the lowest seed to the highest, and is no interval."
 BARS = f"Small dots are seeds. Bars are 95% intervals over whole runs, which take {FEWEST_FOR_INTERVAL} seeds."
+FRONT = "Rings, on the grey line, mark the methods that no other beats in both means."
 SHADES = (
     "In each game, the minimum, which is random play, is white. Better is blue and worse is red. "
     "Darkest is the score furthest from it, if that is two deviations of a random episode away."
@@ -61,7 +67,9 @@ def charts(group: Group) -> list[Chart]:
 
 def over_the_run(group: Group) -> list[Chart]:
     """Those that a single run's page has too."""
-    return _filled([visits(group), history(group), matrix(group), plasticity(group), *diagnostics(group)])
+    return _filled(
+        [visits(group), history(group), matrix(group), transfer(group), plasticity(group), *diagnostics(group)]
+    )
 
 
 def _filled(made: list[Chart]) -> list[Chart]:
@@ -69,7 +77,8 @@ def _filled(made: list[Chart]) -> list[Chart]:
 
 
 def scores(group: Group) -> Chart:
-    return _intervals("scores", "Normalised final score", group, group.known(dict.fromkeys([group.headline, *SCORES])))
+    title = "Normalised final score" if group.is_by_score else f"{MEASURES[group.headline].heading} and the final score"
+    return _intervals("scores", title, group, group.known(dict.fromkeys([group.headline, *SCORES])))
 
 
 def forgetting(group: Group) -> Chart:
@@ -126,10 +135,28 @@ def costs(group: Group) -> Chart:
         }
         score_name = MEASURES[group.headline].phrase
         if points:  # an early stream states no costs
-            drawn[title] = partial(panels.costs, points=points, looks=key, unit=unit, score_name=score_name)
-    note = f"Higher and further left is better. {BARS} MI compares only between runs on one machine."
-    data = Table.of("Score against cost", _metrics(group, [group.headline, "total_mb", "MI"]), note)
+            front = _front(group, metric)
+            drawn[title] = partial(
+                panels.costs, points=points, front=front, looks=key, unit=unit, score_name=score_name
+            )
+    note = f"{'Higher' if group.better == HIGHER else 'Lower'} and further left is better. {FRONT} {BARS}"
+    note += " MI compares only between runs on one machine."
+    smallest = _front(group, "total_mb")
+    records = _metrics(group, [group.headline, "total_mb", "MI"])
+    data = Table.of(
+        "Score against cost", [each | {"on_front": int(each["method"] in smallest)} for each in records], note
+    )
     return Chart("costs", data, drawn, key)
+
+
+def _front(group: Group, cost: str) -> list[str]:
+    """The rows that no other beats in both means, the cheapest first."""
+    means = {
+        row.label: (spent, group.better * score)
+        for row in group.rows
+        if (spent := row.mean(cost)) is not None and (score := row.mean(group.headline)) is not None
+    }
+    return pareto_front(means)
 
 
 def games(group: Group) -> Chart:
@@ -206,6 +233,51 @@ def matrix(group: Group) -> Chart:
     note = f"Every game's mean score after each lesson. A frame marks the game that was just learned. {SHADES}"
     data = Table.of("The score matrix", tidy.of_group(group, tidy.matrix), note)
     return Chart("matrix", data, drawn, size=(1.3 + _width(names), 1.3 + 0.26 * min(longest, panels.MAX_NAMED)))
+
+
+def transfer(group: Group) -> Chart:
+    """A panel for each lesson that has checkpoints."""
+    runs = {row.label: row.session_runs for row in group.rows}
+    key = _looks(group)
+    from_nothing = _baselines(group)
+    for number, name in enumerate(from_nothing):
+        key[name] = {"color": GREY, "marker": "x", "linestyle": DASHES[number % len(DASHES)], "markersize": 5}
+    minima = {game.name: game.minimum for game in group.games}
+    drawn = {}
+    for session, game in lessons(chain(*runs.values())).items():
+        curves = {name: [curve_from_nothing(run, game) for run in each] for name, each in from_nothing.items()}
+        curves |= {label: [checkpoint_curve(run, session) for run in each] for label, each in runs.items()}
+        lines = {label: interval_band(each) for label, each in curves.items()}
+        if any(lines[label] for label in runs):
+            budget = group.conditions["learn_steps"]
+            draw = partial(panels.curves, lines=lines, looks=key, random_play=minima[game], budget=budget)
+            drawn[f"{session}. {game}"] = draw
+    note = "The policy at each checkpoint, on fixed episodes. The level grey dashes are random play."
+    if any(len(each) > 1 for each in runs.values()):
+        note += f" A band is the mean's 95% interval, or with under {FEWEST_FOR_INTERVAL} seeds spans all of them."
+    data = Table.of("Each lesson beside the one from nothing", tidy.of_group(group, tidy.checkpoints), note)
+    return Chart("transfer", data, drawn, key)
+
+
+def _baselines(group: Group) -> dict[str, list[Report]]:
+    """A run of each seed for each set of lessons from nothing. Rows that share a learner share those lessons."""
+
+    def curves(run: Report) -> list[Series]:
+        return [curve_from_nothing(run, game.name) for game in group.games]
+
+    found: dict[str, dict[int, Report]] = {}
+    for row in sorted(group.rows, key=lambda row: (-len(row.runs), row.label)):
+        own = {run.config.seed: run for run in row.session_runs if any(curves(run))}
+        is_known = any(
+            all(seed in other and curves(other[seed]) == curves(run) for seed, run in own.items())
+            for other in found.values()
+        )
+        if own and not is_known:
+            found[row.label] = own
+    return {
+        "from nothing" if len(found) == 1 else f"from nothing, as {label} learns": list(runs.values())
+        for label, runs in found.items()
+    }
 
 
 def plasticity(group: Group) -> Chart:

@@ -30,6 +30,7 @@ WRITERS: dict[str, Writer] = {
 class ReportFlags(Options):
     paths: tuple[Path, ...]
     against: str | None = None
+    metric: str | None = None
     columns: tuple[str, ...] = ()
     rename: dict[str, str] = {}
     out: tuple[Path, ...] = ()
@@ -48,7 +49,7 @@ def compare(flags: ReportFlags) -> Compared:
         raise DellError(f"{clash[0]} is one of the reports to compare. Choose another --out.")
     if flags.figures and flags.figures.is_file():
         raise DellError(f"--figures needs a folder, and {flags.figures} is a file.")
-    board = leaderboard(reports, unfinished(flags.paths), flags.against, flags.rename, flags.columns)
+    board = leaderboard(reports, unfinished(flags.paths), flags.against, flags.rename, flags.columns, flags.metric)
     for path, writer in writers.items():
         files.write_bytes(path, writer(board, path).encode())
     return Compared(board, write_figures(board, flags.figures) if flags.figures else [])

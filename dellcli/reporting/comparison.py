@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import BaseModel
 
+from dellcli.benchmark.meanings import MEASURES
 from dellcli.benchmark.statistics import (
     FEWEST_FOR_VERDICT,
     MOST_RUNS,
@@ -29,12 +30,15 @@ class Comparison(BaseModel):
     sentence: str = ""
 
 
-def compare_rows(group: int, row: Row, against: Row, headline: str, rows: int) -> Comparison:
+def compare_rows(group: int, row: Row, against: Row, headline: str, rows: int, is_by_score: bool) -> Comparison:
     """`rows` is the size of their table, whose verdicts are already in each row's `ahead_of`."""
     ours = row.values(headline)
     theirs = against.values(headline)
     both_scored = ours.size and theirs.size
-    scores = row.by_game("final_score"), against.by_game("final_score")  # which run wins a game needs no maximum
+    if is_by_score:  # which run wins a game needs no maximum
+        scores = [row.by_game("final_score"), against.by_game("final_score")]
+    else:
+        scores = [MEASURES[headline].better * values[:, None] for values in (ours, theirs)]
     found = Comparison(
         group=group,
         method=row.label,
@@ -47,18 +51,21 @@ def compare_rows(group: int, row: Row, against: Row, headline: str, rows: int) -
     )
     if not found.beyond_noise and both_scored and has_spread(ours) and has_spread(theirs):
         found.seeds_needed = runs_needed(ours, theirs, rows)
-    found.sentence = _sentence(found, ours, theirs)
+    found.sentence = _sentence(found, ours, theirs, None if is_by_score else headline)
     return found
 
 
-def _sentence(found: Comparison, ours: np.ndarray, theirs: np.ndarray) -> str:
+def _sentence(found: Comparison, ours: np.ndarray, theirs: np.ndarray, metric: str | None) -> str:
     method = quoted(found.method)
     against = quoted(found.against)
     if (gap := found.difference) is None:
-        return f"{method} and {against} get no verdict, because they do not both have a normalised score."
+        return f"{method} and {against} get no verdict, because they do not both have {metric or 'a normalised score'}."
     size = f"{text(abs(gap.value))} {'more' if gap.value > 0 else 'less'} than" if gap.value else "the same as"
     seeds = f"{counted(len(ours), 'seed')} each" if len(ours) == len(theirs) else f"{len(ours)} and {len(theirs)} seeds"
     lead = f"{method} scores {size} {against} over {seeds}"
+    if metric:
+        way = "higher" if MEASURES[metric].better > 0 else "lower"
+        lead = f"In {MEASURES[metric].phrase}, where {way} is better, {lead}"
     if found.beyond_noise:
         return f"{lead}, which is beyond noise."
     few = min(len(ours), len(theirs)) < FEWEST_FOR_VERDICT

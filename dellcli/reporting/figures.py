@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from dellcli.benchmark.metrics import revisits, transfers, with_owners
+from dellcli.benchmark.metrics import revisits, with_owners
 from dellcli.benchmark.records import CurvePoint, GameResult, Report, Session
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.stream_records import StreamReport
+from dellcli.benchmark.transfer import transfers
 from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import DEFAULT_METHOD, class_of
@@ -151,8 +152,9 @@ def confusion(report: Report) -> Figure | None:
 
 
 def transfer(report: Report) -> Figure | None:
-    """A lesson's gain stands under all that it started from. A gain of 1 spans the game's references."""
-    gains = {id(session): gain for session, gain in transfers(report, report.games, report.protocol_version)}
+    """A lesson's forward transfer stands under all that it started from."""
+    references = {game.name: game for game in report.games}
+    gains = {id(session): gain for session, gain in transfers(report, references, report.protocol_version)}
     cells = {
         (session.game, source): gains[id(session)]
         for session, owners in with_owners(report)
@@ -164,7 +166,7 @@ def transfer(report: Report) -> Figure | None:
     games = list(dict.fromkeys(game for game, _ in cells))
     sources = list(dict.fromkeys(source for _, source in cells))
     values = np.array([[cells.get((game, source), np.nan) for source in sources] for game in games])
-    figure, axes = _matrix(values, games, sources, "normalised gain", signed=True)
+    figure, axes = _matrix(values, games, sources, "forward transfer", signed=True)
     axes.set(xlabel="started from", ylabel="game learned")
     return figure
 

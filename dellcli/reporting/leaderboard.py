@@ -8,15 +8,17 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, computed_field
 
+from dellcli.benchmark.meanings import LACKING, MEASURES, check_rankable
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.sequential import sequential_verdicts
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, verdicts
 from dellcli.benchmark.stream_records import StreamReport
+from dellcli.benchmark.transfer import CHECKPOINT_PROTOCOL, USUAL_CHECKPOINTS
 from dellcli.errors import DellError, suggest
 from dellcli.reporting.comparison import Comparison, compare_rows
 from dellcli.reporting.finding import Unfinished, sequential_runs
 from dellcli.reporting.labels import answers_to, labels, setup_of
-from dellcli.reporting.measures import MEASURES, GameScore, game_scores, headline
+from dellcli.reporting.measures import GameScore, game_scores, headline
 from dellcli.reporting.rows import Row, make_row
 from dellcli.reporting.table import quoted
 from dellcli.reporting.tables import reference_notes
@@ -40,6 +42,16 @@ class Group(BaseModel):
     def games(self) -> list[GameScore]:
         """The first run's, for the names and references that all runs share."""
         return game_scores(self.rows[0].runs[0])
+
+    @property
+    def better(self) -> int:
+        """The sign of a change for the better in its headline."""
+        return MEASURES[self.headline].better
+
+    @property
+    def is_by_score(self) -> bool:
+        """Whether it is ranked by its runs' own final score, and not by a metric that the user chose."""
+        return self.headline == headline(self.rows[0].runs[0])
 
     def known(self, metrics: Iterable[str]) -> list[str]:
         return [metric for metric in metrics if any(row.metrics.get(metric) for row in self.rows)]
@@ -96,9 +108,14 @@ def conditions(report: AnyReport) -> Json:
     if isinstance(report, StreamReport):
         return shared | {"stream": True} | config.model_dump(include={"learn_steps", "visit_steps", "delay"})
     hints = {game.name: [game.type, game.description] for game in config.schedule.games if report.config.hints}
-    if report.protocol_version == 3:  # it was played as 4 is, and `measured` derives the one metric that changed
-        shared["protocol_version"] = 4
-    return shared | {"hint_texts": hints} | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
+    if report.protocol_version in (3, 4) and report.metrics.forward_transfer is None:
+        # It was played as the next is, and `measured` derives the other metrics that changed.
+        shared["protocol_version"] = CHECKPOINT_PROTOCOL
+    # The area under a curve depends on how many points it has.
+    has_baselines = any(session.baseline for session in report.sessions)
+    is_unusual = has_baselines and report.config.checkpoints not in (0, USUAL_CHECKPOINTS)
+    shared |= {"hint_texts": hints, "checkpoints": report.config.checkpoints if is_unusual else None}
+    return shared | config.model_dump(include={"learn_steps", "episodes", "switch", "hints"})
 
 
 def leaderboard(
@@ -107,17 +124,25 @@ def leaderboard(
     against: str | None = None,
     rename: Mapping[str, str] | None = None,
     columns: Sequence[str] = (),
+    metric: str | None = None,
 ) -> Leaderboard:
+    if metric is not None:
+        check_rankable(metric)
     if unknown := [column for column in columns if column not in MEASURES]:
         raise DellError(f"--columns: there is no metric '{unknown[0]}'.{suggest(unknown[0], MEASURES)}")
-    groups = [_group(_rows(runs)) for runs in _grouped(reports, conditions)]
+    groups = [_group(_rows(runs), metric) for runs in _grouped(reports, conditions)]
+    if metric and not any(group.known([metric]) for group in groups):
+        needs = " ".join(
+            f"Perhaps {LACKING[need]}" for need in MEASURES[metric].needs if need in ("baseline", "matrix")
+        )
+        raise DellError(f"--metric: none of these runs has {metric}. {needs}".strip())
     groups.sort(key=lambda group: ("stream" in group.conditions, -group.conditions["protocol_version"]))
     _rename(groups, rename or {})
     sequential = sequential_runs(reports)
     for number, group in enumerate(groups, 1):
         group.sequential = any(path in sequential for row in group.rows for path in row.paths)
         judge = sequential_verdicts if group.sequential else verdicts
-        for winner, loser in sorted(judge([row.values(group.headline) for row in group.rows])):
+        for winner, loser in sorted(judge([group.better * row.values(group.headline) for row in group.rows])):
             group.rows[winner].ahead_of.append(group.rows[loser].label)
         if group.known([group.headline]):
             group.gaps = [_compare(number, group, upper, lower) for upper, lower in pairwise(group.rows)]
@@ -144,9 +169,10 @@ def _rows(reports: Reports) -> list[Row]:
     return [make_row(name, runs) for name, runs in zip(names, entries, strict=True)]
 
 
-def _group(rows: list[Row]) -> Group:
-    metric = headline(rows[0].runs[0])
-    rows.sort(key=lambda row: (row.mean(metric) is None, -(row.mean(metric) or 0), row.label))
+def _group(rows: list[Row], chosen: str | None = None) -> Group:
+    metric = chosen or headline(rows[0].runs[0])
+    better = MEASURES[metric].better
+    rows.sort(key=lambda row: (row.mean(metric) is None, -better * (row.mean(metric) or 0), row.label))
     notes = reference_notes([run for row in rows for run in row.runs])
     return Group(conditions=conditions(rows[0].runs[0]), headline=metric, rows=rows, notes=notes)
 
@@ -162,7 +188,7 @@ def _rename(groups: list[Group], names: Mapping[str, str]) -> None:
 
 
 def _compare(number: int, group: Group, row: Row, against: Row) -> Comparison:
-    return compare_rows(number, row, against, group.headline, len(group.rows))
+    return compare_rows(number, row, against, group.headline, len(group.rows), group.is_by_score)
 
 
 def _comparisons(groups: list[Group], against: str) -> list[Comparison]:

@@ -140,11 +140,14 @@ def intervals(
 def costs(
     axes: Axes,
     points: Mapping[str, tuple[float, Estimate, np.ndarray]],
+    front: Sequence[str],
     looks: Mapping[str, Look],
     unit: str,
     score_name: str,
 ) -> None:
-    """Each point is a cost, a score and the scores of its seeds."""
+    """Each point is a cost, a score and the scores of its seeds. `front` names those that nothing beats, by cost."""
+    corners = [points[label][0] for label in front], [points[label][1].value for label in front]
+    axes.plot(*corners, "o-", color=GREY, drawstyle="steps-post", linewidth=1, markersize=11, fillstyle="none")
     for label, (cost, score, seeds) in points.items():
         _dots(axes, np.full(len(seeds), cost), seeds, looks[label], left=ASIDE)
         axes.errorbar(cost, score.value, _margin(score), capsize=3, **_unjoined(looks[label]))

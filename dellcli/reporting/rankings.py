@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dellcli.benchmark.meanings import HIGHER, MEASURES
 from dellcli.benchmark.sequential import looks
 from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Estimate
 from dellcli.registry.catalogue import catalogue
@@ -10,7 +11,7 @@ from dellcli.reporting.comparison import Comparison
 from dellcli.reporting.finding import Unfinished
 from dellcli.reporting.labels import setup_of
 from dellcli.reporting.leaderboard import Group, Leaderboard, unlike
-from dellcli.reporting.measures import HIGHER, MEASURES
+from dellcli.reporting.measures import headline
 from dellcli.reporting.rows import Row
 from dellcli.reporting.table import Table, counted, interval, quoted, text
 from dellcli.storage.files import Json
@@ -28,7 +29,9 @@ MEMORY = (
     "isolated_forgetting",
     "zero_shot_transfer",
     "forward_transfer",
+    "steps_to_match",
     "plasticity_ratio",
+    "revisit_gain",
 )
 NOTICING = (
     "changes",
@@ -56,6 +59,8 @@ def describe(met: Json, versions: bool = True) -> str:
         words.append(f"{met['screen']} screens")
     if met["episode_steps"]:
         words.append(f"episodes cut at {met['episode_steps']:,} steps")
+    if met.get("checkpoints"):
+        words.append(counted(met["checkpoints"], "checkpoint"))
     if met.get("hints"):
         words.append("hints")
     if met["overlap"]:
@@ -86,12 +91,17 @@ def unfinished_note(runs: Sequence[Unfinished]) -> str:
 
 def ranking(number: int, board: Leaderboard, in_words: bool = False) -> Table:
     group = board.groups[number - 1]
-    usual = [group.headline, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN))]
+    own_score = headline(group.rows[0].runs[0])
+    usual = [group.headline, own_score, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN))]
     metrics = board.columns or group.known(dict.fromkeys(usual))
-    spread = metrics if board.columns else SCORES
+    spread = metrics if board.columns else (group.headline, *SCORES)
     rows = [[row.label, len(row.seeds), *(_cell(row, key, key in spread) for key in metrics)] for row in group.rows]
-    ranked = f"Rows are ranked by {_name(group.headline, in_words)}." if group.known([group.headline]) else UNRANKED
-    notes = [ranked, *_spread_notes(rows), f"Games: {', '.join(game.name for game in group.games)}.", *group.notes]
+    notes = [
+        _how_ranked(group, in_words),
+        *_spread_notes(rows),
+        f"Games: {', '.join(game.name for game in group.games)}.",
+        *group.notes,
+    ]
     title = describe(group.conditions, versions=not in_words)
     for place, other in enumerate(board.groups[: number - 1], 1):
         if describe(other.conditions, versions=not in_words) == title:
@@ -101,6 +111,13 @@ def ranking(number: int, board: Leaderboard, in_words: bool = False) -> Table:
     if len(board.groups) > 1 or not in_words:
         title = f"Group {number}: {title}"
     return Table(title, header, rows, " ".join(filter(None, notes)), _best(group, metrics, 2), name="ranking")
+
+
+def _how_ranked(group: Group, in_words: bool) -> str:
+    name = _name(group.headline, in_words)
+    if group.known([group.headline]):
+        return f"Rows are ranked by {name}{'' if group.better == HIGHER else ', lowest first'}."
+    return UNRANKED if group.is_by_score else f"These runs lack {name}, so the rows are not ranked."
 
 
 def _heading(metric: str, in_words: bool) -> str:
@@ -224,7 +241,11 @@ def _gaps(group: Group, metric: str) -> Table:
         note += " An interval is for its own pair, and is no verdict."
     leads = [*(interval(gap.difference) for gap in group.gaps), "-"]
     rows = [[row.label, lead, _verdict(row, fewest)] for row, lead in zip(group.rows, leads, strict=True)]
-    header = ["Method", "Lead over the next", "Beyond noise, ahead of"]
+    header = [
+        "Method",
+        "Lead over the next" if group.better == HIGHER else "Difference from the next",
+        "Beyond noise, ahead of",
+    ]
     return Table(f"Gaps in {metric}", header, rows, note, name="gaps")
 
 

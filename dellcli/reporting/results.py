@@ -37,7 +37,13 @@ class Results:
     @cached_property
     def lessons(self) -> pd.DataFrame:
         """A row for each lesson, with its score and that of the same lesson from nothing."""
-        return self._table(tidy.lessons, ["session", "game", "score", "score_from_nothing", "plasticity_ratio"])
+        scores = ["score", "score_from_nothing", "plasticity_ratio", "forward_transfer", "steps_to_match"]
+        return self._table(tidy.lessons, ["session", "game", *scores])
+
+    @cached_property
+    def checkpoints(self) -> pd.DataFrame:
+        """A row for each checkpoint of each lesson, and of each lesson from nothing."""
+        return self._table(tidy.checkpoints, ["session", "game", "from_nothing", "steps", "score", "normalised"])
 
     @cached_property
     def curves(self) -> pd.DataFrame:

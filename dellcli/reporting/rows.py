@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from dellcli.benchmark.noise import Noise, noise
 from dellcli.benchmark.records import Report
-from dellcli.benchmark.reports import AnyReport
+from dellcli.benchmark.reports import AnyReport, played_scores
 from dellcli.benchmark.statistics import Estimate, interquartile_mean, mean_estimate
 from dellcli.benchmark.stream_records import StreamReport
 from dellcli.errors import DellError
@@ -76,26 +76,14 @@ def make_row(label: str, reports: Mapping[Path, AnyReport]) -> Row:
 def _one_run(label: str, seed: int, reports: Mapping[Path, AnyReport]) -> Path:
     """Copies and exact repeats count once, as the one that measured most. Runs that disagree are refused."""
     paths = [path for path, run in reports.items() if run.config.seed == seed]
-    fullest = max(paths, key=lambda path: len(_played(reports[path])))
+    fullest = max(paths, key=lambda path: len(played_scores(reports[path])))
     for path in paths:
-        if not _played(reports[path]).items() <= _played(reports[fullest]).items():
+        if not played_scores(reports[path]).items() <= played_scores(reports[fullest]).items():
             raise DellError(
                 f"{shown(fullest)} and {shown(path)} are both seed {seed} of {quoted(label)}, and their scores differ. "
                 "Leave one of them out."
             )
     return fullest
-
-
-def _played(run: AnyReport) -> dict[tuple, list[float]]:
-    """The scores of all its episodes, by where they were played."""
-    if isinstance(run, StreamReport):
-        return {("visit", n): [*each.scores, each.points] for n, each in enumerate(run.visits)}
-    return {
-        **{("session", n): each.scores for n, each in enumerate(run.sessions)},
-        **{("baseline", n): each.baseline.scores for n, each in enumerate(run.sessions) if each.baseline},
-        **{("closing", each.game): each.scores for each in run.closing},
-        **{("matrix", row.session, game): scores for row in run.matrix for game, scores in row.scores.items()},
-    }
 
 
 def _by_name(run: AnyReport) -> list[GameScore]:

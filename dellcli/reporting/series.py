@@ -6,11 +6,16 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 from dellcli.benchmark.records import Report
+from dellcli.benchmark.statistics import mean_estimate
 from dellcli.benchmark.stream_metrics import visit_score
 from dellcli.benchmark.stream_records import StreamReport
+from dellcli.benchmark.transfer import baseline_of
 from dellcli.envs.budget import CURVE_POINTS
 from dellcli.reporting import tidy
+from dellcli.training.checkpoints import Checkpoint
 
 LARGEST = 1e100  # of a logged number that is drawn. One that diverged further would overflow an axis
 
@@ -32,6 +37,31 @@ def band(runs: Iterable[Series]) -> list[Point]:
         for x, value in series.items():
             values.setdefault(x, []).append(value)
     return [Point(x, fmean(found), min(found), max(found), len(found)) for x, found in sorted(values.items())]
+
+
+def interval_band(runs: Sequence[Series]) -> list[Point]:
+    """As `band`, but with the mean's 95% interval wherever there are runs enough for one."""
+    points = []
+    for point in band(runs):
+        found = mean_estimate(np.array([series[point.x] for series in runs if point.x in series]))
+        if found.low is not None and found.high is not None:
+            point = point._replace(lowest=found.low, highest=found.high)
+        points.append(point)
+    return points
+
+
+def checkpoint_curve(run: Report, session: int) -> Series:
+    """Of that session's lesson. Sessions are counted from 1."""
+    return _by_steps(run.sessions[session - 1].checkpoints)
+
+
+def curve_from_nothing(run: Report, game: str) -> Series:
+    baseline = baseline_of(run, game)
+    return _by_steps(baseline.checkpoints if baseline else [])
+
+
+def _by_steps(checkpoints: Sequence[Checkpoint]) -> Series:
+    return {each.steps: fmean(each.scores) for each in checkpoints}
 
 
 def learning_curve(run: Report, game: str) -> Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dellcli.benchmark.meanings import MEASURES
 from dellcli.benchmark.records import Report
 from dellcli.benchmark.references import HUMAN, SEVERAL_TIMES
 from dellcli.benchmark.reports import AnyReport
@@ -9,7 +10,7 @@ from dellcli.benchmark.statistics import FEWEST_FOR_INTERVAL
 from dellcli.benchmark.stream_records import StreamReport
 from dellcli.envs.games import atari_100k_games
 from dellcli.experiments.records import GameRow, GamesReport, MapperReport
-from dellcli.reporting.measures import MEASURES, game_scores, headline, measured
+from dellcli.reporting.measures import game_scores, headline, measured
 from dellcli.reporting.table import Table, counted, interval
 from dellcli.storage.files import Json
 

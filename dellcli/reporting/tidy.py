@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
-from dellcli.benchmark.metrics import lesson_ratio
 from dellcli.benchmark.records import GameResult, Report, Session
 from dellcli.benchmark.reports import AnyReport
 from dellcli.benchmark.stream_metrics import visit_score
 from dellcli.benchmark.stream_records import StreamReport
 from dellcli.benchmark.tracking import leaves
+from dellcli.benchmark.transfer import baseline_of, forward_transfer, lesson_ratio, steps_to_match
 from dellcli.reporting.finding import shown
 from dellcli.reporting.leaderboard import Group, Leaderboard
 from dellcli.reporting.measures import game_scores, measured
@@ -94,12 +94,25 @@ def _lessons(run: AnyReport) -> Iterator[tuple[Json, Session, GameResult]]:
 
 
 def lessons(run: AnyReport) -> Iterator[Json]:
+    """A game's later lessons are held against the lesson from nothing too, though no metric counts them."""
     for place, lesson, game in _lessons(run):
+        baseline = baseline_of(cast(Report, run), lesson.game)
         yield place | {
             "score": fmean(lesson.scores),
             "score_from_nothing": fmean(lesson.baseline.scores) if lesson.baseline else None,
             "plasticity_ratio": lesson_ratio(lesson, game),
+            "forward_transfer": forward_transfer(lesson, baseline, game),
+            "steps_to_match": steps_to_match(lesson, baseline, game),
         }
+
+
+def checkpoints(run: AnyReport) -> Iterator[Json]:
+    for place, lesson, game in _lessons(run):
+        for from_nothing, learned in ((False, lesson), (True, lesson.baseline)):
+            for point in learned.checkpoints if learned else ():
+                score = fmean(point.scores)
+                found = {"steps": point.steps, "score": score, "normalised": game.normalise(score)}
+                yield place | {"from_nothing": from_nothing} | found
 
 
 def curves(run: AnyReport) -> Iterator[Json]:

@@ -1,10 +1,12 @@
 """One lesson: teach, score and label. The emulator, the budget and the curve are never in the agent's hands."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
@@ -26,7 +28,10 @@ from dellcli.runtime import compute
 from dellcli.runtime.memory import peak_memory, release_freed_memory
 from dellcli.runtime.seeds import derive
 from dellcli.storage.files import Json
+from dellcli.training.checkpoints import Checkpoint, Checkpoints
 from dellcli.training.config import TrainingConfig
+
+log = logging.getLogger(__name__)
 
 PROBE_EPISODES = 3
 MAX_PROBES = 2  # in a lesson: enough to compare two policies, and too few to search for one
@@ -44,6 +49,7 @@ class LessonResult(BaseModel):
     diagnostics: list[Json]
     full_screen: bool
     scores: list[float] = []
+    checkpoints: list[Checkpoint] = []
     overwrote: str | None = None  # another game, if its policy was replaced
 
 
@@ -93,6 +99,7 @@ class Teacher:
     advance: Callable[[float], None] = ignore  # takes the number of steps just learned from
     track: Callable[[Json, int], None] = lambda values, steps: None  # takes figures, and the lesson's steps so far
     scored: dict[Hashable, list[float]] = field(default_factory=dict)
+    checkpoints: int = 0  # in each lesson
 
     def give_lesson(
         self, saved: SavedAgent, opening: np.ndarray, revise: int | None, seed: int, score_seed: int
@@ -103,7 +110,8 @@ class Teacher:
         agent = saved.restore() if held is None else saved.restore_draft(held)
         family = () if revise is None else tuple(manifest.members(manifest.history(revise).family))
         earlier = 0 if revise is None else manifest.experience_of(revise).steps
-        result = self.teach(agent, opening, revise, seed, family, earlier)
+        checkpoints = Checkpoints(self.checkpoints, self.config.learn_steps)
+        result = self.teach(agent, opening, revise, seed, family, earlier, checkpoints)
         if result.outcome == "new" or result.task != revise:
             manifest.experience[result.task] = Experience()
         experience = manifest.experience[result.task]
@@ -116,12 +124,25 @@ class Teacher:
                 result.outcome = "kept"
         saved.keep(agent, but_for=held)
         result.scores = self.score(saved, result.task, score_seed)
+        result.checkpoints = self._score_checkpoints(checkpoints, result, score_seed)
         experience.note_score(result.scores)
         label = Label(
             game=self.game, score=fmean(result.scores), episodes=len(result.scores), learn_steps=result.learn_steps
         )
         result.overwrote = saved.label(Learned(result.task, result.outcome), label)
         return result
+
+    def _score_checkpoints(self, checkpoints: Checkpoints, result: LessonResult, seed: int) -> list[Checkpoint]:
+        """On the episode seeds of the lesson's own score, which also stands for any point that it never reached."""
+        if not checkpoints.steps:
+            return []
+        if not checkpoints.is_exposed:
+            log.warning("This lesson has no checkpoints and no forward_transfer: it never called `request.expose`.")
+            return []
+        actors = checkpoints.actors(game_actions(self.game))
+        scores = [self._play_by(actor, result.full_screen, seed, self.config.episodes, ignore) for actor in actors]
+        scores += [result.scores] * (len(checkpoints.steps) - len(scores))
+        return [Checkpoint(steps=steps, scores=each) for steps, each in zip(checkpoints.steps, scores, strict=True)]
 
     def _try_draft(self, saved: SavedAgent, result: LessonResult, seed: int) -> Verdict:
         """Its steps count among the lesson's probes. It takes the place of any trial that a loop had begun."""
@@ -132,7 +153,9 @@ class Teacher:
         sides = (saved.restore(), trial.stored), (saved.restore_draft(task), trial.challenger)
         for look in LOOKS:
             for side, (agent, scores) in enumerate(sides):
-                scores += self._play_by(agent, task, derive(seed, look, side), look - len(scores), steps.append)
+                actor = partial(agent.actor, task)
+                episodes = look - len(scores)
+                scores += self._play_by(actor, agent.full_screen, derive(seed, look, side), episodes, steps.append)
             is_spent = look >= TRIAL_SCORINGS * self.config.episodes and sum(steps) >= result.learn_steps
             if verdict := trial.verdict(experience.trials_lost, must_end=is_spent):
                 break
@@ -152,6 +175,7 @@ class Teacher:
         seed: int,
         family: tuple[int, ...] = (),
         experience: int = 0,
+        checkpoints: Checkpoints | None = None,
     ) -> LessonResult:
         budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
         capture = self.config.capture
@@ -164,6 +188,11 @@ class Teacher:
         def progress(values: Json) -> None:
             diagnostics.append(_loggable({"steps": env.steps} | dict(values)))
             self.track({key: each for key, each in diagnostics[-1].items() if key != "steps"}, env.steps)
+
+        def advance(steps: float) -> None:
+            if checkpoints:
+                checkpoints.take_due(env.recorded)
+            self.advance(steps)
 
         def on_point(point: CurvePoint) -> None:
             speed = point.steps / (time.perf_counter() - started - probe.seconds)
@@ -183,7 +212,7 @@ class Teacher:
                 )
             ) as env,
         ):
-            env.start(budget, derive(seed, "emulator"), self.advance, on_point)
+            env.start(budget, derive(seed, "emulator"), advance, on_point)
             request = LearnRequest(
                 env=env,
                 budget=budget,
@@ -192,6 +221,7 @@ class Teacher:
                 experience=experience,
                 hints=self.hints,
                 progress=progress,
+                expose=checkpoints.expose if checkpoints else ignore,
                 probe=probe if probe.limit else None,
                 threads=threads,
             )
@@ -226,22 +256,22 @@ class Teacher:
         self, saved: SavedAgent, task: int, seed: int, episodes: int, advance: Callable[[int], None] = ignore
     ) -> list[float]:
         agent = saved.restore()
-        scores = self._play_by(agent, task, seed, episodes, advance)
+        scores = self._play_by(partial(agent.actor, task), agent.full_screen, seed, episodes, advance)
         saved.check_frozen(agent)
         return scores
 
     def _play_by(
-        self, agent: Agent, task: int, seed: int, episodes: int, advance: Callable[[int], None]
+        self, actor: Callable[[int], Actor], full_screen: bool, seed: int, episodes: int, advance: Callable[[int], None]
     ) -> list[float]:
         with compute.seeded(seed):
             return play(
                 self.game,
-                agent.actor(task, derive(seed, "actor")),
+                actor(derive(seed, "actor")),
                 episodes,
                 seed,
                 self.config.threads,
                 self.config.max_frames,
-                full_screen=agent.full_screen,
+                full_screen=full_screen,
                 advance=advance,
                 protocol=self.config.protocol,
                 capture=self.config.capture,

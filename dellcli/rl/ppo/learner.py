@@ -53,6 +53,8 @@ class PpoLearner(Learner):
             started_from = [tasks[winner] for winner in winners]
             request.progress({"tried": tasks, "trial_leads": leads.tolist(), "started_from": started_from})
         ppo = Ppo(head, head.optimiser(self.options.lr), observe, self.options, self.extra_loss)
+        if type(self).actor is PpoLearner.actor:  # another may read more than this gives
+            request.expose(lambda: store_policy(fitted | head.stored()), self.actor)
         ppo.train(rollout, request.progress)
         return store_policy(fitted | head.stored())
 

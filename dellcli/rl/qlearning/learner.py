@@ -65,7 +65,7 @@ class ReplayLearner(Learner):
             else:
                 request.progress({"started_from": [request.alike]})
         experience = 0 if has_failed else max(request.experience, request.spent)
-        return Trainer(
+        trainer = Trainer(
             self.options,
             self.perception,
             kind or self.network,
@@ -80,6 +80,9 @@ class ReplayLearner(Learner):
             experience=experience,
             is_same_game=request.envs is None,  # a loop has its own checks, and no time for this one
         )
+        if type(self).actor is ReplayLearner.actor:  # another may read more than the trainer gives
+            request.expose(trainer.checkpoint, partial(self._player, kind=kind))
+        return trainer
 
     def learn(self, request: LearnRequest) -> Tensors:
         stepwise = request.stepwise()
@@ -104,10 +107,11 @@ class ReplayLearner(Learner):
     def actor(self, policy: Tensors, seed: int) -> Actor:
         return self._player(policy, seed)
 
-    def _player(self, policy: Tensors, seed: int) -> Player:
+    def _player(self, policy: Tensors, seed: int, kind: NetworkKind | None = None) -> Player:
+        kind = kind or self.network
         inputs = self.perception.array_stream(load_policy(policy, self.device))
-        values = self.network.values(load_policy(policy, "cpu"), self.options.hidden)
-        player = DivisiblePlayer if self.network.is_portable and not isinstance(inputs, ArrayStream) else Player
+        values = kind.values(load_policy(policy, "cpu"), self.options.hidden)
+        player = DivisiblePlayer if kind.is_portable and not isinstance(inputs, ArrayStream) else Player
         return player(as_arrays(policy), inputs, values, self.options.repeat, seed)
 
     def blank(self, seed: int) -> Tensors:

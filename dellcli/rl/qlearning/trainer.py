@@ -198,6 +198,10 @@ class Trainer:
         """What it has learned so far, as it is stored and played."""
         return store_policy(self.fitted | self.algorithm.averaged.stored() | self.kind.tag())
 
+    def checkpoint(self) -> Tensors | None:
+        """Its policy so far, for a request's `expose`."""
+        return self.policy() | {"lesson": torch.tensor(self.lesson)} if self.warmed_up else None
+
     def report(self) -> None:
         """Pass on what the algorithm and its strategies have logged."""
         if logged := self.algorithm.take_log():

@@ -42,6 +42,7 @@ class EndToEndPpo(Learner):
         network = self._network((request.initial or self.blank(request.seed)) | {"mask": action_mask(request.actions)})
         optimiser = torch.optim.Adam(network.parameters(), self.options.lr, eps=1e-5)
         ppo = Ppo(network, optimiser, stacking(self.device), self.options)
+        request.expose(network.stored, self.actor)
         ppo.train(Rollout(request, self.options), request.progress)
         return network.stored()
 

@@ -110,6 +110,7 @@ class Sb3Learner(Learner):
         )
         model.set_logger(Logger(None, [Progress(request)]))
         _load(model.policy, request.initial or {})
+        request.expose(lambda: store_policy(env.fitted | _weights(model.policy)), self.actor)
         with suppress(BudgetSpent):  # it asks for whole rollouts, and the last may not fit
             model.learn(env.steps_left, log_interval={"PPO": 1, "A2C": 100, "DQN": 40}[options.algorithm])
         model.logger.dump()
