@@ -155,7 +155,10 @@ def main() -> None:
     }
     parts["lessons"] = {game: pooled(points) for game, points in parts["lessons"].items()}
     for game, points in parts.get("play", {}).items():
-        points[0] = parts["lessons"][game][0]
+        first = parts["lessons"][game][0]
+        points[0] = first
+        if len(points) == 2:  # no challenger won, so the first policy is also the last
+            points[1] |= {"score": first["score"], "error": first["error"]}
     chance = {game: each.min_reward for game, each in default_references(GAMES, 1).items()}
     draw(parts, chance)
     save("experience", {"seed": SEED, "episodes": EPISODES, "random": chance} | summarise(parts, chance) | parts)
