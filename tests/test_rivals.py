@@ -95,9 +95,9 @@ def test_a_new_column_reads_the_old_one():
     assert (network(codes) - before).abs().max() > 0.01
 
 
-@pytest.mark.parametrize(("name", "most_growth"), [("componet", 2), ("lora", 0.6)])
-def test_the_rivals_that_transfer_learn_both_tasks_and_leave_the_first_as_it_was(name, most_growth):
-    run = both_tasks(name)
+@pytest.mark.parametrize(("name", "options", "most_growth"), [("componet", {}, 2), ("lora", {"rank": 8}, 0.6)])
+def test_the_rivals_that_transfer_learn_both_tasks_and_leave_the_first_as_it_was(name, options, most_growth):
+    run = both_tasks(name, **options)
     assert min(run.learned) > 0.95 and run.remembered > 0.95
     first, second = (groups["network"] for groups in run.stored)
     assert all(torch.equal(second[key], first[key]) for key in first)
@@ -105,11 +105,12 @@ def test_the_rivals_that_transfer_learn_both_tasks_and_leave_the_first_as_it_was
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "reuses"), [("componet", {}, True), ("componet", {"proposal": 0}, False), ("lora", {}, True)]
+    ("name", "options", "reuses"),
+    [("componet", {}, True), ("componet", {"proposal": 0}, False), ("lora", {"rank": 8}, True)],
 )
 def test_the_rivals_that_transfer_play_a_known_task_before_they_learn_it(name, options, reuses):
     agent = new(name, learning={"lr": 1e-9}, **options)
-    agent.restore(both_tasks(name).stored[0])
+    agent.restore(both_tasks(name, **options).stored[0])
     request = LearnRequest(env=Blocks(0, 16), budget=512, seed=0, actions=(0, 3, 4))
     agent.learn(Lesson(request=request, opening=request.env.reset()[0], revise=None, probe=None))
     env = Blocks(0, 400)

@@ -29,8 +29,14 @@ def test_a_stream_takes_the_specs_budget_and_plays_whole_episodes():
     assert (run.training.learn_steps, run.training.episode_steps, run.references) == (12_000, None, None)
 
 
-def test_the_references_of_quick_suit_its_rules_and_can_be_measured_again():
-    references = dellcli.plan_bench(spec="quick").references
+def test_the_spec_transfer_has_lessons_from_nothing_unless_a_flag_says_otherwise():
+    configs = [dellcli.plan_bench(spec="transfer", **flags).config for flags in ({}, {"baseline": False})]
+    assert [(each["baseline"], each["checkpoints"]) for each in configs] == [(True, 4), (False, 0)]
+
+
+@pytest.mark.parametrize("name", ["quick", "transfer"])
+def test_the_references_of_a_spec_suit_its_rules_and_can_be_measured_again(name):
+    references = dellcli.plan_bench(spec=name).references
     assert {(each.flaw(), each.max_source) for each in references.values()} == {(None, "replay, 12,000 steps")}
     assert measure_minimum("Breakout", 1, episode_steps=400) == references["Breakout"].with_maximum(None, None)
 

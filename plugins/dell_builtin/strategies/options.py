@@ -50,4 +50,4 @@ class CompoNetOptions(Options):
 
 
 class LowRankOptions(Options):
-    rank: int = Field(8, ge=1, le=1024, description="of each adapter")
+    rank: int = Field(32, ge=1, le=1024, description="of each adapter")
