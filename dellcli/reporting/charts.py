@@ -245,8 +245,9 @@ def transfer(group: Group) -> Chart:
     minima = {game.name: game.minimum for game in group.games}
     drawn = {}
     for session, game in lessons(chain(*runs.values())).items():
-        curves = {name: [curve_from_nothing(run, game) for run in each] for name, each in from_nothing.items()}
-        curves |= {label: [checkpoint_curve(run, session) for run in each] for label, each in runs.items()}
+        curves = {label: [checkpoint_curve(run, session) for run in each] for label, each in runs.items()}
+        # These are drawn last, or a method that shares nothing would hide them.
+        curves |= {name: [curve_from_nothing(run, game) for run in each] for name, each in from_nothing.items()}
         lines = {label: interval_band(each) for label, each in curves.items()}
         if any(lines[label] for label in runs):
             budget = group.conditions["learn_steps"]
