@@ -94,7 +94,7 @@ def test_methods_that_share_a_learner_share_their_lessons_from_nothing(dell, mon
     assert len(lessons) == 2
     # The default method learns each game from nothing anyway.
     lesson = ours["sessions"][1]
-    assert progressive["sessions"][1]["baseline"] == {"curve": lesson["curve"], "scores": lesson["scores"]}
+    assert progressive["sessions"][1]["baseline"] == {key: lesson[key] for key in ("curve", "scores", "checkpoints")}
     assert lesson["baseline"] == progressive["sessions"][1]["baseline"]
     assert progressive["metrics"]["MG"] > ours["metrics"]["MG"] > 0
 
@@ -108,11 +108,11 @@ def ask(monkeypatch, tmp_path):
     def give_lesson(*_):
         given.append(1)
         time.sleep(0.05)
-        return SimpleNamespace(curve=[], scores=[len(given)])
+        return SimpleNamespace(curve=[], scores=[len(given)], checkpoints=[])
 
-    def ask(game="Pong", seed=0, score_seed=0, hints=(), saved=None, **flags):
+    def ask(game="Pong", seed=0, score_seed=0, hints=(), saved=None, checkpoints=0, **flags):
         config = training(**{"method": "ewc"} | flags)
-        teacher = Teacher(config, game, dict(hints))
+        teacher = Teacher(config, game, dict(hints), checkpoints=checkpoints)
         found = baseline.from_nothing(teacher, saved or new_agent(config, 0), np.zeros(1), seed, score_seed)
         return found.baseline.scores[0]
 
@@ -129,6 +129,7 @@ def test_a_lesson_from_nothing_is_given_again_if_anything_that_it_depends_on_dif
         {"hints": {"type": "sport"}},
         {"learn_steps": 999},
         {"episodes": 3},
+        {"checkpoints": 2},
         {"network": "cnn"},
         {"settings": {"learner.lr": 0.1}},
     ]

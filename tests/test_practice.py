@@ -82,8 +82,9 @@ def test_an_agent_that_is_not_to_practise_stores_nothing_more(catcher):
 def test_a_further_lesson_replaces_the_policy_only_if_it_wins_its_trial(dell, agent, monkeypatch, points, outcome):
     first = stored(agent).agent.policies[0]
 
-    def play_by(self, agent, task, seed, episodes, advance):
+    def play_by(self, actor, full_screen, seed, episodes, advance):
         advance(1000)
+        agent, (task,) = actor.func.__self__, actor.args
         return [5 if agent.policies[task]["bias"].equal(first["bias"]) else points] * episodes
 
     monkeypatch.setattr(Teacher, "_play_by", play_by)

@@ -201,7 +201,12 @@ def test_a_learning_curve_has_points_only_where_an_episode_ended():
     ],
 )
 def test_the_transfer_chart_names_the_true_source_and_leaves_a_tiny_gain_pale(agent, notes, source):
-    lesson = {"curve": curve(10.5), "baseline": {"curve": curve(10), "scores": [9]}, "diagnostics": notes}
+    ours, theirs = ([{"steps": 1000, "scores": [score]}] for score in (10.45, 10))
+    lesson = {
+        "checkpoints": ours,
+        "baseline": {"curve": [], "scores": [10], "checkpoints": theirs},
+        "diagnostics": notes,
+    }
     invent("run.json", agent, 0, {"A": 1, "B": 1}, lesson=lambda n: lesson if n else {})
     axes = figures.transfer(read_report(Path("run.json"))).axes[0]
     assert [label.get_text() for label in axes.get_xticklabels()] == [source]
@@ -213,7 +218,7 @@ def test_the_seeds_dots_lie_beside_the_intervals_line():
     sweep_of("a", [10, 12, 11, 15, 9, 13])
     group = group_of("runs")
     for chart, across in ((charts.scores(group), 1), (charts.costs(group), 0)):
-        dots, mean, *_ = side_by_side(chart).axes[0].lines
+        dots, mean, *_ = (line for line in side_by_side(chart).axes[0].lines if line.get_fillstyle() != "none")
         places = [line.get_transform().transform(line.get_xydata())[:, across] for line in (dots, mean)]
         assert len(places[0]) == 6 and min(abs(places[0] - places[1])) > dots.get_markersize()
 
