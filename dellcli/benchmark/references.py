@@ -52,6 +52,10 @@ class Reference(BaseModel):
             return None
         return (score - self.min_reward) / (self.max_reward - self.min_reward)
 
+    def chance_error(self, episodes: int) -> float:
+        """The standard error of the gap between the minimum and the mean of so many episodes of random play."""
+        return self.min_deviation * (1 / episodes + 1 / max(self.min_episodes, 1)) ** 0.5
+
     def is_dwarfed_by(self, score: float) -> bool:
         return (self.normalise(score) or 0) >= SEVERAL_TIMES
 

@@ -175,7 +175,7 @@ class Harness:
 
 def below_minimum(probes: list[float], reference: Reference, switch: str) -> bool:
     """The paper's rule takes any shortfall. `auto` takes only one that random play would seldom show by chance."""
-    error = reference.min_deviation * (1 / len(probes) + 1 / reference.min_episodes) ** 0.5
+    error = reference.chance_error(len(probes))
     return fmean(probes) < reference.min_reward - (CLEAR_SHORTFALL * error if switch == "auto" else 0)
 
 

@@ -48,7 +48,7 @@ def lesson_ratio(lesson: Session, game: Reference) -> float | None:
 
 def _is_above_chance(baseline: Baseline, game: Reference) -> bool:
     """If it is not, a comparison with it would be one of noise."""
-    error = game.min_deviation * (1 / len(baseline.scores) + 1 / max(game.min_episodes, 1)) ** 0.5
+    error = game.chance_error(len(baseline.scores))
     return fmean(baseline.scores) - game.min_reward > CLEAR_LEAD * error
 
 

@@ -49,9 +49,13 @@ class Group(BaseModel):
         return MEASURES[self.headline].better
 
     @property
+    def own_score(self) -> str:
+        """The final score that ranks such runs, unless the user chooses another metric."""
+        return headline(self.rows[0].runs[0])
+
+    @property
     def is_by_score(self) -> bool:
-        """Whether it is ranked by its runs' own final score, and not by a metric that the user chose."""
-        return self.headline == headline(self.rows[0].runs[0])
+        return self.headline == self.own_score
 
     def known(self, metrics: Iterable[str]) -> list[str]:
         return [metric for metric in metrics if any(row.metrics.get(metric) for row in self.rows)]

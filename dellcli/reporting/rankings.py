@@ -11,7 +11,6 @@ from dellcli.reporting.comparison import Comparison
 from dellcli.reporting.finding import Unfinished
 from dellcli.reporting.labels import setup_of
 from dellcli.reporting.leaderboard import Group, Leaderboard, unlike
-from dellcli.reporting.measures import headline
 from dellcli.reporting.rows import Row
 from dellcli.reporting.table import Table, counted, interval, quoted, text
 from dellcli.storage.files import Json
@@ -91,8 +90,7 @@ def unfinished_note(runs: Sequence[Unfinished]) -> str:
 
 def ranking(number: int, board: Leaderboard, in_words: bool = False) -> Table:
     group = board.groups[number - 1]
-    own_score = headline(group.rows[0].runs[0])
-    usual = [group.headline, own_score, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN))]
+    usual = [group.headline, group.own_score, *(SHOWN_IN_PRINT if in_words else (*SCORES, *SHOWN))]
     metrics = board.columns or group.known(dict.fromkeys(usual))
     spread = metrics if board.columns else (group.headline, *SCORES)
     rows = [[row.label, len(row.seeds), *(_cell(row, key, key in spread) for key in metrics)] for row in group.rows]

@@ -175,6 +175,11 @@ class SharedNetworkAgent(RecognisingAgent, Strategy):
             strategy.buffer = _take(buffer, f"{name}/")
         self.restore_buffer(buffer)
 
+    def refuse_weight_keepers(self, method: str) -> None:
+        """For a subclass that plays with another network than the one that its strategies see learn."""
+        if keepers := [name for name, strategy in self.strategies.items() if strategy.keeps_weights]:
+            raise DellError(f"'{keepers[0]}' plays with weights of its own, and so cannot join {method}.")
+
     def _weights_are_kept(self) -> bool:
         return any(strategy.keeps_weights for strategy in self.strategies.values())
 

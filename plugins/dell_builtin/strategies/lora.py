@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from dell_builtin.networks.columns import Columns
-from dellcli import DellError
 from dellcli.interfaces import Parts, Tensors
 from dellcli.rl import Network, QLearning, Replay, SharedNetworkAgent, store_policy
 
@@ -47,8 +46,7 @@ class LowRank(SharedNetworkAgent):
 
     def __init__(self, options: Any, parts: Parts) -> None:
         super().__init__(options, parts)
-        if keepers := [name for name, strategy in self.strategies.items() if strategy.keeps_weights]:
-            raise DellError(f"'{keepers[0]}' plays with weights of its own, and so cannot join lora.")
+        self.refuse_weight_keepers("lora")
         column = self.learner.network.cls
         self.adapted = type(f"Adapted{column.__name__}", (Adapted, column), {"column": column, "rank": options.rank})
 

@@ -11,7 +11,6 @@ from torch.nn.utils import parameters_to_vector
 
 from dell_builtin.networks.columns import columns_of
 from dell_builtin.strategies.fisher import action_values, as_vector, by_name, fisher_diagonal
-from dellcli import DellError
 from dellcli.interfaces import Parts
 from dellcli.rl import Network, QLearning, Replay, SharedNetworkAgent, store_policy
 
@@ -24,8 +23,7 @@ class ProgressCompress(SharedNetworkAgent):
 
     def __init__(self, options: Any, parts: Parts) -> None:
         super().__init__(options, parts)
-        if keepers := [name for name, strategy in self.strategies.items() if strategy.keeps_weights]:
-            raise DellError(f"'{keepers[0]}' plays with weights of its own, and so cannot join progress-compress.")
+        self.refuse_weight_keepers("progress-compress")
         self.two_columns = columns_of(self.learner.network.cls, options.lateral, 2)
 
     def lesson_network(self) -> Any:
