@@ -34,10 +34,10 @@ def test_the_spec_transfer_has_lessons_from_nothing_unless_a_flag_says_otherwise
     assert [(each["baseline"], each["checkpoints"]) for each in configs] == [(True, 4), (False, 0)]
 
 
-@pytest.mark.parametrize("name", ["quick", "transfer"])
-def test_the_references_of_a_spec_suit_its_rules_and_can_be_measured_again(name):
+@pytest.mark.parametrize("name, steps", [("quick", "12,000"), ("transfer", "48,000")])
+def test_the_references_of_a_spec_suit_its_rules_and_can_be_measured_again(name, steps):
     references = dellcli.plan_bench(spec=name).references
-    assert {(each.flaw(), each.max_source) for each in references.values()} == {(None, "replay, 12,000 steps")}
+    assert {(each.flaw(), each.max_source) for each in references.values()} == {(None, f"replay, {steps} steps")}
     assert measure_minimum("Breakout", 1, episode_steps=400) == references["Breakout"].with_maximum(None, None)
 
 

@@ -7,4 +7,4 @@ baseline: true
 learn_steps: 12000
 episodes: 8
 episode_steps: 400
-references: transfer.json  # 1 is the default learner, on each game alone
+references: transfer.json  # 1 is the default learner, on each game alone, after four times the steps
