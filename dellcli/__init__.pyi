@@ -8,6 +8,7 @@ from .api import pretrain as pretrain
 from .api import rerun as rerun
 from .api import sweep as sweep
 from .config import Options as Options
+from .driving.command import drive as drive
 from .envs.screen import resized as resized
 from .envs.screen import to_frame as to_frame
 from .errors import DellError as DellError

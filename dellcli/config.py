@@ -1,22 +1,52 @@
 """Typed settings: the options of components, and the flags of commands. Nothing here imports torch."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 KINDS = ("encoder", "mapper", "selector", "learner", "network", "detector", "agent")  # an agent has one of each at most
 PLUGIN_KINDS = (*KINDS, "strategy", "environment")
 
 Switch = Literal["auto", "score", "first", "always"]
-Screen = Literal["clean", "video", "camera"]
+Screen = Literal["clean", "video", "camera", "window"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]
 Episodes = Annotated[int, Field(ge=1, le=10_000)]
 EpisodeSteps = Annotated[int, Field(ge=1, le=27_000)]  # the protocol's own limit is the longest
 CheckpointCount = Annotated[int, Field(ge=0, le=100)]
 THOUSANDS = re.compile(r"\+?[1-9]\d*([.,'\s]\d{3})+")
+
+
+def _listed(given: Any) -> Any:
+    return re.split(r"[,\s]+", given.strip("()[] ")) if isinstance(given, str) else given
+
+
+def _read_box(given: Any) -> Any:
+    box = _listed(given)
+    if isinstance(box, list | tuple) and len(box) != 4:
+        raise ValueError("give four numbers, LEFT,TOP,RIGHT,BOTTOM")
+    return box
+
+
+def _check_box(box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    if not (0 <= box[0] < box[2] and 0 <= box[1] < box[3]):
+        raise ValueError("LEFT,TOP,RIGHT,BOTTOM are edges, so RIGHT must exceed LEFT, and BOTTOM must exceed TOP")
+    return box
+
+
+Box = Annotated[tuple[int, int, int, int], BeforeValidator(_read_box), AfterValidator(_check_box)]
 
 
 def plural(kind: str) -> str:
@@ -124,6 +154,7 @@ class AgentFlags(Flags, ScoringFlags):
     learn_steps: Count | None = None
     allow_overlap: bool = False
     screen: Screen = "clean"
+    delay: int = Field(0, ge=0, le=600)  # frames
 
 
 class SessionFlags(ScoringFlags):
@@ -142,7 +173,7 @@ class StreamFlags(Options):
     """What only a stream takes."""
 
     visit_steps: int | None = Field(None, ge=1, le=10**8)
-    delay: int = Field(0, ge=0, le=600)  # frames
+    realtime: bool = False
 
 
 class BenchFlags(AgentFlags, SessionFlags, StreamFlags):
@@ -172,6 +203,44 @@ class RerunFlags(Options):
     out: Path
     pretrained: Path | None = None
     threads: int | None = Field(None, ge=1, le=1024)
+
+
+class DriveFlags(ScoringFlags):
+    """The flags of `dell agent drive`."""
+
+    window: str | None = Field(None, pattern=r"\S")
+    region: Box | None = None
+    video_device: str | None = Field(None, coerce_numbers_to_str=True)
+    video: Path | None = None
+    corners: Any = None
+    keys: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ("Up", "Down", "Left", "Right", "space", "F2")
+    stick: str | Callable[[int], Any] | None = None
+    new_game: str | Callable[[], Any] | None = None
+    score_box: Box | None = None
+    patience: float = Field(30, ge=1)  # seconds
+    learn: bool = False
+    learn_steps: Count | None = None
+    minutes: float | None = Field(None, gt=0)
+    record: Path | None = None
+    fit: Path | None = None
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        sources = [each for each in (self.region, self.video_device, self.video) if each]
+        if len(sources) > 1 or not (sources or self.window):
+            raise ValueError("Name one source of pictures: --window, --region, --video-device or --video.")
+        if len(self.keys) != 6:
+            raise ValueError("--keys takes six names: UP,DOWN,LEFT,RIGHT,FIRE,RESET.")
+        if self.new_game and not self.stick:
+            raise ValueError("--new-game goes with --stick. A window's game is started by the last of --keys.")
+        if self.learn_steps and not self.learn:
+            raise ValueError("--learn-steps is for an agent that learns. Add --learn.")
+        if self.learn and not self.score_box:
+            raise ValueError("--learn takes its rewards from the score on the screen. Say where with --score-box.")
+        if self.learn and (self.video or not (self.window or self.stick)):
+            raise ValueError("--learn needs a game that answers: a live picture, with --window or --stick.")
+        return self
 
 
 class EncoderFlags(Options):

@@ -15,7 +15,8 @@ from invented import invent
 from PIL import Image
 
 import dellcli
-from dell_builtin.encoders.restoration.restorer import REFERENCE, Restorer, seen_levels
+from dell_builtin.encoders.restoration.atlas import fit_atlas
+from dell_builtin.encoders.restoration.restorer import ATLAS, REFERENCE, Restorer, seen_levels
 from dell_builtin.encoders.sprites.calibration import classes_of
 from dell_builtin.encoders.sprites.features import MISSING
 from dellcli.agent.deployed.learning import LearningAgent
@@ -67,6 +68,19 @@ def test_a_spoiled_frame_is_restored_exactly(spoil):
     restorer = Restorer(calibration())
     frames = SPOILINGS[spoil](playing())[None]
     assert restorer.is_needed(frames) and np.array_equal(restorer(frames)[0], playing()) and not restorer.trouble
+
+
+def test_a_sprite_whose_rows_are_nearly_alike_comes_back_from_the_atlas_and_a_stranger_is_painted():
+    def striped(left, *others):
+        return drawn((176, left, 3, 7, SHIP), (179, left, 3, 7, SHIP - 4), (182, left + 1, 3, 5, SHIP + 6), *others)
+
+    atlas = fit_atlas(np.array([striped(left) for left in range(20, 30)])[:, None], drawn())
+    frame = striped(70, (40, 20, 10, 8, ALIEN))
+    without, with_atlas = (
+        Restorer(calibration() | held)(through("video", 0)(frame)[None])[0]
+        for held in ({}, dict(zip(ATLAS, atlas, strict=True)))
+    )
+    assert len(atlas.shapes) == 1 and np.array_equal(with_atlas, frame) and not np.array_equal(without, frame)
 
 
 def test_exact_frames_are_left_alone():

@@ -38,6 +38,7 @@ SHOWN = {
 def known_while_playing(show, steps, obeys=True):
     agent = dellcli.load_agent(AGENT)
     agent._repertoire.identify = lambda frames: Identity(0, known=True)  # the mapper is not the subject
+    agent.has_exact_screens = True  # nor is finding the game
     known = []
     with closing(Console("SpaceInvaders", 0)) as console:
         while len(known) < steps and not console.over:

@@ -78,7 +78,7 @@ def played(obeys, recoloured=False):
 
 def place(calibration, *frames):
     memory = blank_memory(1)
-    features = [perceive(calibration, frame[None], np.array([n == 0]), memory) for n, frame in enumerate(frames)]
+    features = [perceive(calibration, frame[None], np.array([n == 0]), memory, 0.0) for n, frame in enumerate(frames)]
     return memory.player[0].tolist(), features[-1][0]
 
 
@@ -145,7 +145,7 @@ def test_the_locator_agrees_with_the_emulators_memory():
         blank_memory(1),
     )
     found = [
-        (perceive(calibration, frame[None], np.array([n == 0]), memory), memory.player[0, 1])[1]
+        (perceive(calibration, frame[None], np.array([n == 0]), memory, 0.0), memory.player[0, 1])[1]
         for n, frame in enumerate(frames[300:])
     ]
     assert np.ptp(truth[300:]) > 16 and np.mean(np.abs(np.subtract(found, truth[300:]) - 3) <= 4) > 0.9

@@ -1,6 +1,9 @@
 """Streams: running one, sweeping several, and comparing them."""
 
 import json
+import threading
+import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,8 @@ from invented import invent, invent_stream
 from safetensors.numpy import load_file
 
 import dellcli
+from dell_builtin.encoders.sprites.encoder import SpriteEncoder
+from dellcli.agent.deployed.learning import LearningAgent
 from dellcli.benchmark import stream_run
 from dellcli.benchmark.references import Reference
 from dellcli.benchmark.reports import read_report
@@ -68,10 +73,38 @@ def test_a_stream_is_resumed_and_notices_its_changes(dell, monkeypatch):
     assert "seed is 0 there and 2 here" in dell.refuses("bench", "--spec", "spec.yaml", *SHORT, "--seed", 2)
 
 
+def test_in_real_time_the_game_runs_on_under_the_last_action_and_calibrating_holds_up_no_step(dell, monkeypatch):
+    """The agent's clock is the test's own. Only its 40th step takes any time, and that takes five steps."""
+    Path("spec.yaml").write_text("games: [SpaceInvaders]\ncycles: 1\n")
+    chosen, played, steps_while_calibrating = [], [], []
+    call, play, calibrate = LearningAgent.__call__, stream_run._play, SpriteEncoder.calibrate
+
+    def waiting_for_play(*arguments):
+        assert threading.current_thread() is not threading.main_thread()
+        before, deadline = len(chosen), time.monotonic() + 60
+        while len(chosen) < before + 5 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        steps_while_calibrating.append(len(chosen) - before)
+        return calibrate(*arguments)
+
+    flags = ["--spec", "spec.yaml", "--learn-steps", 400, "--visit-steps", 500, "--realtime", "--out", "run"]
+    monkeypatch.setattr("dellcli.benchmark.stream_run.rehearse_stepwise", lambda training: None)
+    monkeypatch.setattr("dellcli.benchmark.config.rehearse", lambda training, games: None)
+    monkeypatch.setattr(SpriteEncoder, "calibrate", waiting_for_play)
+    monkeypatch.setattr(LearningAgent, "__call__", lambda *each: chosen.append(call(*each)) or chosen[-1])
+    monkeypatch.setattr(stream_run, "_play", lambda env, actions: played.append(actions) or play(env, actions))
+    monkeypatch.setattr(stream_run, "_clock", lambda: nullcontext(lambda: 0.34 * (len(chosen) >= 40)))
+    report = dell.json("bench", "--stream", *flags)
+    assert played[39] == [chosen[38]] * 5 + [chosen[39]] and sum(map(len, played)) == 500
+    assert (report["visits"][0]["missed_steps"], report["config"]["realtime"]) == (5, True)
+    assert min(steps_while_calibrating) >= 5 and report["metrics"]["late_share"] == 1 / 495
+    assert "in real time" in " ".join(dell("report", "run").split())
+
+
 def test_the_physical_spec_is_planned_and_what_cannot_run_is_refused(dell):
     plan = dell.json("bench", "--stream", "--spec", "physical", "--method", "ewc", "--dry-run")
     assert (plan["config"]["alpha"], plan["config"]["beta"]) == (8, 24) and plan["estimated_minutes"] > 1
-    assert "Add --stream" in dell.refuses("bench", "--delay", 6)
+    assert "Add --stream" in dell.refuses("bench", "--realtime")
     assert "--matrix has no use" in dell.refuses("bench", "--stream", "--matrix")
     assert "--episodes has no use" in dell.refuses("sweep", "--stream", "--episodes", 3)
     assert "step by step" in dell.refuses("bench", "--stream", "--method", "cec", "--dry-run")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dellcli.agent.deployed.loop import DeployedAgent
 from dellcli.agent.export.reading import ExportedRepertoire, is_export
+from dellcli.envs.geometry import checked_corners
 from dellcli.errors import DellError
 from dellcli.registry.catalogue import catalogue
 from dellcli.registry.components import configure_component
@@ -22,6 +23,7 @@ def load_agent(
     seed: int = 0,
     device: str = "cpu",
     detector: str | None = None,
+    corners: Any = None,
     learn: Literal[False] = False,
 ) -> DeployedAgent: ...
 
@@ -33,9 +35,11 @@ def load_agent(
     seed: int = 0,
     device: str = "cpu",
     detector: str | None = None,
+    corners: Any = None,
     learn: Literal[True],
     learn_steps: int | None = None,
     practise: bool = True,
+    realtime: bool = False,
 ) -> "LearningAgent": ...
 
 
@@ -45,15 +49,19 @@ def load_agent(
     seed: int = 0,
     device: str = "cpu",
     detector: str | None = None,
+    corners: Any = None,
     learn: bool = False,
     learn_steps: int | None = None,
     practise: bool = True,
+    realtime: bool = False,
 ) -> Any:
     """From an agent's folder, a benchmark run's or an export's. With `learn`, it gives each new game `learn_steps`.
 
     It then goes on learning the games that it knows, unless it is not to `practise`.
     `detector` names a change detector, to take the place of the agent's own while it is loaded.
+    `corners` say where the game lies in the picture. In `realtime`, slow parts of learning go on beside the play.
     """
+    given = None if corners is None else checked_corners(corners)
     chosen = configure_component("detector", detector, {}) if detector else None
     folder = manifest.agent_folder(Path(folder))
     if learn_steps is not None and not learn:
@@ -61,7 +69,7 @@ def load_agent(
     if is_export(folder):
         if learn:
             raise DellError(f"{folder} is an export, which only plays. Load the agent that it was made from.")
-        return DeployedAgent(ExportedRepertoire(folder), seed, detector=chosen)
+        return DeployedAgent(ExportedRepertoire(folder), seed, detector=chosen, corners=given)
     manifest.read_as_written(folder, "agent")  # a mistyped folder is not for torch's absence to explain
     if not importlib.util.find_spec("torch"):
         raise DellError(f"The agent in {folder} needs torch. `dell agent export` makes one that plays without it.")
@@ -73,11 +81,19 @@ def load_agent(
 
     saved = SavedAgent.load(folder, compute.choose_device(device, heavy=False))
     if not learn:
-        return DeployedAgent(StoredRepertoire(saved), seed, detector=chosen)
+        return DeployedAgent(StoredRepertoire(saved), seed, detector=chosen, corners=given)
     if saved.manifest.log:
         raise DellError(f"{folder} belongs to an unfinished benchmark run. Finish that first.")
     budget = catalogue().preset("default").learn_steps if learn_steps is None else learn_steps
     threads = cores.choose_threads(None)
     return LearningAgent(
-        saved, folder, learn_steps=budget, seed=seed, threads=threads, practise=practise, detector=chosen
+        saved,
+        folder,
+        learn_steps=budget,
+        seed=seed,
+        threads=threads,
+        practise=practise,
+        detector=chosen,
+        corners=given,
+        realtime=realtime,
     )

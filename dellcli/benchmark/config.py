@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from typing import Any
 
+from dellcli.agent.set_up import with_screen_found
 from dellcli.benchmark.meanings import NO_MAXIMUM
 from dellcli.benchmark.references import Reference, read_references
 from dellcli.benchmark.rehearsal import rehearse
@@ -67,7 +68,8 @@ def run_of(flags: BenchFlags, schedule: Schedule, references: dict[str, Referenc
 def _of_its_kind(flags: BenchFlags, training: TrainingConfig, **shared: Any) -> Run:
     if flags.stream:
         visit_steps = flags.visit_steps or training.learn_steps
-        return StreamRun(training=training, visit_steps=visit_steps, delay=flags.delay, **shared)
+        return StreamRun(training=training, visit_steps=visit_steps, realtime=flags.realtime, **shared)
+    training = replace(training, capture=with_screen_found(training.capture, shared["schedule"].sessions[0]))
     switch = flags.switch or catalogue().method(training.agent.method).switch
     rules = Rules(switch=switch, hints=flags.hints, baseline=False, checkpoints=0)
     run = SessionRun(training=training, rules=rules, matrix=flags.matrix, track=flags.track, **shared)

@@ -2,8 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from dellcli.benchmark.stream_records import PROMPT, STEP_MS
+from dellcli.benchmark.stream_records import PROMPT
 from dellcli.errors import DellError, suggest
+from dellcli.runtime.realtime import STEP_SECONDS
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 
@@ -93,7 +94,7 @@ MEASURES = {
     "MI": Measure("Inference (ms)", "inference time, ms", LOWER),
     "worst_p99_ms": Measure("99th percentile step (ms)", "99th percentile of a step in the worst visit, ms", LOWER),
     "slowest_ms": Measure("Slowest step (ms)", "slowest step, ms", LOWER),
-    "late_share": Measure("Late steps (share)", f"share of steps over {STEP_MS:.0f} ms", LOWER),
+    "late_share": Measure("Late steps (share)", f"share of steps over {1000 * STEP_SECONDS:.0f} ms", LOWER),
     "LS": Measure("Lessons", "learn switches", NEITHER),
     "learn_steps": Measure("Learning (steps)", "steps spent learning", NEITHER),
     "probe_steps": Measure("Probes (steps)", "steps spent in probes", NEITHER),

@@ -154,6 +154,11 @@ class RunConfig(Record, AgentConfig):
         return str((self.model_extra or {}).get("screen", "clean"))
 
     @property
+    def delay(self) -> int:
+        """In frames. A run of sessions without one does not state it."""
+        return int((self.model_extra or {}).get("delay", 0))
+
+    @property
     def episode_steps(self) -> int | None:
         """A run of whole episodes does not state it."""
         return (self.model_extra or {}).get("episode_steps")

@@ -88,7 +88,7 @@ def _flags_of(report: AnyReport) -> Json:
     stated = config.model_dump()
     is_stream = isinstance(report, StreamReport)
     own = StreamFlags if is_stream else SessionFlags
-    kept = {"method", "seed", "learn_steps", "screen", "threads", *own.model_fields}
+    kept = {"method", "seed", "learn_steps", "screen", "delay", "threads", *own.model_fields}
     flags = {key: value for key, value in stated.items() if key in kept}
     flags |= {kind: stated[kind]["name"] for kind in KINDS if kind != "agent" and stated[kind]}
     return flags | {

@@ -61,7 +61,8 @@ def stream_metrics(log: StreamLog, last: list[LastVisit], references: References
     noticed = [wait for wait in waits if wait is not None]
     normalised = [each.normalised for each in last if each.normalised is not None]
     steps = sum(visit.steps for visit in log.visits)
-    busy_ms = [visit.steps * visit.times.mean_ms for visit in log.visits if visit.times.mean_ms is not None]
+    taken = steps - sum(visit.missed_steps for visit in log.visits)
+    busy_ms = [(each.steps - each.missed_steps) * ms for each in log.visits if (ms := each.times.mean_ms) is not None]
     return StreamMetrics(
         last_cycle_score=median(normalised) if normalised else None,
         normalised_games=len(normalised),
@@ -78,9 +79,9 @@ def stream_metrics(log: StreamLog, last: list[LastVisit], references: References
         ),
         worst_p99_ms=max(visit.times.p99_ms for visit in log.visits),
         slowest_ms=max(visit.times.slowest_ms for visit in log.visits),
-        late_share=sum(visit.times.late for visit in log.visits) / steps,
+        late_share=sum(visit.times.late for visit in log.visits) / taken,
         MS=log.sizes.model_mb if log.sizes else None,
         BS=log.sizes.buffer_kb if log.sizes else None,
-        MI=sum(busy_ms) / steps if busy_ms else None,
+        MI=sum(busy_ms) / taken if busy_ms else None,
         revisit_gain=stream_revisit_gain(log, references, learn_steps),
     )

@@ -10,7 +10,6 @@ from dellcli.benchmark.references import Reference, shipped_references
 
 PROTOCOL_VERSION = 2
 PROMPT = 50  # steps, within which a change should be noticed
-STEP_MS = 1000 / 15  # four frames of a console
 
 
 class StepTimes(Record):
@@ -38,6 +37,7 @@ class VisitLog(Record):
     task: int | None  # at its end
     restarted: bool  # whether the agent was started just before it, so that it had no change to notice
     times: StepTimes
+    missed_steps: int = 0  # in real time, those of its steps that passed while the agent was thinking
 
 
 class StreamLog(Record):
@@ -86,7 +86,7 @@ class StreamMetrics(Record):
 
 class StreamConfig(RunConfig):
     visit_steps: int
-    delay: int
+    realtime: bool = False
 
 
 class StreamReport(StreamLog):

@@ -2,13 +2,17 @@
 
 import logging
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import accumulate
 
+import gymnasium
 import numpy as np
 from numba.core import event
 
+from dellcli.agent.deployed.assignment import Outcome
 from dellcli.agent.deployed.learning import FEWEST_STEPS, LearningAgent
 from dellcli.agent.saved import SavedAgent
 from dellcli.benchmark.estimate import estimate_stream_seconds
@@ -19,20 +23,17 @@ from dellcli.benchmark.run import Run
 from dellcli.benchmark.stream_metrics import last_cycle, stream_metrics, visits_after_lesson
 from dellcli.benchmark.stream_records import (
     PROTOCOL_VERSION,
-    STEP_MS,
     StepTimes,
     StreamLog,
     StreamReport,
     VisitChange,
     VisitLog,
 )
-from dellcli.envs.environment import FRAME_SKIP
-from dellcli.envs.games import AtariGame
-from dellcli.envs.installed import find_game
 from dellcli.envs.single import Captured, single_env
 from dellcli.errors import DellError
 from dellcli.runtime import compute
 from dellcli.runtime.progress import progress_bar
+from dellcli.runtime.realtime import STEP_SECONDS, promptly
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
 from dellcli.storage.files import Json
@@ -48,13 +49,14 @@ class StreamRun(Run[StreamLog]):
     report_type = StreamReport
 
     visit_steps: int
-    delay: int  # frames
+    realtime: bool  # whether the game runs on while the agent thinks
 
     @property
     def config(self) -> Json:
         config = super().config
         del config["episodes"]  # the preset has a number of them, but a stream scores none apart from its play
-        return config | {"protocol_version": PROTOCOL_VERSION, "visit_steps": self.visit_steps, "delay": self.delay}
+        config |= {"protocol_version": PROTOCOL_VERSION, "visit_steps": self.visit_steps, "delay": self.training.delay}
+        return config | ({"realtime": True} if self.realtime else {})
 
     @property
     def offers(self) -> set[Need]:
@@ -72,9 +74,6 @@ class StreamRun(Run[StreamLog]):
         self.training.check_room(len(self.schedule.sessions))
         if self.training.learn_steps < FEWEST_STEPS:
             raise DellError(f"--learn-steps must be at least {FEWEST_STEPS} in a stream.")
-        frameless = [game for game in self.schedule.names if not isinstance(find_game(game), AtariGame)]
-        if frameless and self.delay % FRAME_SKIP:
-            raise DellError(f"{frameless[0]} has steps and no frames, so --delay must be a multiple of {FRAME_SKIP}.")
         rehearse_stepwise(self.training)
 
     @property
@@ -100,8 +99,11 @@ class StreamRun(Run[StreamLog]):
             seed=derive(self.seed, "agent", done),
             threads=self.training.threads,
             joystick=True,
+            realtime=self.realtime,
         )
-        with progress_bar("Stream", (visits - done) * self.visit_steps) as advance:
+        agent.has_exact_screens = self.training.capture is None
+        pace = promptly() if self.realtime else nullcontext()
+        with pace, progress_bar("Stream", (visits - done) * self.visit_steps) as advance:
             for index in range(done, visits):
                 with compute.seeded(derive(self.seed, "visit", index)):
                     visit = _visit(self, agent, history, done, advance)
@@ -140,34 +142,41 @@ def _visit(
     """Play the next visit. The agent, which started at visit `first`, gets nothing that marks the change of game."""
     index = len(history.visits)
     game, steps = stream.schedule.sessions[index], stream.visit_steps
+    ends = list(
+        accumulate(visit.steps - visit.missed_steps for visit in history.visits[first:])
+    )  # in the agent's steps
     scores = [0.0]
     changes = []
-    seconds = np.zeros(steps)
+    seconds: list[float] = []
     seed = derive(stream.seed, "emulator", index)
-    env = single_env(game, stream.delay)
+    env = single_env(game, stream.training.delay)
     if capture := stream.training.capture:
         env = Captured(env, capture, seed)
     with closing(env), _clock() as clock:
         screen, _ = env.reset(seed=seed)
-        for step in range(steps):
+        step = held = 0
+        while step < steps:
             began = clock()
             action = agent(screen)
-            seconds[step] = clock() - began
-            screen, reward, terminated, truncated, info = env.step(action)
+            seconds.append(max(clock() - began, 0))
+            missed = _pass_time(agent, seconds[-1]) if stream.realtime else 0
+            screen, outcome, played = _play(env, ([held] * missed + [action])[: steps - step])
+            held = action
             began = clock()
-            agent.observe(reward, terminated, truncated, {"lives": info["lives"]})
-            seconds[step] += clock() - began
+            agent.observe(outcome.reward, outcome.terminated, outcome.truncated, {"lives": outcome.lives})
+            seconds[-1] += max(clock() - began, 0)
             while agent.changes:
                 change = agent.changes.popleft()
                 for task, opened_at in agent.origins.items():
-                    history.tasks_opened_in[task] = stream.schedule.sessions[first + opened_at // steps]
+                    history.tasks_opened_in[task] = stream.schedule.sessions[first + bisect_right(ends, opened_at)]
                 noted = {"step": step, "opened_in": history.tasks_opened_in.get(change.task)}
                 changes.append(VisitChange(**change.model_dump() | noted))
-            scores[-1] += float(reward)
-            if terminated or truncated:
+            scores[-1] += outcome.reward
+            if outcome.terminated or outcome.truncated:
                 scores.append(0.0)
                 screen, _ = env.reset()
-            advance(1)
+            step += played
+            advance(played)
     return VisitLog(
         game=game,
         steps=steps,
@@ -176,8 +185,30 @@ def _visit(
         changes=changes,
         task=agent.task,
         restarted=index == first,
-        times=_step_times(1000 * seconds),
+        times=_step_times(1000 * np.array(seconds)),
+        missed_steps=steps - len(seconds),
     )
+
+
+def _pass_time(agent: LearningAgent, thought: float) -> int:
+    """The whole steps that a console has played meanwhile.
+
+    The rest of a step is waited out only while the agent has work in the background. Otherwise it would be idle time.
+    """
+    if agent.is_busy:
+        time.sleep(-thought % STEP_SECONDS)
+    return int(thought / STEP_SECONDS)
+
+
+def _play(env: gymnasium.Env, actions: list[int]) -> tuple[np.ndarray, Outcome, int]:
+    """The last screen, all that followed as one step, and how many were played before any end of the episode."""
+    outcome = Outcome()
+    played = 0
+    while played < len(actions) and not (outcome.terminated or outcome.truncated):
+        screen, reward, terminated, truncated, info = env.step(actions[played])
+        outcome = outcome.then(Outcome(float(reward), terminated, truncated, info["lives"]))
+        played += 1
+    return screen, outcome, played
 
 
 @contextmanager
@@ -190,5 +221,5 @@ def _clock() -> Iterator[Callable[[], float]]:
 
 def _step_times(ms: np.ndarray) -> StepTimes:
     median, p99, slowest = np.quantile(ms, [0.5, 0.99, 1])
-    late = int((ms > STEP_MS).sum())
+    late = int((ms > 1000 * STEP_SECONDS).sum())
     return StepTimes(median_ms=median, p99_ms=p99, slowest_ms=slowest, late=late, mean_ms=ms.mean())

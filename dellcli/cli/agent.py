@@ -27,6 +27,17 @@ TASK_COLUMNS = {
     "learn_steps": "Steps in its last lesson",
     "experience": "Experience in steps",
 }
+BOX = "LEFT,TOP,RIGHT,BOTTOM"
+CONSOLE = {
+    "window": ("TITLE", flags.by_default("Play the window that has this in its title.", "none")),
+    "keys": ("KEYS", flags.by_default("For up, down, left, right, fire and reset.", "Up,Down,Left,Right,space,F2")),
+    "stick": ("FILE.py:FUNCTION", flags.by_default("Call this with each action, in place of keys.", "none")),
+    "new-game": ("FILE.py:FUNCTION", flags.by_default("With --stick, call this to start a game.", "none")),
+    "corners": ("X,Y,X,Y,X,Y,X,Y", flags.by_default("The game's, clockwise from the top left.", "it finds them")),
+    "score-box": (BOX, flags.by_default("Where the score is in the picture.", "none")),
+    "region": (BOX, flags.by_default("Take the picture from this part of the screen.", "none")),
+    "video-device": ("NUMBER", flags.by_default("Take it from this capture card or camera.", "none")),
+}
 
 
 @click.group()
@@ -63,6 +74,7 @@ def new(folder: Path, as_json: bool, **arguments: Any) -> None:
     flags.components,
     flags.budget,
     flags.screen,
+    flags.delay,
     flags.seed,
     flags.allow_overlap,
     flags.machine,
@@ -85,7 +97,7 @@ def learn(folder: Path, game: str, as_json: bool, **arguments: Any) -> None:
 @agent.command()
 @folder
 @click.option("--minutes", type=float, required=True, help="The time to spend. One lesson is given in any case.")
-@flags.together(flags.budget, flags.screen, flags.seed, flags.machine, flags.registry, flags.as_json)
+@flags.together(flags.budget, flags.screen, flags.delay, flags.seed, flags.machine, flags.registry, flags.as_json)
 def practise(folder: Path, minutes: float, as_json: bool, **arguments: Any) -> None:
     """Give further lessons to the known games that are gaining most.
 
@@ -108,7 +120,7 @@ def practise(folder: Path, minutes: float, as_json: bool, **arguments: Any) -> N
 @click.option(
     "--explain", is_flag=True, help=flags.by_default("Draw what the agent sees beside the game, in the video.", "off")
 )
-@flags.together(flags.screen, flags.seed, flags.device, flags.registry, flags.as_json)
+@flags.together(flags.screen, flags.delay, flags.seed, flags.device, flags.registry, flags.as_json)
 def play(as_json: bool, **arguments: Any) -> None:
     """Recognise GAME from its pixels, and play it.
 
@@ -130,6 +142,44 @@ def play(as_json: bool, **arguments: Any) -> None:
         else ""
     )
     show(result, as_json, [table], f"Mean: {result['mean']:,.1f}{recorded}")
+
+
+@agent.command()
+@folder
+@flags.together(*(click.option(f"--{name}", metavar=form, help=text) for name, (form, text) in CONSOLE.items()))
+@click.option("--video", type=flags.PATH, help=flags.by_default("Take the picture from this recording.", "none"))
+@click.option("--patience", type=float, default=30, help="Seconds without a point, after which a game starts again.")
+@click.option("--learn", is_flag=True, help=flags.by_default("Learn from the score on the screen, and save.", "off"))
+@click.option(
+    "--learn-steps", type=flags.COUNT, help=flags.by_default("Steps for a new game.", "100000, or what --minutes hold")
+)
+@click.option("--minutes", type=float, help=flags.by_default("Stop after this long.", "at Ctrl-C"))
+@click.option("--episodes", type=flags.COUNT, help=flags.by_default("Stop after this many games.", "at Ctrl-C"))
+@flags.episode_steps
+@click.option("--record", type=flags.PATH, help=flags.by_default("A folder for what it saw and did.", "none"))
+@click.option("--fit", type=flags.PATH, help=flags.by_default("Draw where it found the game, into this .png.", "none"))
+@flags.together(flags.seed, flags.registry, flags.as_json)
+def drive(folder: Path, as_json: bool, **arguments: Any) -> None:
+    """Play a desktop emulator or another console, in real time.
+
+    \b
+    Examples:
+      dell agent drive my-agent --window Stella --fit fit.png
+      dell agent drive my-agent --window Stella --learn --score-box 300,440,460,470 --minutes 30
+      dell agent drive my-agent --video-device 0 --stick relay.py:hold
+    """
+    from dellcli.driving.command import drive
+
+    result = drive(folder, **{name: value for name, value in arguments.items() if value is not None})
+    rows = [[number, each["steps"], each["score"], each["end"]] for number, each in enumerate(result["episodes"], 1)]
+    tables = [Table("Games", ["Game", "Steps", "Score", "Ended by"], rows)] if rows else []
+    game = result["game"] if result["known"] else "a game that it could not be sure of"
+    show(
+        result,
+        as_json,
+        tables,
+        f"It played {result['steps']:,} steps of {game}, and missed {result['missed_steps']:,}.",
+    )
 
 
 @agent.command()

@@ -65,6 +65,7 @@ protocol = flags.together(
     ),
     flags.episode_steps,
     flags.screen,
+    flags.delay,
     flags.allow_overlap,
     click.option(
         "--stream",
@@ -77,7 +78,9 @@ protocol = flags.together(
         "--visit-steps", type=flags.COUNT, help=flags.by_default("Steps between changes, in a stream.", "--learn-steps")
     ),
     click.option(
-        "--delay", type=click.IntRange(0, 600), default=0, help="Frames by which actions are late, in a stream."
+        "--realtime",
+        is_flag=True,
+        help=flags.by_default("In a stream, let the game run on while the agent thinks.", "off"),
     ),
 )
 

@@ -120,8 +120,9 @@ screen = click.option(
     "--screen",
     type=click.Choice(get_args(Screen), case_sensitive=False),
     default="clean",
-    help="What the agent sees: exact pixels, a video capture, or a camera's picture.",
+    help="What the agent sees: exact pixels, a video capture, a camera's picture, or that of a window at a slant.",
 )
+delay = click.option("--delay", type=click.IntRange(0, 600), default=0, help="Frames by which actions are late.")
 method = click.option("--method", help=by_default("A named set of components. `dell plugins` lists them.", "sprite"))
 machine = together(device, threads)
 components = together(

@@ -18,6 +18,8 @@ UNPLAYABLE = ("combat", "joust", "mazecraze", "warlords")
 
 
 class Atari(Environment):
+    has_frames = True
+
     def games(self) -> list[AtariGame]:
         return all_games()
 

@@ -13,7 +13,7 @@ from dellcli.envs.installed import find_game
 from dellcli.envs.rom import RULES
 from dellcli.envs.score import ScoreCounter
 from dellcli.envs.screen import is_colourless
-from dellcli.envs.step import joystick_actions, play_step
+from dellcli.envs.step import LateActions, joystick_actions, play_step
 from dellcli.envs.vector import GameEnv
 
 FPS = 15
@@ -23,7 +23,7 @@ COLOURLESS_FRAMES = 2000
 class Console:
     """An Atari game. `screen` is RGB, and `grey` is what an agent sees."""
 
-    def __init__(self, game: str, seed: int) -> None:
+    def __init__(self, game: str, seed: int, delay: int = 0) -> None:
         found = find_game(game)
         assert isinstance(found, AtariGame)
         self.env = AtariEnv(
@@ -40,10 +40,11 @@ class Console:
         self.grey = self.env.ale.getScreenGrayscale()
         self.score, self.over = 0.0, False
         self.counter = ScoreCounter()
+        self._late = LateActions(delay)
 
     def step(self, action: int) -> None:
         ale = self.env.ale
-        held = repeat(self.actions[action])  # this emulator draws the sticky actions itself
+        held = (self.actions[self._late(each)] for each in repeat(action))  # the emulator draws sticky actions itself
         reward, self.over, [self.screen, self.grey] = play_step(ale, held, ale.getScreenRGB, ale.getScreenGrayscale)
         self.score += self.counter.points(reward)
 
@@ -54,8 +55,8 @@ class Console:
 class GreyConsole:
     """The same for a game of another environment, which gives no colour."""
 
-    def __init__(self, game: str, seed: int) -> None:
-        self.env, self.score, self.over = GameEnv(game, 1, full_screen=True), 0.0, False
+    def __init__(self, game: str, seed: int, delay: int = 0) -> None:
+        self.env, self.score, self.over = GameEnv(game, 1, full_screen=True, delay=delay), 0.0, False
         self.screen = self.grey = self.env.reset(seed=seed)[0][0]
 
     def step(self, action: int) -> None:
@@ -67,8 +68,8 @@ class GreyConsole:
         self.env.close()
 
 
-def open_console(game: str, seed: int) -> Console | GreyConsole:
-    return (Console if isinstance(find_game(game), AtariGame) else GreyConsole)(game, seed)
+def open_console(game: str, seed: int, delay: int = 0) -> Console | GreyConsole:
+    return (Console if isinstance(find_game(game), AtariGame) else GreyConsole)(game, seed, delay)
 
 
 @functools.cache

@@ -30,7 +30,8 @@ class Emulator(VectorEnv):
         chosen = workers(max(request.threads, request.shared_threads))[: request.threads]
         numbers = np.array_split(np.arange(self.num_envs), len(chosen))
         self.envs_of = {worker: envs.tolist() for worker, envs in zip(chosen, numbers, strict=True)}
-        settings = Settings(cartridge, RULES[request.protocol], request.max_steps, request.full_screen)
+        rules = RULES[request.protocol]._replace(delay=request.delay)
+        settings = Settings(cartridge, rules, request.max_steps, request.full_screen)
         self._tickets: list[Any] = []  # of the order that is under way, one for each worker
         for worker, envs in self.envs_of.items():
             worker.load += len(envs)

@@ -36,10 +36,13 @@ class EnvRequest:
     full_screen: bool  # if not, DeLL shrinks the frames to 84x84, unless they come at that size
     protocol: str  # "dell" or "atari-100k"
     shared_threads: int = 1  # the cores that it shares with other environments, which are sent their steps with it
+    delay: int = 0  # frames by which actions are late, if the environment `has_frames`
 
 
 class Environment:
     """A family of games. Their actions are numbered as Atari's joystick is, from 0 to 17."""
+
+    has_frames = False  # if so, it makes actions late itself. DeLL delays any other's by whole steps
 
     def games(self) -> Sequence[Game]:
         raise NotImplementedError

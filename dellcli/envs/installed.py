@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dellcli.config import ComponentConfig
-from dellcli.envs.environment import GYM_SUFFIX, Environment, Game
+from dellcli.envs.environment import FRAME_SKIP, GYM_SUFFIX, Environment, Game
 from dellcli.envs.games import PAPER_GAMES, atari_100k_games, benchmark_games, pretraining_games
 from dellcli.errors import DellError, suggest
 from dellcli.registry.catalogue import Component, catalogue
@@ -102,6 +102,12 @@ def game_actions(name: str) -> tuple[int, ...]:
     """Those of the 18 joystick actions that the game uses."""
     _, environment, game = locate(name)
     return tuple(environment.actions(game))
+
+
+def check_delay(games: Iterable[str], delay: int) -> None:
+    frameless = [game for game in games if not locate(game).environment.has_frames] if delay % FRAME_SKIP else []
+    if frameless:
+        raise DellError(f"{frameless[0]} has steps and no frames, so --delay must be a multiple of {FRAME_SKIP}.")
 
 
 def environments_of(games: Iterable[str]) -> list[ComponentConfig]:

@@ -1,7 +1,6 @@
 """An Atari environment of gymnasium's, played as agents learn to play it."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 from dellcli.envs.environment import ACTIONS, FRAME_SKIP
 from dellcli.envs.games import known_game, variant_name
 from dellcli.envs.score import ScoreCounter
-from dellcli.envs.step import joystick_actions, play_step
+from dellcli.envs.step import LateActions, joystick_actions, play_step
 from dellcli.errors import DellError
 
 NOOP, FIRE = 0, 1
@@ -108,8 +107,7 @@ class Joystick(gymnasium.Wrapper, RecordConstructorArgs):
     def _delayed(self, action: int) -> Iterator[Action]:
         """The action that reaches the game at each frame, while `action` joins the queue."""
         while True:
-            self._waiting.append(action)
-            yield self._actions[self._waiting.popleft()]
+            yield self._actions[self._late(action)]
 
     def _is_over(self) -> bool:
         return self.ale.game_over() or self._ends_with_a_life()
@@ -119,7 +117,7 @@ class Joystick(gymnasium.Wrapper, RecordConstructorArgs):
 
     def _restart(self) -> None:
         self._counter = ScoreCounter()
-        self._waiting = deque([NOOP] * self.rules.delay)
+        self._late = LateActions(self.rules.delay)
         self._ticks_left = self.rules.limit_with_opening or math.inf
 
     def _info(self) -> dict[str, Any]:

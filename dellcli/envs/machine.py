@@ -15,7 +15,7 @@ from ale_py import Action, ALEInterface
 
 from dellcli.envs.rom import RANDOM_MODES, Rules, rom_path
 from dellcli.envs.score import ScoreCounter
-from dellcli.envs.step import joystick_actions, play_step
+from dellcli.envs.step import LateActions, joystick_actions, play_step
 
 DRAWS = 512  # frames for which the chances are drawn at once
 
@@ -53,12 +53,14 @@ class Machine:
         self._obeyed = obeyed_frames(seed, rules.sticky_actions)
         self._rng = np.random.default_rng(seed)
         self._noops = max(rules.noops, 1)
+        self._delay = rules.delay
 
     def reset(self) -> None:
         self.ale.reset_game()
         self._held = self._actions[0]
         for _ in range(self._rng.integers(self._noops)):
             self.ale.act(self._held)
+        self._late = LateActions(self._delay)
         self.steps = 0
         self._counter = ScoreCounter()
         self.screen = self.ale.getScreenGrayscale()
@@ -72,8 +74,9 @@ class Machine:
     def _sticky(self, action: int) -> Iterator[Action]:
         """The action for each frame. The one before it is held until a frame obeys."""
         for obeyed in self._obeyed:
+            arrived = self._late(action)
             if obeyed:
-                self._held = self._actions[action]
+                self._held = self._actions[arrived]
             yield self._held
 
     def fork(self, action: int, steps: int) -> np.ndarray:

@@ -49,6 +49,7 @@ def play(
     advance: Callable[[int], None] | None = None,
     protocol: str = "dell",
     capture: Capture | None = None,
+    delay: int = 0,
 ) -> list[float]:
     """Raw scores of whole episodes. `advance` is told how many steps they took.
 
@@ -59,7 +60,7 @@ def play(
     seeds = [derive(seed, n) for n in range(count)]
     cores = min(threads, count)
     located = locate(game)  # here, so that no worker has to load the plugins
-    make = partial(GameEnv, located, 1, 1, max_frames, full_screen, protocol, capture)
+    make = partial(GameEnv, located, 1, 1, max_frames, full_screen, protocol, capture, delay=delay)
     if count > 1 and isinstance(actor, Divisible) and located.owner == "atari":  # a plugin's may not pickle
         parts = zip(actor.divide(count), seeds, quotas, strict=True)
         results = run_jobs([partial(_play, make, part, [seed], [quota]) for part, seed, quota in parts], cores)

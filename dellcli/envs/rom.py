@@ -25,6 +25,7 @@ ALEInterface.setLoggerMode(LoggerMode.Error)
 class Rules(NamedTuple):
     sticky_actions: float
     noops: int  # an episode starts with fewer than this many, drawn at random
+    delay: int = 0  # frames by which actions are late
 
 
 RULES = {"dell": Rules(0.25, 0), "atari-100k": Rules(0.0, 30)}

@@ -6,6 +6,8 @@ import numpy as np
 from PIL import Image
 
 SIZE = 84
+CONSOLE = (210, 160)  # the shape of most Atari screens
+PAL_HEIGHT = 250  # of the screens that have PAL's colours, and can lose them
 MAX_PIXELS = 40_000_000
 BLANK_CONTRAST = 8
 EDGE = 12  # grey levels: the least difference between two pixels of a frame that is no noise

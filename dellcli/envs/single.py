@@ -1,6 +1,5 @@
 """One copy of any installed game, as a plain gymnasium environment whose actions may come late."""
 
-from collections import deque
 from typing import Any
 
 import gymnasium
@@ -9,7 +8,7 @@ from ale_py import AtariEnv
 from gymnasium.spaces import Box
 
 from dellcli.envs.capture import Capture
-from dellcli.envs.environment import FRAME_SKIP, MAX_FRAMES
+from dellcli.envs.environment import MAX_FRAMES
 from dellcli.envs.games import AtariGame
 from dellcli.envs.installed import find_game
 from dellcli.envs.joystick import Joystick
@@ -22,7 +21,7 @@ def single_env(game: str, delay: int = 0) -> gymnasium.Env:
     """`delay` is in frames. A plugin's game has only steps, each of which counts as four."""
     found = find_game(game)
     if not isinstance(found, AtariGame):
-        return PluginGame(game, delay // FRAME_SKIP)
+        return PluginGame(game, delay)
     env = AtariEnv(
         found.rom,
         found.mode,
@@ -47,20 +46,17 @@ class Captured(gymnasium.ObservationWrapper):
 
 
 class PluginGame(gymnasium.Env):
-    def __init__(self, game: str, late_steps: int) -> None:
-        self._copies = GameEnv(game, 1, full_screen=True)
-        self._late_steps = late_steps
+    def __init__(self, game: str, delay: int) -> None:
+        self._copies = GameEnv(game, 1, full_screen=True, delay=delay)
         self.observation_space = self._copies.single_observation_space
         self.action_space = self._copies.single_action_space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        self._waiting = deque([0] * self._late_steps)
         frames, info = self._copies.reset(seed=seed)
         return frames[0], {"lives": int(info["lives"][0])}
 
     def step(self, action: Any) -> Any:
-        self._waiting.append(action)
-        frames, rewards, terminated, truncated, info = self._copies.step([self._waiting.popleft()])
+        frames, rewards, terminated, truncated, info = self._copies.step([action])
         frame = info.get("final_obs", frames)[0]
         return frame, float(rewards[0]), bool(terminated[0]), bool(truncated[0]), {"lives": int(info["lives"][0])}
 

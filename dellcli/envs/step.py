@@ -1,5 +1,6 @@
 """One step of the emulator, for everything that plays an Atari game."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -33,6 +34,18 @@ def play_step(
         if over:
             break
     return reward, over, list(map(np.maximum, seen[0], seen[-1]))
+
+
+class LateActions:
+    """Those of one episode that are on their way to the game. It opens with nothing pressed."""
+
+    def __init__(self, delay: int) -> None:
+        self._waiting = deque([0] * delay)
+
+    def __call__(self, action: int) -> int:
+        """The action that arrives, as this one sets out."""
+        self._waiting.append(action)
+        return self._waiting.popleft()
 
 
 def joystick_actions(ale: ALEInterface) -> list[Action]:

@@ -12,6 +12,7 @@ from dellcli.envs.emulator import Emulator
 from dellcli.envs.environment import ACTIONS, FRAME_SKIP, MAX_FRAMES, EnvRequest
 from dellcli.envs.installed import Located, locate
 from dellcli.envs.screen import SIZE, to_frames
+from dellcli.envs.step import LateActions
 from dellcli.envs.workers import Worker
 from dellcli.errors import DellError
 from dellcli.runtime.seeds import derive
@@ -55,8 +56,9 @@ class GameEnv(VectorEnv):
         capture: Capture | None = None,
         shared_threads: int = 1,
         copies: VectorEnv | None = None,
+        delay: int = 0,
     ) -> None:
-        """`copies` are given only if they are running already."""
+        """`copies` are given only if they are running already. Actions are `delay` frames late."""
         self._located = locate(game) if isinstance(game, str) else game
         _, environment, found = self._located
         request = EnvRequest(
@@ -67,7 +69,10 @@ class GameEnv(VectorEnv):
             full_screen=full_screen or capture is not None,
             protocol=protocol,
             shared_threads=shared_threads,
+            delay=delay,
         )
+        self._late_steps = 0 if environment.has_frames else delay // FRAME_SKIP
+        self._late = [LateActions(self._late_steps) for _ in range(num_envs)]
         self._game = found.name
         self._copies: Any = copies or environment.make(request)
         self._overlaps = hasattr(self._copies, "send")
@@ -90,6 +95,7 @@ class GameEnv(VectorEnv):
             raise DellError(f"reset_mask must have {self.num_envs} values, of which at least one is true.")
         options = None if mask is None else {"reset_mask": np.array(mask, bool)}
         frames, info = self._copies.reset(seed=seeds, options=options)
+        self._drop_late_actions(np.ones(self.num_envs, bool) if mask is None else mask)
         if seed is not None:
             self._rngs = _capture_rngs(derive(int(seed), "capture"), self.num_envs)
         return self._shown(self._checked_frames(frames, self.num_envs), self._rngs), self._info(info)
@@ -101,6 +107,8 @@ class GameEnv(VectorEnv):
     def send(self, actions: Any) -> None:
         """Start a step, if the environment can take one in the background."""
         self._actions = checked_actions(actions, self.num_envs)
+        if self._late_steps:
+            self._actions = np.array([late(action) for late, action in zip(self._late, self._actions, strict=True)])
         if self._overlaps:
             self._copies.send(self._actions)
 
@@ -113,6 +121,7 @@ class GameEnv(VectorEnv):
         truncated = self._checked_numbers(truncated, "`truncated`").astype(bool)
         info, ended = self._info(given), terminated | truncated
         if ended.any():
+            self._drop_late_actions(ended)
             if "final_obs" not in given:
                 raise DellError(f"{self._game} must reset in the step that ends an episode, and give `final_obs`.")
             info |= {"final_obs": np.full(self.num_envs, None), "_final_obs": ended}
@@ -134,6 +143,10 @@ class GameEnv(VectorEnv):
         part = GameEnv(self._located, len(envs), full_screen=self._full_screen, capture=self._capture, copies=copies)
         part._rngs = [self._rngs[env] for env in envs]
         return part
+
+    def _drop_late_actions(self, opening: np.ndarray) -> None:
+        for n in np.flatnonzero(opening):
+            self._late[n] = LateActions(self._late_steps)
 
     def _shown(self, frames: np.ndarray, rngs: list[np.random.Generator]) -> np.ndarray:
         if self._capture:

@@ -105,12 +105,13 @@ def conditions(report: AnyReport) -> Json:
         },
         "overlap": report.overlap,
         "screen": config.screen,
+        "delay": config.delay,
         "episode_steps": config.episode_steps,
         "environment": config.fingerprints.get("environment source"),
         "environment_behaviour": {key: version for key, version in versions.items() if version != 1},
     }
     if isinstance(report, StreamReport):
-        return shared | {"stream": True} | config.model_dump(include={"learn_steps", "visit_steps", "delay"})
+        return shared | {"stream": True} | config.model_dump(include={"learn_steps", "visit_steps", "realtime"})
     hints = {game.name: [game.type, game.description] for game in config.schedule.games if report.config.hints}
     if report.protocol_version in (3, 4) and report.metrics.forward_transfer is None:
         # It was played as the next is, and `measured` derives the other metrics that changed.

@@ -50,10 +50,12 @@ def describe(met: Json, versions: bool = True) -> str:
     size = f"DeLL({len(met['references'])}, {len(met['sessions'])})"
     if "stream" in met:
         words = [f"A stream of {size}", f"{met['visit_steps']:,} steps a visit", f"{met['learn_steps']:,} a lesson"]
-        words.append(f"actions {counted(met['delay'], 'frame')} late" if met["delay"] else "no delay")
+        words += ["in real time"] if met["realtime"] else []
     else:
         words = [size, f"{met['learn_steps']:,} steps a switch", counted(met["episodes"], "episode")]
         words.append(f"switch {met['switch']}")
+    if met["delay"]:
+        words.append(f"actions {counted(met['delay'], 'frame')} late")
     if met["screen"] != "clean":
         words.append(f"{met['screen']} screens")
     if met["episode_steps"]:

@@ -1,10 +1,12 @@
 """`dell agent learn`: teaching an agent on disk a game that the user names."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dellcli.agent.saved import SavedAgent
+from dellcli.agent.set_up import with_screen_found
 from dellcli.config import KINDS, AgentConfig, AgentFlags
-from dellcli.envs.installed import find_game
+from dellcli.envs.installed import check_delay, find_game
 from dellcli.envs.play import watch_opening
 from dellcli.errors import DellError
 from dellcli.runtime import compute
@@ -29,6 +31,7 @@ CHOICES = (
 def teach_named(saved: SavedAgent, game: str, config: TrainingConfig, seed: int) -> LessonResult:
     """The labels, not the mapper, say whether the game is known."""
     known = saved.manifest.task_named(game)
+    config = replace(config, capture=with_screen_found(config.capture, game, saved))
     opening = watch_opening(game, derive(seed, "opening"), capture=config.capture)
     with compute.torch_threads(config.torch_threads), progress_bar(f"Learning {game}", config.learn_steps) as advance:
         return Teacher(config, game, advance=advance).give_lesson(saved, opening, known, seed, derive(seed, "score"))
@@ -51,6 +54,7 @@ def create_agent(folder: Path, flags: AgentFlags) -> Json:
 def learn_game(folder: Path, game: str, flags: AgentFlags) -> Json:
     """Create the agent in `folder`, or teach the one there."""
     game, folder = find_game(game).name, agent_folder(folder)
+    check_delay([game], flags.delay)
     exists = (folder / store.MANIFEST).exists()
     if not exists and any(not path.match(store.STORED) for path in files.contents(folder)):
         holds = "an unfinished run" if (folder / workfolder.CONFIG).exists() else "no agent"

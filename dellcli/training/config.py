@@ -11,7 +11,7 @@ from dellcli.dataset.record import default_games
 from dellcli.envs.capture import Capture, draw_capture
 from dellcli.envs.environment import frame_limit
 from dellcli.envs.games import known_game
-from dellcli.envs.installed import environments_of
+from dellcli.envs.installed import check_delay, environments_of
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Tensors, UsesEnvs
 from dellcli.registry.catalogue import SHARED, catalogue
@@ -51,6 +51,7 @@ class TrainingConfig:
     protocol: str = "dell"  # whose rules the emulator follows
     environments: tuple[ComponentConfig, ...] = ()  # of the games, once they are known
     capture: Capture | None = None  # through which the agent sees every frame. Clean screens have none
+    delay: int = 0  # frames by which every action is late
     episode_steps: int | None = None  # after which an episode is cut, if that is sooner than the protocol says
     identifies: bool = True  # if not, each agent learns one game, and a mapper without weights stays unfitted
     untrained: bool = False  # if so, the encoder fetches no weights
@@ -105,11 +106,13 @@ class TrainingConfig:
         budget: Json = {"learn_steps": self.learn_steps, "episodes": self.episodes}
         budget |= {} if self.protocol == "dell" else {"protocol": self.protocol}
         budget |= {"screen": self.capture.screen} if self.capture else {}
+        budget |= {"delay": self.delay} if self.delay else {}
         budget |= {"episode_steps": self.episode_steps} if self.episode_steps else {}
         return self.describe_agent() | budget | {"device": self.device, "threads": self.threads}
 
     def playing(self, games: list[str]) -> "TrainingConfig":
         """With the games' environments, and their fingerprints."""
+        check_delay(games, self.delay)
         environments = tuple(environments_of(games))
         return replace(self, environments=environments, fingerprints=self.fingerprints | fingerprints(environments))
 
@@ -212,6 +215,7 @@ def with_budget(agent: AgentConfig, weights: Weights | None, flags: AgentFlags) 
         cores.choose_threads(flags.threads),
         fingerprints(agent.components()),
         capture=draw_capture(flags.screen, flags.seed),
+        delay=flags.delay,
         episode_steps=flags.episode_steps,
     )
 

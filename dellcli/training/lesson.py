@@ -64,6 +64,7 @@ class Probe:
     limit: int = MAX_PROBES
     capture: Capture | None = None
     max_frames: int = MAX_FRAMES
+    delay: int = 0
     count: int = 0
     steps: int = 0
     seconds: float = 0
@@ -82,6 +83,7 @@ class Probe:
             full_screen=self.full_screen,
             advance=steps.append,
             capture=self.capture,
+            delay=self.delay,
         )
         self.count += 1
         self.steps += sum(steps)
@@ -180,9 +182,10 @@ class Teacher:
         budget, threads, protocol = self.config.learn_steps, self.config.threads, self.config.protocol
         capture = self.config.capture
         max_frames = self.config.max_frames
+        delay = self.config.delay
         # Atari-100k counts every step that informs the agent, so it has no probes.
         probes = MAX_PROBES * (protocol == "dell")
-        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, probes, capture, max_frames)
+        probe = Probe(self.game, derive(seed, "probe"), threads, agent.full_screen, probes, capture, max_frames, delay)
         diagnostics: list[Json] = []
 
         def progress(values: Json) -> None:
@@ -209,6 +212,7 @@ class Teacher:
                     full_screen=agent.full_screen,
                     protocol=protocol,
                     capture=capture,
+                    delay=delay,
                 )
             ) as env,
         ):
@@ -275,6 +279,7 @@ class Teacher:
                 advance=advance,
                 protocol=self.config.protocol,
                 capture=self.config.capture,
+                delay=self.config.delay,
             )
 
 

@@ -12,14 +12,14 @@ from dellcli.agent.deployed.repertoire import Actor
 from dellcli.agent.deployed.stick import StickCheck
 from dellcli.agent.deployed.visit import LOOK_EVERY
 from dellcli.agent.statistics import Earnings, Observer
-from dellcli.envs.screen import resized, to_frames
+from dellcli.envs.screen import CONSOLE, resized, to_frames
 from dellcli.interfaces import StepwiseLesson
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 
 EPISODES = 16  # the latest, whose scores go on a task's label
 HOLD = 4  # steps, for which a random action is kept
-LARGEST, CONSOLE = (320, 320), (210, 160)  # a warm-up keeps its pictures, so larger ones are read at a console's size
+LARGEST = (320, 320)  # a warm-up keeps its pictures, so larger ones are read at a console's size
 
 
 class Outcome(NamedTuple):

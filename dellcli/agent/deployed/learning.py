@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from dellcli.agent.deployed.assignment import Assignment, Outcome
+from dellcli.agent.deployed.background import BackgroundLesson
 from dellcli.agent.deployed.follower import Turn
 from dellcli.agent.deployed.home import Home
 from dellcli.agent.deployed.loop import USE_WRAP, Deployed, check_ends
@@ -56,15 +57,17 @@ class LearningAgent(Deployed):
         practise: bool = True,
         joystick: bool = False,
         detector: ComponentConfig | None = None,
+        corners: np.ndarray | None = None,
+        realtime: bool = False,
     ) -> None:
         """With `joystick`, the environment is DeLL's own, so even an 84x84 screen is a whole one."""
-        super().__init__(StoredRepertoire(saved), seed, joystick, detector)
+        super().__init__(StoredRepertoire(saved), seed, joystick, detector, corners)
         if type(learn_steps) is not int or learn_steps < FEWEST_STEPS:
             raise DellError(f"A lesson needs a whole number of steps, {FEWEST_STEPS} at least, unlike {learn_steps!r}.")
         self._saved = saved
         self._trusts_screens = joystick
         self._home = Home(folder)
-        self._scheduler = Scheduler(saved, learn_steps, seed, threads, practise)
+        self._scheduler = Scheduler(saved, learn_steps, seed, threads, practise, realtime)
         self._assignments = WeakKeyDictionary[Visit, Assignment]()  # each lasts while the follower can go back to it
         self._score: float | None = None  # of this episode, if all of it was under this assignment
         self._action: int | None = None  # the last, until it is told what that led to
@@ -79,6 +82,12 @@ class LearningAgent(Deployed):
     def practising(self) -> Role | None:
         """In a game that it practises, who is playing: the `stored` policy, the `challenger` or the `contender`."""
         return self._work.practice.role if self._work and self._work.practice else None
+
+    @property
+    def is_busy(self) -> bool:
+        """In real time, whether its lesson is at work in the background, and is missing the play."""
+        lesson = self._work.lesson if self._work else None
+        return isinstance(lesson, BackgroundLesson) and lesson.is_busy
 
     @property
     def origins(self) -> dict[int, int]:

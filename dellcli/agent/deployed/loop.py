@@ -10,6 +10,8 @@ from dellcli.agent.deployed.follower import Follower
 from dellcli.agent.deployed.observations import latest_screen
 from dellcli.agent.deployed.repertoire import Repertoire
 from dellcli.agent.deployed.stage import ScreenStage
+from dellcli.agent.finding.drawing import draw_fit
+from dellcli.agent.finding.fit import Fit
 from dellcli.config import ComponentConfig
 from dellcli.envs.screen import SIZE
 from dellcli.errors import DellError
@@ -41,14 +43,21 @@ class Deployed:
     is_eager: bool  # as `Follower` has it
 
     def __init__(
-        self, repertoire: Repertoire, seed: int = 0, joystick: bool = False, detector: ComponentConfig | None = None
+        self,
+        repertoire: Repertoire,
+        seed: int = 0,
+        joystick: bool = False,
+        detector: ComponentConfig | None = None,
+        corners: np.ndarray | None = None,
     ) -> None:
         """With `joystick`, it answers with the joystick's 18 actions even in a game that has no button."""
         self._repertoire = repertoire
         self._seed = seed
         self._joystick = joystick
         self._detector = detector or repertoire.detector or DEFAULT_DETECTOR
-        self._stage = ScreenStage(repertoire)
+        self._corners = corners
+        self._stage = ScreenStage(repertoire, corners)
+        self.has_exact_screens = False  # if it is told so, it never looks for the game within a picture
         self._follower = self._new_follower()
         self._is_in_a_step = False  # it stays true if Ctrl-C or an error cuts one short
         self._steps = 0
@@ -73,6 +82,21 @@ class Deployed:
         """The label of the task whose policy is playing."""
         return self._repertoire.game_of(self.task)
 
+    @property
+    def fit(self) -> Fit | None:
+        return self._stage.fit
+
+    @property
+    def corners(self) -> np.ndarray | None:
+        """The x and y of the screen's four corners in the picture, unless it takes the picture as it comes."""
+        return self.fit.corners if self.fit else None
+
+    def draw_fit(self, box: tuple[int, int, int, int] | None = None) -> np.ndarray:
+        """An RGB picture of the latest observation with those corners, beside the screen that the policy reads."""
+        if not self._steps:
+            raise DellError("The agent has seen no picture yet. Call it with an observation first.")
+        return draw_fit(self._stage.observed, self.corners, self._stage.screen, box)
+
     def wrap(self, env: Any) -> Any:
         """An Atari environment of gymnasium's, or a vector of them, as the agent needs it. Use it in place of `env`."""
         from dellcli.envs.wrapping import wrap  # an exported agent may have no emulator
@@ -90,9 +114,12 @@ class Deployed:
     def __call__(self, observation: Any) -> int:
         """An action, for an RGB or grey screen, or a stack of them."""
         self._recover()
-        self._stage.show(observation)
+        has_moved = self._stage.show(observation, self.task if self._is_familiar else None, self.has_exact_screens)
         self._check_call()
         self._is_in_a_step = True
+        if has_moved:
+            self._start_afresh()
+            self._stage.play_by(None)
         if self._fresh:
             self._follower.open_episode(self._ended)
         action = self._act()
@@ -114,8 +141,8 @@ class Deployed:
             self._is_in_a_step = False
 
     def _start_afresh(self) -> None:
-        """Drop whatever a step that was cut short may have left half done. The game is then recognised again."""
-        self._stage = ScreenStage(self._repertoire)
+        """After a step that was cut short, or once the game is found elsewhere. It is then recognised again."""
+        self._stage.stop()
         self._follower = self._new_follower()
         self._fresh = True
 
@@ -163,9 +190,11 @@ class DeployedAgent(Deployed):
             latest_screen(observations)  # which says to unpack it
         if len(self.copies) != len(observations):
             seeds = [derive(self._seed, n) for n in range(len(observations))]
-            self.copies = [DeployedAgent(self._repertoire, seed, self._joystick, self._detector) for seed in seeds]
+            settings = self._joystick, self._detector, self._corners
+            self.copies = [DeployedAgent(self._repertoire, seed, *settings) for seed in seeds]
             for copy in self.copies:
                 copy._told = self._told
+                copy.has_exact_screens = self.has_exact_screens
         if reset is not None and np.shape(reset) != (len(self.copies),):
             raise DellError(f"`reset` needs a value for each of the {len(self.copies)} environments.")
         for n in np.flatnonzero([] if reset is None else reset):

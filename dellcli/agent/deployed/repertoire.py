@@ -1,5 +1,6 @@
 """What a deployed agent asks of the games that it knows. A stored agent and an export both answer."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,9 @@ class Repertoire(Protocol):
     @property
     def detector(self) -> ComponentConfig | None:
         """The one that the agent was made with, if it names one."""
+
+    @property
+    def tasks(self) -> Sequence[int]: ...
 
     def identify(self, frames: np.ndarray) -> Identity:
         """From 84x84 frames. Of several tasks that look the same, it names the first."""

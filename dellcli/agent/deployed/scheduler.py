@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from dellcli.agent.deployed.assignment import Assignment
+from dellcli.agent.deployed.background import BackgroundLesson
 from dellcli.agent.deployed.keeping import keep_lesson, keep_practice, keep_verdict, note_stored_play
 from dellcli.agent.deployed.practice import Practice
 from dellcli.agent.deployed.repertoire import Actor
@@ -15,7 +16,7 @@ from dellcli.agent.labels import History
 from dellcli.agent.saved import SavedAgent
 from dellcli.agent.statistics import JUDGED, STRETCH, Observer, PlayStatistics
 from dellcli.envs.environment import ACTIONS
-from dellcli.interfaces import StepwiseLesson, StepwiseRequest
+from dellcli.interfaces import Agent, StepwiseLesson, StepwiseRequest
 from dellcli.runtime.seeds import derive
 
 MOST_ALIKE = 12  # tasks in a family
@@ -26,12 +27,15 @@ Misfit = Literal["pays less", "moves otherwise"]
 
 
 class Scheduler:
-    def __init__(self, saved: SavedAgent, budget: int, seed: int, threads: int, practises: bool) -> None:
+    def __init__(
+        self, saved: SavedAgent, budget: int, seed: int, threads: int, practises: bool, realtime: bool = False
+    ) -> None:
         self._saved = saved
+        self._realtime = realtime
         self._practises = practises and saved.agent.practises
         self._budget = budget
         self._seed = seed
-        self._threads = threads
+        self._threads = max(threads, 2) if realtime else threads  # with two, the updates have a thread of their own
         self.actions = tuple(range(ACTIONS))  # those that the game uses, as far as it has been told
         self.step = 0  # of the agent's life, from which seeds are drawn
         self.origins: dict[int, int] = {}  # the step at which each task that it has stored was opened
@@ -162,15 +166,19 @@ class Scheduler:
         contender = self._saved.restore_contender(task).actor(task, work.seed) if experience.trial else None
         work.practice = Practice(experience, stored, contender)
         request = self._request(task=task, experience=experience.steps, is_practice=True)
-        work.lesson = self._saved.restore_draft(task).open_lesson(request)
+        work.lesson = self._open(self._saved.restore_draft(task), request)
 
     def _assignment(self, **fields: Any) -> Assignment:
         return Assignment(seed=self._lesson_seed(), opened_at=self.step, **fields)
 
     def _lesson_for(self, work: Assignment) -> StepwiseLesson:
         if work.new:
-            return self._saved.restore().open_lesson(self._request(alike=work.alike))
-        return self._saved.restore_draft(work.task).open_lesson(self._request(task=work.task, spent=work.spent))
+            return self._open(self._saved.restore(), self._request(alike=work.alike))
+        return self._open(self._saved.restore_draft(work.task), self._request(task=work.task, spent=work.spent))
+
+    def _open(self, agent: Agent, request: StepwiseRequest) -> StepwiseLesson:
+        lesson = agent.open_lesson(request)
+        return BackgroundLesson(lesson, request) if self._realtime else lesson
 
     def _request(self, **fields: Any) -> StepwiseRequest:
         return StepwiseRequest(

@@ -1,25 +1,47 @@
 """The one stage from an observation to the game's screen, ahead of the mapper, the detector and the policy."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dellcli.agent.deployed.observations import latest_screen
 from dellcli.agent.deployed.repertoire import Actor, Repertoire
-from dellcli.envs.screen import is_colourless, to_frames, to_grey
+from dellcli.agent.finding.finder import ScreenFinder
+from dellcli.agent.finding.fit import Fit
+from dellcli.envs.screen import PAL_HEIGHT, is_colourless, to_frames, to_grey
+from dellcli.recognition import Identity
 from dellcli.rl.player.inputs import Restoring, in_two_steps
 
-PAL_HEIGHT = 250  # of the screens that can lose their colour
+
+@dataclass(frozen=True)
+class Backgrounds:
+    """A repertoire, as a finder needs it."""
+
+    repertoire: Repertoire
+
+    @property
+    def tasks(self) -> Sequence[int]:
+        return self.repertoire.tasks
+
+    def background(self, task: int) -> np.ndarray | None:
+        return in_two_steps(self.repertoire.actor(task, 0)).background if self.repertoire.full_screen else None
+
+    def identify(self, frames: np.ndarray) -> Identity:
+        return self.repertoire.identify(frames)
 
 
 class ScreenStage:
-    """It makes an observation grey, and has the policy in play restore it if it is a capture."""
+    """It finds the game in an observation, makes that grey, and has the policy in play restore a capture."""
 
-    picture: np.ndarray  # the latest, uint8 (H, W), as the agent's policies and lessons take it
+    observed: np.ndarray  # the latest picture as it came, grey or RGB
+    picture: np.ndarray  # the game's part of it, uint8 (H, W), as the agent's policies and lessons take it
     screen: np.ndarray  # the same, restored
 
-    def __init__(self, repertoire: Repertoire) -> None:
+    def __init__(self, repertoire: Repertoire, corners: np.ndarray | None = None) -> None:
         self._repertoire = repertoire
+        self._finder = ScreenFinder(Backgrounds(repertoire), corners)
         self._previous: np.ndarray | None = None  # tells a stack of three from a picture in colour
         self._policy: Restoring | None = None
 
@@ -27,16 +49,31 @@ class ScreenStage:
         """A copy that is sent to a worker starts its policy afresh."""
         return vars(self) | {"_policy": None}
 
-    def show(self, observation: Any) -> None:
-        grey = self._grey(latest_screen(observation, self._previous))
+    def show(self, observation: Any, task: int | None = None, is_exact: bool = False) -> bool:
+        """`task` is the known one that is in play. Returns whether the game has just been found somewhere else."""
+        self.observed = latest_screen(observation, self._previous)
         self._previous = np.array(observation)
+        has_moved = not is_exact and self._finder.see(self.observed, task)
+        grey = self.fit.screen(self.observed) if self.fit and not is_exact else self._grey(self.observed)
         self.picture = (grey if self._repertoire.full_screen else to_frames(grey[None])[0]).copy()
         self._restore()
+        return has_moved
 
     def play_by(self, actor: Actor | None) -> None:
         """From the latest picture on."""
         self._policy = None if actor is None else in_two_steps(actor)
+        if self._policy and self.fit:
+            self._policy.meet_console(self.fit.is_flat)
         self._restore()
+
+    def stop(self) -> None:
+        """No policy is in play."""
+        self._policy = None
+
+    @property
+    def fit(self) -> Fit | None:
+        """Where the game is in the picture, unless that is taken as it comes."""
+        return self._finder.fit
 
     @property
     def has_policy(self) -> bool:

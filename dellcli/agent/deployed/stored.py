@@ -30,6 +30,10 @@ class StoredRepertoire:
     def detector(self) -> ComponentConfig | None:
         return self.saved.manifest.system.detector
 
+    @property
+    def tasks(self) -> list[int]:
+        return list(self.saved.manifest.tasks)
+
     def identify(self, frames: np.ndarray) -> Identity:
         return self.saved.identify(frames) if self.saved.manifest.tasks else NO_TASK
 

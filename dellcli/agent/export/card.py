@@ -36,7 +36,8 @@ action = agent(screen)  # a whole RGB or grey screen, one for every four frames 
 
 The action is numbered as in gymnasium's full action space. Call `agent.reset()` when an episode opens.
 `agent.game` names the game that it is playing, and `agent.known` is false while the screen is unfamiliar. The first
-run compiles the player, which takes a while.
+run compiles the player, which takes a while. To find the game within a window, between bars or at a slant,
+it also needs `pip install opencv-python-headless`.
 
 ## How it was made
 

@@ -90,6 +90,10 @@ class ExportedRepertoire:
     def detector(self) -> ComponentConfig | None:
         return self.settings.system.detector
 
+    @property
+    def tasks(self) -> list[int]:
+        return list(self.settings.tasks)
+
     def identify(self, frames: np.ndarray) -> Identity:
         identity = self._recogniser.identify(frames)
         assert identity.task is not None

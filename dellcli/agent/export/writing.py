@@ -16,14 +16,13 @@ from packaging.requirements import Requirement
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from dellcli.agent.deployed.stage import PAL_HEIGHT
 from dellcli.agent.deployed.stored import StoredRepertoire
 from dellcli.agent.export.card import model_card
 from dellcli.agent.export.reading import KIND, ExportManifest, Recogniser, is_export
 from dellcli.agent.player import player_maker
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.console import colourless_levels
-from dellcli.envs.screen import SIZE
+from dellcli.envs.screen import PAL_HEIGHT, SIZE
 from dellcli.errors import DellError
 from dellcli.interfaces import Encoder, Mapper
 from dellcli.rl.qlearning.shared import SharedNetworkAgent

@@ -15,10 +15,11 @@ from dellcli.agent.export.reading import describe_export, is_export
 from dellcli.agent.pictures.screenshots import identify_pictures, read_pictures
 from dellcli.agent.pictures.video import VideoWriter, draw_percept
 from dellcli.agent.saved import SavedAgent
+from dellcli.agent.set_up import with_screen_found
 from dellcli.dataset.video import decode
 from dellcli.envs.capture import Capture, draw_capture
 from dellcli.envs.console import open_console
-from dellcli.envs.installed import find_game
+from dellcli.envs.installed import check_delay, find_game
 from dellcli.envs.play import play, watch_opening
 from dellcli.envs.screen import to_frame, to_frames, to_grey
 from dellcli.errors import DellError
@@ -40,6 +41,7 @@ def play_game(
     video: Path | None = None,
     explain: bool = False,
     screen: str = "clean",
+    delay: int = 0,
     device: str = "cpu",
 ) -> Json:
     """Identify and score as the benchmark does. A video shows one more episode, with its own score."""
@@ -50,7 +52,9 @@ def play_game(
         writer = stack.enter_context(VideoWriter.open(video, panels=1 + explain)) if video else None
         stack.enter_context(compute.torch_threads(1))
         stack.enter_context(compute.seeded(seed))
-        capture = draw_capture(screen, seed)
+        check_delay([game], delay)
+        whole = draw_capture(screen, seed)
+        capture = with_screen_found(whole, game, saved)
         opening = watch_opening(game, derive(seed, "opening"), capture is not None, capture)
         identity = saved.identify(to_frames(opening))
         if identity.task is None:
@@ -69,10 +73,13 @@ def play_game(
             cores.choose_threads(None),
             full_screen=saved.agent.full_screen,
             capture=capture,
+            delay=delay,
         )
-        recorded = _record(Film(saved, seed, writer, explain), game, derive(seed, "video"), capture) if writer else None
+        film = Film(saved, seed, writer, explain) if writer else None
+        recorded = _record(film, game, derive(seed, "video"), whole, delay) if film else None
     verdict = {"task": identity.task, "label": saved.game_of(identity.task), "known": identity.known and not trouble}
     verdict |= {"screen": screen} if capture else {}
+    verdict |= {"delay": delay} if delay else {}
     return files.document(
         "play", verdict | {"game": game, "scores": scores, "mean": fmean(scores), "video_score": recorded}
     )
@@ -101,10 +108,13 @@ class Film:
         self.explainer = functools.cache(lambda task: None if task is None else saved.agent.explain(task))
 
     def add(self, picture: np.ndarray, grey: np.ndarray, note: str) -> None:
+        """`grey` is the same picture, as the agent gets it."""
+        fit = self.agent.fit
         panels = [picture]
         notes = [note]
         if self.explain:
-            seen = grey if self.full_screen else to_frame(grey)
+            found = fit.screen(grey) if fit else grey
+            seen = found if self.full_screen else to_frame(found)
             percept = perceive(seen) if (perceive := self.explainer(self.agent.task)) else None
             panels.append(draw_percept(seen, percept))
             if percept:
@@ -114,9 +124,9 @@ class Film:
         self.writer.add(panels, f"task {self.agent.task}: {self.agent.game}{doubt}", ", ".join(notes))
 
 
-def _record(film: Film, game: str, seed: int, capture: Capture | None) -> float:
+def _record(film: Film, game: str, seed: int, capture: Capture | None, delay: int) -> float:
     rng = np.random.default_rng(derive(seed, "capture"))
-    with closing(open_console(game, seed)) as console:
+    with closing(open_console(game, seed, delay)) as console:
         grey = capture(console.grey, rng) if capture else console.grey
         while not console.over:
             console.step(film.agent(grey))

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from dellcli.config import Box
 from dellcli.dataset.video import decode
-from dellcli.dataset.video.request import Box
 from dellcli.envs.screen import MAX_PIXELS, area_shares
 from dellcli.errors import DellError
 from dellcli.interfaces import Agent, Identity

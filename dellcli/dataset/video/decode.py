@@ -8,7 +8,8 @@ from typing import Any
 import av
 import numpy as np
 
-from dellcli.dataset.video.request import Box, VideoRequest
+from dellcli.config import Box
+from dellcli.dataset.video.request import VideoRequest
 from dellcli.envs.screen import MAX_PIXELS
 from dellcli.errors import DellError
 
@@ -78,12 +79,12 @@ def _upright(frame: Any, picture: np.ndarray) -> np.ndarray:
     return picture[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
-def pictures(path: Path, start: float = 0, end: float | None = None) -> Iterator[np.ndarray]:
-    """RGB, as shown at `start` and every tenth of a second after, all at the size of the first."""
+def pictures(path: Path, start: float = 0, end: float | None = None, rate: int = FPS) -> Iterator[np.ndarray]:
+    """RGB, as shown at `start` and `rate` times a second after, all at the size of the first."""
     count, shown, picture = 0, None, None
     size: dict[str, int] = {}
     for time, frame in _timed(path, start):
-        while shown is not None and start + count / FPS < min(time, end or time) - JITTER:
+        while shown is not None and start + count / rate < min(time, end or time) - JITTER:
             if picture is None:
                 size = size or {"width": shown.width, "height": shown.height}
                 picture = _upright(shown, shown.to_ndarray(format="rgb24", **size))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dellcli.config import Box
 from dellcli.dataset.folder import (
     FRAME_SHAPE,
     ClipEntry,
@@ -21,7 +22,7 @@ from dellcli.dataset.folder import (
 )
 from dellcli.dataset.video import decode
 from dellcli.dataset.video.glyphs import TWO_NUMBERS, holds_two_numbers
-from dellcli.dataset.video.request import Box, VideoRequest
+from dellcli.dataset.video.request import VideoRequest
 from dellcli.dataset.video.scores import ScoreReader, rewards
 from dellcli.dataset.video.tesseract import require_tesseract
 from dellcli.envs.screen import to_frame

@@ -6,9 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
-from dellcli.config import Options
-
-Box = tuple[int, int, int, int]  # left, top, right, bottom
+from dellcli.config import Box, Options
 
 
 class VideoRequest(Options):
@@ -20,21 +18,6 @@ class VideoRequest(Options):
     end: float | None = None
     type: str | None = Field(None, max_length=100)
     description: str | None = Field(None, max_length=2000)
-
-    @field_validator("score_box", "crop", mode="before")
-    @classmethod
-    def _read_box(cls, box: Any) -> Any:
-        box = re.split(r"[,\s]+", box.strip("()[] ")) if isinstance(box, str) else box
-        if isinstance(box, list | tuple) and len(box) != 4:
-            raise ValueError("give four numbers, LEFT,TOP,RIGHT,BOTTOM")
-        return box
-
-    @field_validator("score_box", "crop")
-    @classmethod
-    def _check_box(cls, box: Box | None) -> Box | None:
-        if box and not (0 <= box[0] < box[2] and 0 <= box[1] < box[3]):
-            raise ValueError("LEFT,TOP,RIGHT,BOTTOM are edges, so RIGHT must exceed LEFT, and BOTTOM must exceed TOP")
-        return box
 
     @field_validator("start", "end", mode="before")
     @classmethod

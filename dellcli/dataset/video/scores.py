@@ -1,6 +1,7 @@
 """From a score box, frame by frame, to scores and rewards."""
 
 from collections import Counter
+from collections.abc import MutableSequence, Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -22,10 +23,11 @@ FLICKER = 5  # frames
 class ScoreReader:
     """Sees every frame first and reads after, so the whole video helps to tell which glyph is which digit."""
 
-    def __init__(self) -> None:
+    def __init__(self, words: MutableSequence[Word] | None = None) -> None:
+        """It keeps each frame's word, unless it is given a bounded place for them."""
         self.alphabet = Alphabet()
         self.last: np.ndarray | None = None
-        self.words: list[Word] = []
+        self.words = [] if words is None else words
 
     def see(self, box: np.ndarray) -> None:
         if self.last is not None and np.abs(box - self.last).max() <= UNCHANGED:
@@ -36,28 +38,30 @@ class ScoreReader:
 
     def scores(self) -> list[int | None]:
         """For each frame, the score, or None where none can be read."""
-        digits = self._digits()
-        values = {word: _value(word, digits) for word in set(self.words)}
+        digits = read_digits(self.alphabet.kinds, self.words)
+        values = {word: value_of(word, digits) for word in set(self.words)}
         return [values[word] for word in self.words]
 
-    def _digits(self) -> dict[int, int]:
-        counts, kinds = Counter(kind for word in self.words for kind in word), self.alphabet.kinds
-        if not counts:
-            return {}
-        sizes = np.repeat([kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0)
-        width, height = np.quantile(sizes[:, 0], 0.7), np.median(sizes[:, 1])
-        likely = (n for n, frames in counts.most_common() if _could_be_a_digit(kinds[n], frames, width, height))
-        # In a video, a shape seen once is a blend of two digits.
-        asked = [n for n in likely if counts[n] > 1 or len(self.words) < 100][:MOST_READ]
-        shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True)) if asked else {}
-        shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
-        if shares:  # among digits, a bar is a 1, though Tesseract often passes over it
-            shares |= {n: np.eye(10)[1] for n in asked if _is_a_bar(kinds[n], width)}
-        for n, row in shares.items():
-            if _has_roof(kinds[n], width):  # Tesseract takes a 7 with an upright stem for a 1
-                row[7], row[1] = row[7] + row[1], 0
-        readable = (word for word in self.words if word and shares.keys() >= set(word))
-        return _reconcile(shares, set(pairwise(word for word, _ in groupby(readable))))
+
+def read_digits(kinds: list[Kind], words: Sequence[Word]) -> dict[int, int]:
+    """Which digit each kind of glyph is, from the words of some frames in a row."""
+    counts = Counter(kind for word in words for kind in word)
+    if not counts:
+        return {}
+    sizes = np.repeat([kinds[n].size for n in counts], [int(np.sqrt(count)) for count in counts.values()], axis=0)
+    width, height = np.quantile(sizes[:, 0], 0.7), np.median(sizes[:, 1])
+    likely = (n for n, frames in counts.most_common() if _could_be_a_digit(kinds[n], frames, width, height))
+    # In a video, a shape seen once is a blend of two digits.
+    asked = [n for n in likely if counts[n] > 1 or len(words) < 100][:MOST_READ]
+    shares = dict(zip(asked, votes([kinds[n] for n in asked], width), strict=True)) if asked else {}
+    shares = {n: row for n, row in shares.items() if row.sum() >= LEAST_VOTES}
+    if shares:  # among digits, a bar is a 1, though Tesseract often passes over it
+        shares |= {n: np.eye(10)[1] for n in asked if _is_a_bar(kinds[n], width)}
+    for n, row in shares.items():
+        if _has_roof(kinds[n], width):  # Tesseract takes a 7 with an upright stem for a 1
+            row[7], row[1] = row[7] + row[1], 0
+    readable = (word for word in words if word and shares.keys() >= set(word))
+    return _reconcile(shares, set(pairwise(word for word, _ in groupby(readable))))
 
 
 def _could_be_a_digit(kind: Kind, frames: int, width: float, height: float) -> bool:
@@ -84,14 +88,14 @@ def _has_roof(kind: Kind, width: float) -> bool:
     return bool(kind.size[0] > 0.8 * width and (kind.shape[:3].max(0) > 0.5).mean() > 0.85)
 
 
-def _value(word: Word, digits: dict[int, int]) -> int | None:
+def value_of(word: Word, digits: dict[int, int]) -> int | None:
     return int("".join(str(digits[kind]) for kind in word)) if word and digits.keys() >= set(word) else None
 
 
 def _reconcile(shares: dict[int, np.ndarray], changes: set[tuple[Word, Word]]) -> dict[int, int]:
     """Start from Tesseract's votes, and overrule a doubtful one where it would keep the score from rising."""
     digits = {kind: int(row.argmax()) for kind, row in shares.items()}
-    changes = {(old, new) for old, new in changes if len(old) == len(new) and _value(new, digits)}  # not resets
+    changes = {(old, new) for old, new in changes if len(old) == len(new) and value_of(new, digits)}  # not resets
     for _ in range(3):
         for kind, row in sorted(shares.items(), key=lambda item: item[1].max()):
             involved = [change for change in changes if kind in change[0] + change[1]]

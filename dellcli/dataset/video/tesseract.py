@@ -26,7 +26,7 @@ def require_tesseract() -> None:
     except pytesseract.TesseractNotFoundError:
         raise DellError(
             "Reading scores needs Tesseract. Install it with `sudo apt install tesseract-ocr` "
-            "or `brew install tesseract`, or import without --score-box."
+            "or `brew install tesseract`, or leave out --score-box."
         ) from None
 
 

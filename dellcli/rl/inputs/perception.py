@@ -11,7 +11,7 @@ from dellcli.interfaces import Encoder, Explainer, Stream, Tensors
 from dellcli.rl.inputs.streams import ArrayStream, TensorStream
 from dellcli.rl.inputs.views import View
 from dellcli.rl.player.coding import TURNS
-from dellcli.rl.player.inputs import Inputs
+from dellcli.rl.player.inputs import Inputs, note_actions
 from dellcli.rl.player.policy import CALIBRATION, LOOK_AHEAD, Coding, calibration_in
 from dellcli.rl.policy import load_policy, moved
 from dellcli.rl.rollout import Play
@@ -43,7 +43,7 @@ class Perception:
         fitted = _rounded({CALIBRATION + name: tensor for name, tensor in calibration.items()})
         if self.looks_ahead and self.encoder.look_ahead_size and type(self.view) is View:
             fitted[LOOK_AHEAD] = torch.tensor(self.encoder.look_ahead_size + TURNS.shape[2], dtype=torch.int16)
-        features = _stacked(map(self._features(fitted), play.frames, play.reset), len(play.frames))
+        features = _stacked(self.replayed(self._features(fitted), play), len(play.frames))
         fitted |= _rounded(self.view.fit(features, play.actions))
         if type(self.view) is View:  # the inputs are the features, and a copy would be large
             return fitted, features[1:].flatten(2)
@@ -74,6 +74,13 @@ class Perception:
         """As `stream`, on NumPy's arrays. Unless it is an `ArrayStream`, it needs no torch and can be pickled."""
         stream = self.stream(fitted)
         return stream.stream if isinstance(stream, TensorStream) else ArrayStream(stream)
+
+    def replayed(self, stream: Stream, play: Play) -> Iterator[Tensor]:
+        """What a stream gives for each frame. It is told the actions if it will be in play, as under the plain view."""
+        for frames, reset, actions in zip(play.frames, play.reset, play.actions, strict=True):
+            if isinstance(stream, TensorStream) and type(self.view) is View:
+                note_actions(stream.stream, actions.numpy())
+            yield stream(frames, reset)
 
     def explain(self, fitted: Tensors) -> Explainer | None:
         return None if self.embedding else self.encoder.explain(calibration_of(fitted))

@@ -20,6 +20,13 @@ class Restoring(Protocol):
     def trouble(self) -> str | None:
         """Why it could not make out the first environment's latest picture, if it could not."""
 
+    @property
+    def background(self) -> np.ndarray | None:
+        """The game's screen without its sprites, uint8 (H, W), if it holds one."""
+
+    def meet_console(self, is_flat: bool) -> None:
+        """From now on the pictures are another console's. Unless they are `flat`, all of them need restoring."""
+
     def restore(self, pictures: np.ndarray) -> np.ndarray:
         """The game's own screens, from pictures of them. Exact screens come back as they are."""
 
@@ -36,6 +43,10 @@ class Unrestored:
 
     call: Inputs
     trouble = None
+    background = None
+
+    def meet_console(self, is_flat: bool) -> None:
+        pass
 
     def restore(self, pictures: np.ndarray) -> np.ndarray:
         return pictures
@@ -49,3 +60,9 @@ class Unrestored:
 
 def in_two_steps(call: Inputs) -> Restoring:
     return call if isinstance(call, Restoring) else Unrestored(call)
+
+
+def note_actions(inputs: object, actions: np.ndarray) -> None:
+    """Tell inputs that allow for late actions which (N,) led to the next frames."""
+    if listen := getattr(inputs, "note_actions", None):
+        listen(actions)

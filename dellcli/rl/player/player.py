@@ -8,7 +8,7 @@ import numpy as np
 
 from dellcli.errors import DellError
 from dellcli.rl.player.exploration import Exploration
-from dellcli.rl.player.inputs import Inputs, in_two_steps
+from dellcli.rl.player.inputs import Inputs, in_two_steps, note_actions
 from dellcli.rl.player.mlp import Arrays
 from dellcli.rl.player.policy import Coding, Policy, calibration_in
 from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
@@ -51,6 +51,13 @@ class Player:
     def trouble(self) -> str | None:
         return self.inputs.trouble
 
+    @property
+    def background(self) -> np.ndarray | None:
+        return self.inputs.background
+
+    def meet_console(self, is_flat: bool) -> None:
+        self.inputs.meet_console(is_flat)
+
     def restore(self, pictures: np.ndarray) -> np.ndarray:
         """Only those that a decision is made from."""
         decides = self.steps % self.repeat == 0 and not self.policy.at_random
@@ -72,6 +79,7 @@ class Player:
             self.inputs.check_sight(action)
 
     def _decide(self, screens: np.ndarray, reset: np.ndarray, shard: Shard) -> np.ndarray:
+        note_actions(self.inputs, self.actions)
         inputs = self.inputs.read(screens, reset)
         actions = self.actions.copy()
         if self.steps % (self.repeat * self.policy.hold) == 0:

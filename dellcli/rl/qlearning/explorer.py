@@ -8,7 +8,7 @@ import numpy as np
 
 from dellcli.rl.decision import Decision
 from dellcli.rl.player.exploration import Exploration
-from dellcli.rl.player.inputs import Inputs, in_two_steps
+from dellcli.rl.player.inputs import Inputs, in_two_steps, note_actions
 from dellcli.rl.player.stalls import STALL_EPSILON, Stalls
 
 
@@ -92,6 +92,7 @@ class Explorer:
 
     def _read(self, frames: np.ndarray, reset: np.ndarray) -> None:
         screens = self.inputs.restore(frames)
+        note_actions(self.inputs, self._actions)
         self._codes = self._encode(self.inputs.read(screens, reset), self._actions * ~reset)
         self._stalled = self._stalls(screens, reset)
 

@@ -41,6 +41,6 @@ def read_as_before(
     """As `fit_to_game`, for the very game that `earlier` was fitted to."""
     assert earlier is not None
     fitted = load_policy(earlier, "cpu")
-    inputs = list(map(perception.stream(fitted), play.frames, play.reset))[1:]
+    inputs = list(perception.replayed(perception.stream(fitted), play))[1:]
     codes = network.encode(fitted, torch.cat(inputs), play.actions[1:].flatten())
     return fitted, codes.unflatten(0, (len(inputs), -1))

@@ -35,6 +35,8 @@ class Limits(NamedTuple):
     sure: float = 40.0  # the area in pixels from which a patch's shade is surer, and head starts count for less
     hole: float = 12.0  # that of a floor's level, where something that stood on a floor may have gone
     on_floor: float = -3.0  # and elsewhere, where a mark is more likely to be a sprite
+    unexplained: float = 0.2  # the most of a painted sprite's energy that one of the atlas's may leave, as a share
+    stray: float = 40.0  # the difference from that sprite, from which a pixel is not of it
 
 
 class Scene(NamedTuple):
@@ -89,7 +91,8 @@ def sample(picture: np.ndarray, height: int, width: int, crisp: float) -> np.nda
 
 
 @kernel
-def _residual(seen: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def residual_of(seen: np.ndarray, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """float32 (H, W): what a picture shows beyond the weighted sum of a scene's terms."""
     residual = seen.copy()
     flat = residual.reshape(-1)
     for n in range(len(weights)):
@@ -260,14 +263,13 @@ def _spill(blur: float, limits: Limits) -> float:
 
 @kernel
 def paint(
-    scene: Scene, seen: np.ndarray, weights: np.ndarray, shades: np.ndarray, blur: tuple, noise: float, limits: Limits
+    scene: Scene, residual: np.ndarray, shades: np.ndarray, blur: tuple, noise: float, limits: Limits
 ) -> np.ndarray:
     """float32 (H, W) -> uint8 (H, W).
 
-    `weights` are those of the scene's terms, and `shades`, (256,), says how each level looks. `blur` is the share of a
-    pixel's light that falls on each neighbour, down and across.
+    `shades`, (256,), says how each level looks. `blur` is the share of a pixel's light that falls on each neighbour,
+    down and across.
     """
-    residual = _residual(seen, scene.terms, weights)
     sharp = _sharpened(residual, limits.sharpen * blur[0], limits.sharpen * blur[1])
     marks = _marks(residual, sharp, scene.slack, limits.least + limits.noise * noise, limits)
     spill = _spill(blur[0], limits), _spill(blur[1], limits)

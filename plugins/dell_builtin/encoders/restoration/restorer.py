@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dell_builtin.encoders.restoration.atlas import Atlas, stamp
 from dell_builtin.encoders.restoration.filters import blurred, contrast
 from dell_builtin.encoders.restoration.lens import MOST_NOISE, Chart, Lens
-from dell_builtin.encoders.restoration.painting import Limits, Scene, paint, sample
+from dell_builtin.encoders.restoration.painting import Limits, Scene, paint, residual_of, sample
 from dellcli import resized
 from dellcli.rl import is_capture
 
@@ -16,6 +17,7 @@ CAPTURE = "capture."
 REFERENCE = CAPTURE + "reference"  # uint8 (H, W): the background as the capture showed it
 BLUR = CAPTURE + "blur"  # (2,): its blur, down and across
 PALETTE = CAPTURE + "palette"  # bool (256,): the levels of sprites
+ATLAS = tuple(f"{CAPTURE}atlas.{field}" for field in Atlas._fields)  # what it holds if it was fitted to exact ones
 
 LIMITS = Limits()
 USUAL_BLUR = 0.12
@@ -35,13 +37,15 @@ class Restorer:
         self.background = np.array(calibration["background"])
         self.limits = limits
         self.lenses: list[Lens] = []
+        self.is_always_needed = REFERENCE in calibration
         self._needed = np.zeros(0, bool)
         self._frames = 0
 
     def is_needed(self, frames: np.ndarray) -> np.ndarray:
         """bool (N,). Once it is for an environment, it stays so, since a blank frame of a video has no grain."""
         if len(self._needed) != len(frames):
-            self._needed = np.full(len(frames), REFERENCE in self.calibration)
+            self._needed = np.zeros(len(frames), bool)
+        self._needed |= self.is_always_needed
         is_early = self._frames < FIRST_FRAMES
         self._frames += 1
         if not self._needed.all() and (is_early or is_capture(frames)):
@@ -61,7 +65,11 @@ class Restorer:
                 continue
             seen = lens.follow(sample(frame, screen.shape[0], screen.shape[1], self.limits.crisp))
             noise = min(lens.noise, MOST_NOISE / 2)  # more is a flash, which should be painted
-            screen[:] = paint(self._scene, seen, lens.weights, lens.shades, lens.blur, noise, self.limits)
+            residual = residual_of(seen, self._scene.terms, lens.weights)
+            screen[:] = paint(self._scene, residual, lens.shades, lens.blur, noise, self.limits)
+            if self._atlas:
+                look = lens.shades, lens.blur, noise
+                stamp(screen, self.background, self._atlas, residual, *look, self.limits)
         return screens
 
     @property
@@ -73,6 +81,10 @@ class Restorer:
     def _is_drawn(self) -> bool:
         """If the background has grain of its own, grain is no sign of a capture."""
         return not is_capture(self.background[None])
+
+    @functools.cached_property
+    def _atlas(self) -> Atlas | None:
+        return Atlas(*(np.array(self.calibration[name]) for name in ATLAS)) if ATLAS[0] in self.calibration else None
 
     @functools.cached_property
     def _chart(self) -> Chart:

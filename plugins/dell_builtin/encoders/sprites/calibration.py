@@ -1,15 +1,17 @@
 """Fitting the sprite perception to a game, from random play and with no labels."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from dell_builtin.encoders.restoration.restorer import CAPTURE
 from dell_builtin.encoders.sprites.chooser import Chooser, shipped_chooser
-from dell_builtin.encoders.sprites.features import CLASSES, Calibration, floor_level
+from dell_builtin.encoders.sprites.features import CLASSES, Calibration
 from dell_builtin.encoders.sprites.fixtures import worst_fixture
+from dell_builtin.encoders.sprites.lateness import PLAIN, UNKNOWN, floor_level, measure_answer, walls_stop
 from dell_builtin.encoders.sprites.locator import REACH, Locator, no_locator, prior_odds
-from dell_builtin.encoders.sprites.motion import no_motion, obedience
+from dell_builtin.encoders.sprites.motion import no_motion, obedience, pushes_of
 from dell_builtin.encoders.sprites.search import find_player, track
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, LEVEL, RIGHT, TOP, centre, find_parts, merge
 from dell_builtin.encoders.sprites.sightings import Boxes
@@ -63,7 +65,25 @@ def fit_calibration(frames: np.ndarray, stick: np.ndarray, chooser: Chooser | No
     locator, motion = find_player(parts, stick[..., ::-1], background.shape, chooser or shipped_chooser())
     if np.abs(motion.moves).max() >= REACH:
         background = _without_player(background, locator)
-    return Calibration(background, classes_of(often), locator, *motion, VERSION)
+    return _with_lag(Calibration(background, classes_of(often), locator, *motion, VERSION), parts, stick)
+
+
+def _with_lag(calibration: Calibration, parts: Boxes, stick: np.ndarray) -> Calibration:
+    places = track(calibration.locator, parts)
+    pushes = pushes_of(calibration.moves, stick[..., ::-1])
+    if (answer := measure_answer(places, pushes)) is None:
+        return calibration
+    has_walls = walls_stop(calibration.background, places, pushes, answer.lag)
+    return calibration._replace(lag=answer.lag, anticipation=answer.anticipation, has_walls=has_walls)
+
+
+def with_another_lag(calibration: Calibration, frames: np.ndarray, stick: np.ndarray) -> Calibration | None:
+    """For frames whose actions are plainly later or sooner than its own were. Shapes are as for the fit."""
+    if calibration.lag == UNKNOWN:
+        return None
+    now = _with_lag(calibration, parts_of(frames, calibration.background, calibration.locator.levels), stick)
+    is_plain = abs(now.lag - calibration.lag) >= PLAIN
+    return now if is_plain and now.anticipation != calibration.anticipation else None
 
 
 def _without_player(background: np.ndarray, locator: Locator) -> np.ndarray:
@@ -102,7 +122,8 @@ def obedience_of(calibration: Calibration, frames: np.ndarray, stick: np.ndarray
 
 def to_arrays(calibration: Calibration) -> dict[str, np.ndarray]:
     own = calibration._asdict()
-    return own.pop("locator")._asdict() | own | {"version": np.array(calibration.version, np.int16)}
+    types = {"version": np.int16, "lag": np.float32, "anticipation": np.float32, "has_walls": np.bool_}
+    return own.pop("locator")._asdict() | own | {name: np.array(own[name], kind) for name, kind in types.items()}
 
 
 def _as_compiled(array: np.ndarray) -> np.ndarray:
@@ -118,4 +139,6 @@ def from_arrays(stored: Mapping[str, np.ndarray]) -> Calibration:
     if version > VERSION:
         raise DellError(f"The policy reads version {version} of the sprite features. Upgrade DeLL to play it.")
     locator = Locator(*map(arrays.pop, Locator._fields))
-    return Calibration(locator=locator, version=version, **no_motion()._asdict() | arrays)
+    lateness = {name: arrays.pop(name).item() for name in Calibration._field_defaults if name in arrays}
+    fields: dict[str, Any] = no_motion()._asdict() | arrays | lateness
+    return Calibration(locator=locator, version=version, **fields)

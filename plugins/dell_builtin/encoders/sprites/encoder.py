@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dell_builtin.encoders.restoration.atlas import fit_atlas
 from dell_builtin.encoders.restoration.fitting import fit_capture, shows_capture
-from dell_builtin.encoders.restoration.restorer import REFERENCE, Restorer
+from dell_builtin.encoders.restoration.restorer import ATLAS, REFERENCE, Restorer
 from dell_builtin.encoders.sprites.calibration import (
     blank_calibration,
     fit_calibration,
@@ -13,6 +14,7 @@ from dell_builtin.encoders.sprites.calibration import (
     is_caught,
     obedience_of,
     to_arrays,
+    with_another_lag,
 )
 from dell_builtin.encoders.sprites.features import MISSING, SIZE, Calibration
 from dell_builtin.encoders.sprites.lookahead import MEASURES
@@ -37,6 +39,13 @@ def _tensors(calibration: Calibration, capture: dict[str, np.ndarray]) -> Tensor
     return {name: torch.from_numpy(each) for name, each in (capture | to_arrays(calibration)).items()}
 
 
+def _for_restoring(
+    calibration: Calibration, screens: np.ndarray, capture: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Only exact screens give an atlas."""
+    return capture or dict(zip(ATLAS, fit_atlas(screens, calibration.background), strict=True))
+
+
 def _restored(calibration: dict[str, np.ndarray], frames: np.ndarray) -> np.ndarray:
     """uint8 (T, N, h, w) -> (T, N, H, W)."""
     return np.stack([*map(Restorer(calibration), frames)])
@@ -55,6 +64,12 @@ def _mends(new: Calibration, old: Calibration, screens: np.ndarray, stick: np.nd
     if not is_caught(old, screens) or is_caught(new, screens):
         return False
     return obedience_of(new, screens, stick) > obedience_of(old, screens, stick) + CLEARLY_BETTER
+
+
+def _retimed(calibration: Tensors, screens: np.ndarray, stick: np.ndarray) -> Tensors:
+    """The calibration itself, unless the actions now have another delay."""
+    other = with_another_lag(from_arrays(_arrays(calibration)), screens, stick)
+    return calibration if other is None else calibration | _tensors(other, {})
 
 
 class SpriteEncoder(ResnetVae):
@@ -78,13 +93,13 @@ class SpriteEncoder(ResnetVae):
         screens, capture = _flat_screens(frames.numpy(), shape)
         stick = STICK[actions].numpy()
         own = fit_calibration(screens, stick)
-        fitted = _tensors(own, capture)
+        fitted = _tensors(own, _for_restoring(own, screens, capture))
         old, new = earlier.get("background"), fitted["background"]
         if capture and old is not None:  # the two may show one background in different shades
             new = torch.from_numpy(Restorer(_arrays(earlier))(capture[REFERENCE][None])[0])
         same = old is not None and old.shape == new.shape and old.any() and old.eq(new).float().mean() > SAME_GAME
         if same and not _mends(own, from_arrays(_arrays(earlier)), screens, stick):
-            return earlier  # so the earlier policy's inputs keep their meaning
+            return _retimed(earlier, screens, stick)  # so the earlier policy's inputs keep their meaning
         return fitted
 
     def recalibrate(self, frames: Tensor, actions: Tensor, calibration: Tensors) -> Tensors | None:
@@ -95,10 +110,11 @@ class SpriteEncoder(ResnetVae):
         screens = _restored(arrays, seen) if is_restored else resized(seen, old.background.shape)
         stick = STICK[actions].numpy()
         if (obedience := obedience_of(old, screens, stick)) > SOUND and not is_caught(old, screens):
-            return calibration
+            return _retimed(calibration, screens, stick)
         screens, capture = _flat_screens(seen, old.background.shape)
         new = fit_calibration(screens, stick)
-        return _tensors(new, capture) if obedience_of(new, screens, stick) > obedience + CLEARLY_BETTER else None
+        is_better = obedience_of(new, screens, stick) > obedience + CLEARLY_BETTER
+        return _tensors(new, _for_restoring(new, screens, capture)) if is_better else None
 
     def tempo(self, calibration: Tensors) -> int:
         """One step of a slow player changes too little for a value to show it. Speeds up and down are often jumps."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dell_builtin.encoders.sprites.lateness import LONGEST, UNKNOWN, floor_level, follow_pushes
 from dell_builtin.encoders.sprites.locator import Locator, locate
 from dell_builtin.encoders.sprites.segmentation import (
     AREA,
@@ -56,16 +57,22 @@ class Calibration(NamedTuple):
     moves: np.ndarray  # as in `Motion`, as is the next
     headings: np.ndarray
     version: int  # of the features. In version 1 a sprite can be of any size, and nothing looks ahead
+    lag: float = UNKNOWN  # as `lateness` measures it
+    anticipation: float = 0.0  # the decisions by which its lesson read the screen ahead
+    has_walls: bool = False  # that stop the player
 
 
 class Memory(NamedTuple):
-    """What each of N environments showed last."""
+    """What each of N environments showed last, and what is expected once the actions on their way have arrived."""
 
     sprites: np.ndarray  # (N, MAX_PARTS, FIELDS)
     counts: np.ndarray  # (N,)
     player: np.ndarray  # (N, 2): its row and column
     body: np.ndarray  # (N, 2): its height and width, or 0 while it is out of sight
     velocities: np.ndarray  # (N, MAX_PARTS, 2): of each sprite, in pixels a decision
+    pushes: np.ndarray  # (N, LONGEST, 2): the moves that the latest actions ask for, with the last at the end
+    expected: np.ndarray  # (N, 2): the player's place. With no anticipation, it is the present one
+    shifts: np.ndarray  # (N, MAX_PARTS, 2): how far each sprite will have gone
 
 
 def blank_memory(envs: int) -> Memory:
@@ -75,6 +82,9 @@ def blank_memory(envs: int) -> Memory:
         player=np.zeros((envs, 2), np.float32),
         body=np.zeros((envs, 2), np.float32),
         velocities=np.zeros((envs, MAX_PARTS, 2), np.float32),
+        pushes=np.zeros((envs, LONGEST, 2), np.float32),
+        expected=np.zeros((envs, 2), np.float32),
+        shifts=np.zeros((envs, MAX_PARTS, 2), np.float32),
     )
 
 
@@ -82,17 +92,6 @@ def blank_memory(envs: int) -> Memory:
 def size_class(sprites: np.ndarray, n: int) -> int:
     thin = sprites[n, RIGHT] - sprites[n, LEFT] <= 2 or sprites[n, AREA] <= 12
     return 0 if thin else 1 if sprites[n, AREA] <= 56 else 2
-
-
-@kernel
-def floor_level(frame: np.ndarray, player: np.ndarray) -> int:
-    """The level on which the player stands."""
-    y, x = int(player[0]), int(player[1])
-    counts = np.zeros(256, np.int32)
-    for row in range(max(y - 9, 0), min(y + 7, frame.shape[0])):
-        for column in range(max(x - 7, 0), min(x + 8, frame.shape[1])):
-            counts[frame[row, column]] += 1
-    return int(counts.argmax())
 
 
 @kernel
@@ -119,29 +118,40 @@ def _speed(pixels: float) -> float:
 
 
 @kernel
+def _touches(sprites: np.ndarray, n: int, player: np.ndarray, body: np.ndarray) -> bool:
+    """If a sprite does, it is likely to be more of the player, in another colour."""
+    is_level = sprites[n, TOP] - 1 <= player[0] + body[0] / 2 and player[0] - body[0] / 2 <= sprites[n, BOTTOM] + 1
+    return is_level and sprites[n, LEFT] <= player[1] <= sprites[n, RIGHT]
+
+
+@kernel
 def _add_sprites(
-    out: np.ndarray,
-    game: Calibration,
-    sprites: np.ndarray,
-    before: np.ndarray,
-    player: np.ndarray,
-    velocities: np.ndarray,
+    out: np.ndarray, game: Calibration, sprites: np.ndarray, memory: Memory, env: int, ahead: float
 ) -> None:
-    """It also fills in `velocities`."""
+    """It also fills in the memory's `velocities` and `shifts`."""
     height, width = game.background.shape
+    before = memory.sprites[env, : memory.counts[env]]
+    now, player = memory.player[env], memory.expected[env]
+    velocities, shifts = memory.velocities[env], memory.shifts[env]
     origins = match(sprites, before)
     for n in range(len(sprites)):
         y, x = centre(sprites, n)
+        was_y, was_x = centre(before, origins[n]) if origins[n] >= 0 else (y, x)
+        vy, vx = y - was_y, x - was_x
+        velocities[n, 0], velocities[n, 1] = vy, vx
+        shifts[n, 0] = shifts[n, 1] = 0
+        if ahead:
+            is_own = memory.body[env, 0] > 0 and _touches(sprites, n, now, memory.body[env])
+            down, across = (player[0] - now[0], player[1] - now[1]) if is_own else (ahead * vy, ahead * vx)
+            shifts[n, 0] = min(max(down, -y), height - 1 - y)
+            shifts[n, 1] = min(max(across, -x), width - 1 - x)
+            y, x = y + shifts[n, 0], x + shifts[n, 1]
         dy, dx = y - player[0], x - player[1]
         row, column, kind = _between(DOWN, dy), _between(ACROSS, dx), game.classes[sprites[n, LEVEL]]
-        velocities[n, 0] = velocities[n, 1] = 0
         _spread(out, SPRITES + kind, CHANNELS, row, column, 1.0)
         _spread(out, SPRITES + CLASSES + size_class(sprites, n), CHANNELS, row, column, 1.0)
         out[OVERVIEW + (int(y * MAP / height) * MAP + int(x * MAP / width)) * CLASSES + kind] += 0.7
         if origins[n] >= 0:
-            was_y, was_x = centre(before, origins[n])
-            vy, vx = y - was_y, x - was_x
-            velocities[n, 0], velocities[n, 1] = vy, vx
             _spread(out, SPRITES + CLASSES + SIZE_CLASSES + (vy > 0), CHANNELS, row, column, _speed(vy))
             _spread(out, SPRITES + CLASSES + SIZE_CLASSES + 2 + (vx > 0), CHANNELS, row, column, _speed(vx))
             # When and where it will cross the player's row, and the player's column.
@@ -200,13 +210,12 @@ def _add_solid(out: np.ndarray, frame: np.ndarray, player: np.ndarray) -> None:
 
 
 @kernel
-def _add_player(out: np.ndarray, shape: tuple, player: np.ndarray, last: np.ndarray) -> None:
+def _add_player(out: np.ndarray, shape: tuple, player: np.ndarray, move: np.ndarray) -> None:
     for axis in range(2):
         place = player[axis] / shape[axis] * (PLACES - 1)
         out[PLAYER + axis * PLACES + int(place)] = 2 * (1 - place % 1)
         out[PLAYER + axis * PLACES + int(place) + 1] = 2 * (place % 1)
-        moved = player[axis] - last[axis]
-        out[PLAYER + 2 * PLACES + 2 * axis + (moved > 0)] = 2 * _speed(moved)
+        out[PLAYER + 2 * PLACES + 2 * axis + (move[axis] > 0)] = 2 * _speed(move[axis])
 
 
 @kernel
@@ -221,8 +230,11 @@ def _moving(parts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: Memory) -> np.ndarray:
-    """uint8 (N, H, W) -> float32 (N, SIZE). `memory` moves on to these frames."""
+def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: Memory, ahead: float) -> np.ndarray:
+    """uint8 (N, H, W) -> float32 (N, SIZE). `memory` moves on to these frames.
+
+    The player and the sprites are placed where they will be in `ahead` decisions, when the next action arrives.
+    """
     features = np.zeros((len(frames), SIZE), np.float32)
     bounded = game.version > 1
     for env in range(len(frames)):
@@ -244,12 +256,16 @@ def perceive(game: Calibration, frames: np.ndarray, reset: np.ndarray, memory: M
             memory.body[env] = 0
             out[MISSING] = 2
         sprites = merge(_moving(parts), 0, True, bounded)
-        _add_sprites(out, game, sprites, memory.sprites[env, : memory.counts[env]], player, memory.velocities[env])
+        expected, move = memory.expected[env], player - (player if reset[env] else last)
+        expected[0], expected[1] = player[0], player[1]
+        if found >= 0:
+            follow_pushes(game.background, game.has_walls, expected, move, memory.pushes[env], ahead)
+        _add_sprites(out, game, sprites, memory, env, ahead)
         for n in range(CHANGES):
             out[n] = min(out[n], 0.5 + 0.5 * out[n])  # a crowd counts for less than its number
         _add_changes(out, frame, game.background, player)
         _add_solid(out, frame, player)
-        _add_player(out, frame.shape, player, player if reset[env] else last)
+        _add_player(out, frame.shape, expected, move)
         memory.counts[env] = len(sprites)
         for n in range(len(sprites)):
             copy_box(memory.sprites[env, n], sprites[n])

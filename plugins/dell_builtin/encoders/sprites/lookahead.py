@@ -5,7 +5,8 @@ Every measure is from 0 to 1, and means the same in each direction. Distances ar
 
 import numpy as np
 
-from dell_builtin.encoders.sprites.features import CLASSES, SIZE_CLASSES, Calibration, Memory, floor_level, size_class
+from dell_builtin.encoders.sprites.features import CLASSES, SIZE_CLASSES, Calibration, Memory, size_class
+from dell_builtin.encoders.sprites.lateness import floor_level
 from dell_builtin.encoders.sprites.segmentation import BOTTOM, LEFT, LEVEL, RIGHT, TALL, TOP, centre
 from dellcli.rl import kernel
 
@@ -28,6 +29,7 @@ CHANGED = WALLS + len(REACHES)
 VISITED = CHANGED + len(REACHES)
 OFF_CENTRE, LOW, STAYS, UNSEEN = range(VISITED + len(REACHES), VISITED + len(REACHES) + 4)
 MEASURES = UNSEEN + 1
+ON_ITS_WAY = UNSEEN  # where a lesson has late actions, this takes the place of a measure that the features hold too
 
 TRAIL_CELL = 4  # pixels to a side of the map of where the player has been
 TRAIL_FADING = 0.993  # in a decision
@@ -110,16 +112,17 @@ def _lies_ahead(offset: tuple, down: float, across: float) -> float:
 @kernel
 def _add_sprites(out: np.ndarray, game: Calibration, memory: Memory, env: int) -> None:
     sprites = memory.sprites[env, : memory.counts[env]]
-    player, body, velocities = memory.player[env], memory.body[env], memory.velocities[env]
+    player, body = memory.expected[env], memory.body[env]
+    velocities, shifts = memory.velocities[env], memory.shifts[env]
     moves, headings = game.moves, game.headings
     distances = np.empty(len(sprites), np.float32)
     for n in range(len(sprites)):
         y, x = centre(sprites, n)
-        distances[n] = TALL * abs(y - player[0]) + abs(x - player[1])
+        distances[n] = TALL * abs(y + shifts[n, 0] - player[0]) + abs(x + shifts[n, 1] - player[1])
     measures = np.zeros(PER_SPRITE, np.float32)
     for n in np.argsort(distances)[:NEAREST]:
         y, x = centre(sprites, n)
-        offset = y - player[0], x - player[1]
+        offset = y + shifts[n, 0] - player[0], x + shifts[n, 1] - player[1]
         size = sprites[n, BOTTOM] - sprites[n, TOP], sprites[n, RIGHT] - sprites[n, LEFT]
         if body[0] and 2 * abs(offset[0]) <= size[0] and 2 * abs(offset[1]) <= size[1]:
             continue  # the player's own
@@ -164,7 +167,7 @@ def look_ahead(
     height, width = game.background.shape
     ahead = np.zeros((len(frames), len(game.moves), MEASURES), np.float32)
     for env in range(len(frames)):
-        frame, trail, player = frames[env], trails[env], memory.player[env]
+        frame, trail, player = frames[env], trails[env], memory.expected[env]
         trail *= np.float32(0 if reset[env] else TRAIL_FADING)
         trail[int(player[0]) // TRAIL_CELL, int(player[1]) // TRAIL_CELL] = 1
         _add_sprites(ahead[env], game, memory, env)

@@ -27,6 +27,11 @@ def no_motion() -> Motion:
     return Motion(np.zeros((9, 2), np.float32), STICK.copy())
 
 
+def pushes_of(moves: np.ndarray, stick: np.ndarray) -> np.ndarray:
+    """The moves that some positions of the stick ask for. Both are (..., 2), down and then right."""
+    return moves[(stick[..., None, :] == STICK).all(-1).argmax(-1)]
+
+
 def steps_of(places: np.ndarray) -> np.ndarray:
     """(T, N, 2) places, NaN out of sight -> the moves that led to them, which are 0 where they are not known."""
     moves = np.diff(places, axis=0, prepend=places[:1])

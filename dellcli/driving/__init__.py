@@ -1,0 +1,1 @@
+"""`dell agent drive`: playing a console that runs by itself, through its picture and its stick."""
