@@ -1,7 +1,7 @@
-"""What the default agent keeps on `video` and `camera` screens. docs/screens.md explains the figures.
+"""What the default agent keeps on captured screens. docs/screens.md explains the figures.
 
     captures.py grain                    the ripples in exact and in captured frames
-    captures.py play AGENT               its policies on clean and on `video` screens
+    captures.py play AGENT               it plays clean, `video` and `window` screens
     captures.py learn GAME [GAME ...]    a lesson on clean screens, and one on `camera` screens
 
 Episodes are few and are cut short, so that all of it takes minutes.
@@ -9,30 +9,32 @@ Episodes are few and are cut short, so that all of it takes minutes.
 
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import torch
-from common import mean_and_error, save
+from common import lead_kept, mean_and_error, mean_lead_kept, save
 
+import dellcli
 from dellcli.agent.saved import SavedAgent
 from dellcli.config import AgentFlags
 from dellcli.envs.capture import draw_capture
 from dellcli.envs.environment import FRAME_SKIP
 from dellcli.envs.games import benchmark_games, pretraining_games
 from dellcli.envs.installed import game_actions
-from dellcli.envs.play import play, random_actor, watch, watch_opening
-from dellcli.interfaces import Agent
+from dellcli.envs.play import Actor, play, random_actor, watch, watch_opening
 from dellcli.rl.player.grain import GRAINY, ripples
 from dellcli.storage.files import Json
 from dellcli.training.config import configure_training
 from dellcli.training.lesson import Teacher
 from dellcli.training.new_agent import new_agent
 
-EPISODES = 6
+EPISODES = 8
 MOST_STEPS = 1000  # of an episode
 FIRST_SEED = 10  # the captures of lower seeds were looked at while the restoration was written
+PLAYED = ("video", "window")
 LESSON = 40_000
 GRAIN_STEPS = 200
 
@@ -52,34 +54,38 @@ def grain() -> Json:
     return found
 
 
-def scores(agent: Agent | None, task: int, game: str, screen: str, seeds: list[int]) -> Json:
-    """An episode for each seed, through the capture that it draws. Without an agent, play is random."""
+def at_random(game: str, seed: int) -> Actor:
+    return random_actor(seed, game_actions(game))
+
+
+def deployed(folder: str, seed: int) -> Actor:
+    """It has to find and to recognise the game in each episode."""
+    return dellcli.load_agent(folder, seed=seed).batch
+
+
+def scores(new_actor: Callable[[int], Actor], game: str, screen: str, seeds: list[int]) -> Json:
+    """An episode for each seed, through the capture that it draws."""
     points = []
     steps: list[int] = []
     began = time.process_time()
     for episode, seed in enumerate(seeds, FIRST_SEED):
-        actor = agent.actor(task, episode) if agent else random_actor(episode, game_actions(game))
+        actor = new_actor(episode)
         limits = {"max_frames": MOST_STEPS * FRAME_SKIP, "full_screen": True, "advance": steps.append}
         points += play(game, actor, 1, episode, capture=draw_capture(screen, seed), **limits)
-    return mean_and_error(points) | {"scores": points, "ms_a_step": 1000 * (time.process_time() - began) / len(steps)}
-
-
-def with_lead(row: Json, screen: str) -> Json:
-    chance = row["random"]["score"]
-    return row | {"lead_kept": (row[screen]["score"] - chance) / (row["clean"]["score"] - chance)}
+    return mean_and_error(points) | {"scores": points, "ms_a_step": 1000 * (time.process_time() - began) / sum(steps)}
 
 
 def stored_policies(folder: str) -> Json:
-    saved = SavedAgent.load(Path(folder))
     seeds = list(range(FIRST_SEED, FIRST_SEED + EPISODES))
     rows = {}
-    for task, label in saved.manifest.tasks.items():
-        row = {screen: scores(saved.agent, task, label.game, screen, seeds) for screen in ("clean", "video")}
-        row["random"] = scores(None, task, label.game, "clean", seeds)
-        identity = saved.agent.identify(watch_opening(label.game, 0, capture=draw_capture("video", task)))
-        rows[label.game] = with_lead(row, "video") | {"recognised": identity.known and identity.task == task}
-        print(label.game, rows[label.game], file=sys.stderr)
-    return {"games": rows, "mean_lead_kept": fmean(row["lead_kept"] for row in rows.values())}
+    for label in SavedAgent.load(Path(folder)).manifest.tasks.values():
+        row = {screen: scores(partial(deployed, folder), label.game, screen, seeds) for screen in ("clean", *PLAYED)}
+        row["random"] = scores(partial(at_random, label.game), label.game, "clean", seeds * 3)
+        for screen in PLAYED:
+            row[screen] |= lead_kept(row[screen], row["random"], row["clean"], row["random"])
+        rows[label.game] = row
+        print(label.game, row, file=sys.stderr)
+    return {"games": rows} | {screen: mean_lead_kept([row[screen] for row in rows.values()]) for screen in PLAYED}
 
 
 def lessons(*games: str) -> Json:
@@ -87,15 +93,15 @@ def lessons(*games: str) -> Json:
     rows = {}
     for seed, game in enumerate(games):
         seeds = [seed] * EPISODES
-        row = {"random": scores(None, 0, game, "clean", seeds)}
+        row = {"random": scores(partial(at_random, game), game, "clean", seeds)}
         for screen, other in (("clean", "camera"), ("camera", "clean")):
             config = configure_training(AgentFlags(learn_steps=LESSON, threads=1, seed=seed, screen=screen))
             agent = new_agent(config, seed).restore()
             lesson = Teacher(config, game).teach(agent, watch_opening(game, seed, capture=config.capture), None, seed)
-            row[screen] = scores(agent, 0, game, screen, seeds) | {"learn_seconds": lesson.learn_seconds}
-            row[f"{screen} policy on {other}"] = scores(agent, 0, game, other, seeds)
+            row[screen] = scores(partial(agent.actor, 0), game, screen, seeds) | {"learn_seconds": lesson.learn_seconds}
+            row[f"{screen} policy on {other}"] = scores(partial(agent.actor, 0), game, other, seeds)
             print(game, row, file=sys.stderr)
-        rows[game] = with_lead(row, "camera")
+        rows[game] = row | lead_kept(row["camera"], row["random"], row["clean"], row["random"])
     return {"learn_steps": LESSON, "games": rows}
 
 

@@ -1,5 +1,6 @@
 """What the benchmark scripts share."""
 
+import math
 import re
 import subprocess
 import sys
@@ -22,6 +23,23 @@ def save(name: str, content: Json) -> None:
 
 def mean_and_error(scores: list[float]) -> Json:
     return {"score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5}
+
+
+def lead_kept(there: Json, chance_there: Json, at_home: Json, chance_at_home: Json) -> Json:
+    """The lead over random play in another setting, as a share of that at home. Each is as `mean_and_error` gives."""
+    lead = at_home["score"] - chance_at_home["score"]
+    share = (there["score"] - chance_there["score"]) / lead
+    is_shared = chance_there is chance_at_home
+    of_chance = (
+        [(1 - share) * chance_there["error"]] if is_shared else [chance_there["error"], share * chance_at_home["error"]]
+    )
+    errors = there["error"], share * at_home["error"], *of_chance
+    return {"lead_kept": share, "lead_kept_error": math.hypot(*errors) / abs(lead)}
+
+
+def mean_lead_kept(games: list[Json]) -> Json:
+    error = math.hypot(*(game["lead_kept_error"] for game in games)) / len(games)
+    return {"lead_kept": fmean(game["lead_kept"] for game in games), "lead_kept_error": error}
 
 
 # A child's ru_maxrss starts at its parent's, so the child reports its own peak.

@@ -12,9 +12,10 @@ import pytesseract
 from common import WORK, save
 from PIL import Image
 
+from dellcli.config import Box
 from dellcli.dataset.video import decode
 from dellcli.dataset.video.importing import import_video
-from dellcli.dataset.video.request import Box, VideoRequest
+from dellcli.dataset.video.request import VideoRequest
 from dellcli.envs.console import FPS, Console
 from dellcli.envs.installed import game_actions
 from dellcli.storage.files import Json
