@@ -63,9 +63,11 @@ class Options(BaseModel):
     @classmethod
     def _refuse_thousands(cls, given: Any, info: ValidationInfo) -> Any:
         """As a whole number, pydantic would read the text `100.000` as 100."""
-        for text in given if isinstance(given, list | tuple) else [given]:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        parts = _listed(given) if annotation == Box | None else given
+        for text in parts if isinstance(parts, list | tuple) else [parts]:
             grouped = isinstance(text, str) and THOUSANDS.fullmatch(text.strip())
-            if grouped and _is_whole(cls.model_fields[str(info.field_name)].annotation):
+            if grouped and _is_whole(annotation):
                 digits = "".join(filter(str.isdecimal, text))
                 raise ValueError(f"{text} seems to have a separator of thousands. Write digits alone, as in {digits}")
         return given

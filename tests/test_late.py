@@ -71,7 +71,7 @@ def misses(folder, delay):
     """By how many pixels the place that a policy expects misses the player's two steps later, and its present one."""
     steps = 800
     player = dellcli.load_player(folder, "SpaceInvaders")
-    choices = iter(np.eye(18)[pushed(steps)][:, None])
+    choices = iter(np.eye(18)[pushed(2 * steps)[::2]][:, None])
     player.values = lambda inputs, last: next(choices)  # a short lesson leaves a policy that hardly moves
     places = []
     with closing(single_env("SpaceInvaders", delay)) as env:
@@ -84,7 +84,8 @@ def misses(folder, delay):
             if is_over:
                 screen, _ = env.reset()
     present, expected = np.array(places[steps // 2 :]).T
-    return np.abs(expected[:-2] - present[2:]).mean(), np.abs(present[:-2] - present[2:]).mean()
+    moves = np.isin(np.abs(present[2:] - present[:-2]), [1, 2, 3, 4])  # a lost life freezes it, whatever the stick does
+    return np.abs(expected[:-2] - present[2:])[moves].mean(), np.abs(present[:-2] - present[2:])[moves].mean()
 
 
 def test_a_lesson_measures_its_delay_and_a_stored_policy_measures_another(dell):

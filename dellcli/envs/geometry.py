@@ -18,8 +18,10 @@ FINEST = 3  # pixels of a picture to each of the screen's. With more, they are a
 
 
 def opencv() -> Any:
-    import cv2
-
+    try:
+        import cv2
+    except ModuleNotFoundError:
+        raise DellError("Cutting the game out of a picture needs OpenCV: pip install opencv-python-headless.") from None
     cv2.setNumThreads(0)  # the pictures are small, and the cores belong to the emulator
     return cv2
 

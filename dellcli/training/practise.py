@@ -11,7 +11,7 @@ from dellcli.agent.experience import Experience
 from dellcli.agent.labels import name_holders
 from dellcli.agent.saved import SavedAgent
 from dellcli.config import AgentFlags
-from dellcli.envs.installed import find_game
+from dellcli.envs.installed import check_delay, find_game
 from dellcli.errors import DellError
 from dellcli.runtime.seeds import derive
 from dellcli.storage import files
@@ -40,6 +40,7 @@ def practise(folder: Path, minutes: float, flags: AgentFlags) -> Json:
         while not lessons or time.monotonic() + slowest <= deadline:
             began = time.monotonic()
             game = most_promising(_practisable(saved, folder))
+            check_delay([game], config.delay)
             result = teach_named(saved, game, config, derive(flags.seed, "lesson", saved.manifest.lessons))
             saved.save(folder)
             slowest = max(slowest, time.monotonic() - began)
