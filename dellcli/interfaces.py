@@ -28,6 +28,8 @@ from dellcli.recognition import vote
 from dellcli.storage.files import Json
 from dellcli.storage.store import Tensors
 
+PROBE_EPISODES = 3
+
 Stream = Callable[[Tensor, Tensor], Tensor]
 """Frames and a bool (N,) mask of new episodes -> float32 (N, *feature_shape)."""
 

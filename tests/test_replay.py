@@ -182,6 +182,19 @@ def test_a_policy_that_probes_under_random_play_gives_way_to_it(learner, ours, c
     assert set(actions) <= set(game_actions("Pong")) and (np.bincount(actions).max() < 150) == (ours < chance)
 
 
+@pytest.mark.parametrize(("shortfall", "is_dropped"), [(1, False), (1000, True)])
+def test_a_probe_that_is_within_noise_of_random_play_does_not_cost_the_policy(
+    learner, shortfall, is_dropped, monkeypatch
+):
+    monkeypatch.setattr("dellcli.rl.qlearning.learner.PROBED_BUDGET", 0)
+    probes = iter([2000, 2000 - shortfall])
+    with closing(GameEnv("MsPacman", 2, max_frames=480, full_screen=True)) as env:
+        env.reset(seed=0)
+        actions = game_actions("MsPacman")
+        request = LearnRequest(env=env, budget=1600, seed=0, actions=actions, probe=lambda actor: next(probes))
+        assert ("at_random" in learner.learn(request)) == is_dropped
+
+
 @pytest.mark.parametrize(("chance", "probes"), [(-1, 1), (10**6, 2)])
 def test_a_policy_is_not_probed_if_all_its_latest_episodes_beat_random_play(learner, chance, probes, monkeypatch):
     monkeypatch.setattr("dellcli.rl.qlearning.learner.PROBED_BUDGET", 0)

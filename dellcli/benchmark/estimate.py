@@ -16,13 +16,12 @@ from dellcli.envs.play import OPENING_STEPS, SCORING_ENVS
 from dellcli.envs.sampler import LEARNING_FRAMES
 from dellcli.envs.screen import SIZE
 from dellcli.envs.vector import GameEnv
-from dellcli.interfaces import Mapper, MapperTraining
+from dellcli.interfaces import PROBE_EPISODES, Mapper, MapperTraining
 from dellcli.registry.components import build, class_of
 from dellcli.rl.recognising import QUERY_FRAMES
 from dellcli.runtime import compute
 from dellcli.training import mapper as fitting
 from dellcli.training.config import SPOT_FRAMES, SPOT_GAMES, TrainingConfig, is_heavy
-from dellcli.training.lesson import PROBE_EPISODES
 
 STEPS_PER_EPISODE = 1600
 TIMED_STEPS = 200

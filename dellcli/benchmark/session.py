@@ -21,11 +21,11 @@ from dellcli.envs.installed import game_actions
 from dellcli.envs.play import play, random_actor, watch_opening
 from dellcli.envs.screen import to_frames
 from dellcli.errors import DellError
-from dellcli.interfaces import Agent
+from dellcli.interfaces import PROBE_EPISODES, Agent
 from dellcli.runtime import compute
 from dellcli.runtime.seeds import derive
 from dellcli.storage.files import Json
-from dellcli.training.lesson import PROBE_EPISODES, LessonResult, Teacher
+from dellcli.training.lesson import LessonResult, Teacher
 
 CLEAR_SHORTFALL = 2.0  # in standard errors
 

@@ -23,7 +23,7 @@ from dellcli.envs.environment import MAX_FRAMES
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import Actor, play
 from dellcli.errors import DellError
-from dellcli.interfaces import Agent, Learned, LearnRequest, Lesson, ignore
+from dellcli.interfaces import PROBE_EPISODES, Agent, Learned, LearnRequest, Lesson, ignore
 from dellcli.runtime import compute
 from dellcli.runtime.memory import peak_memory, release_freed_memory
 from dellcli.runtime.seeds import derive
@@ -33,7 +33,6 @@ from dellcli.training.config import TrainingConfig
 
 log = logging.getLogger(__name__)
 
-PROBE_EPISODES = 3
 MAX_PROBES = 2  # in a lesson: enough to compare two policies, and too few to search for one
 TRIAL_SCORINGS = 2  # a trial may take as many steps as its lesson, or so many times the episodes of a score
 

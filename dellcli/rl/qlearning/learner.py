@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection
 from functools import partial
+from statistics import stdev
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,17 @@ import torch
 
 from dellcli.envs.play import random_actor
 from dellcli.errors import DellError
-from dellcli.interfaces import Actor, Encoder, Explainer, Learner, LearnRequest, Percept, StepwiseRequest, Tensors
+from dellcli.interfaces import (
+    PROBE_EPISODES,
+    Actor,
+    Encoder,
+    Explainer,
+    Learner,
+    LearnRequest,
+    Percept,
+    StepwiseRequest,
+    Tensors,
+)
 from dellcli.rl.inputs.egocentric import EgocentricView
 from dellcli.rl.inputs.streams import ArrayStream
 from dellcli.rl.inputs.views import ChangeView, View
@@ -100,7 +111,7 @@ class ReplayLearner(Learner):
             if not _is_clearly_above(trainer.scores, chance):
                 ours = request.probe(self.actor(policy, 0))
                 request.progress({"probe": ours})
-                if ours < chance:
+                if ours < chance - _probe_noise(trainer.scores):
                     return policy | {AT_RANDOM: torch.tensor(True)}
         return policy
 
@@ -141,3 +152,11 @@ class ReplayLearner(Learner):
 def _is_clearly_above(scores: Collection[float], chance: float) -> bool:
     """Whether each of a lesson's latest episodes beat random play. A probe would then tell nothing new."""
     return len(scores) == LATEST_EPISODES and min(scores) > max(chance, 0)
+
+
+def _probe_noise(scores: Collection[float]) -> float:
+    """Two standard errors of the gap between two probes, going by the spread of a lesson's latest episodes.
+
+    A policy that is dropped by bad luck costs all that the lesson gained. One that is kept by luck costs little.
+    """
+    return 2 * stdev(scores) * (2 / PROBE_EPISODES) ** 0.5 if len(scores) > 1 else 0.0
