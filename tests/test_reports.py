@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import pytest
 from conftest import ROOT
 
+import dellcli
+
 HOSTILE = '=cmd|"<script>alert(1)</script>" & $x_1$ \\input{a} 50%'
 
 
@@ -106,9 +108,12 @@ def test_an_input_is_not_overwritten_and_an_empty_folder_is_refused(dell, report
     assert "one of the reports" in dell.refuses("report", write("a.json", report), "--out", "a.json")
 
 
-def test_the_repositorys_leaderboard_is_that_of_its_reports(dell):
-    dell("report", ROOT / "benchmarks" / "reports", "--out", "board.md")
-    assert Path("board.md").read_text() == (ROOT / "benchmarks" / "leaderboard.md").read_text()
+def test_the_releases_report_of_quick_keeps_its_figures_though_the_spec_has_other_references(dell):
+    released = ROOT / "tests" / "formats" / "v3" / "report.json"
+    (group,) = dell.json("report", released, "--out", "board.html")["groups"]
+    stated = json.loads(released.read_text())
+    assert group["rows"][0]["metrics"]["final_TNMR"]["mean"]["value"] == stated["metrics"]["final_TNMR"]
+    assert stated["config"]["references"] != dellcli.plan_bench(spec="quick").config["references"]
 
 
 def test_against_adds_a_comparison_and_figures_come_with_their_numbers(dell, report):

@@ -192,8 +192,7 @@ def test_a_game_without_a_score_is_named_and_keeps_its_column(dell):
 
 
 def test_the_releases_streams_are_verified_and_ranked_with_what_they_lack_left_null(dell):
-    published = sorted((ROOT / "benchmarks" / "results").glob("stream-*.json"))
-    assert len(dell.json("report", RELEASED, *published, "--verify")["verified"]) == 1 + len(published) > 1
+    assert len(dell.json("report", RELEASED, "--verify")["verified"]) == 1
     ((row,),) = (group["rows"] for group in dell.json("report", RELEASED, "--out", "board.html")["groups"])
     stated = json.loads(RELEASED.read_text())["metrics"]
     assert row["metrics"]["last_cycle_score"]["mean"]["value"] == stated["last_cycle_score"]

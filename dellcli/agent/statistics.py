@@ -12,7 +12,7 @@ BANDS = 14  # of the screen, from top to bottom
 FEWEST, MOST = 32, 64  # stretches in a record
 JUDGED = 16  # the latest stretches, which are compared with it
 CLEAR_SHORTFALL = 4.0  # in standard errors
-# How far motion must lie outside the recorded range. benchmarks/changes.py shows why, on the pretraining games.
+# How far motion must lie outside the recorded range. benchmarks/recognition/changes.py shows why.
 MARGIN = 0.02
 FADING = 8192  # steps, over which earnings fade to 1/e
 FEWEST_EPISODES = 3

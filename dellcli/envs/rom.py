@@ -13,7 +13,7 @@ from ale_py import ALEInterface, LoggerMode, roms
 WITHOUT_BUTTON = np.array([0, 0, *range(1, 9), *range(1, 9)])
 
 # The emulator lists these, but DemonAttack's end at every step, TicTacToe3D's waits for a second player, and none of
-# Casino's own actions moves the cursor in its poker solitaire. benchmarks/variants.py tries every mode of every game.
+# Casino's own actions moves the cursor in its poker solitaire. scripts/find_unplayable_modes.py tries them all.
 UNPLAYABLE_MODES = {"casino": (3,), "demon_attack": (3, 5, 7), "tic_tac_toe_3d": (8,)}
 
 # To reach these the emulator holds the select switch for a random time, from which the game lays out its rooms.

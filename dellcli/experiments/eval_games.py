@@ -127,7 +127,7 @@ def game_row(
     game: str, reference: Reference, runs: Runs, held: float | None, accuracy: dict[str, dict[str, float]]
 ) -> GameRow:
     by_seed = {column: [fmean(run.scores) for run in each] for column, each in runs.items()}
-    means, paper = {column: fmean(values) for column, values in by_seed.items()}, _published().get(game)
+    means, paper = {column: fmean(values) for column, values in by_seed.items()}, paper_table_2().get(game)
     return GameRow(
         name=game,
         random_play=reference.min_reward,
@@ -160,7 +160,7 @@ def _summary(rows: list[GameRow], references: dict[str, Reference]) -> dict[str,
     return summary
 
 
-def _published() -> dict[str, dict[str, float]]:
+def paper_table_2() -> dict[str, dict[str, float]]:
     """Table 2 of Lekkala et al., arXiv:2311.13648."""
     with (DATA / "paper-table-2.csv").open(encoding="utf-8") as file:
         return {row.pop("game"): {key: float(row[key]) for key in row} for row in csv.DictReader(file)}

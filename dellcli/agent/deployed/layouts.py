@@ -11,7 +11,7 @@ import numpy as np
 from dellcli.envs.screen import EDGE, SIZE
 from dellcli.recognition import Detector
 
-# A screen less like its game's than this is strange. benchmarks/changes.py shows why, on the pretraining games.
+# A screen less like its game's than this is strange. benchmarks/recognition/changes.py shows why.
 ALIKE = 0.6
 LASTING = 0.95  # an edge that this share of a game's screens have is one of its fixtures
 FEWEST_FIXTURES = 20

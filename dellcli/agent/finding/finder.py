@@ -30,7 +30,7 @@ PATIENCE = 4  # checks in a row that must fail, where the picture may well be an
 OUTLINES = 2  # that are searched, besides the whole picture
 PLAINLY_ALIKE = 0.6  # the likeness of a rough guess, from which no further game is tried
 REFINED = 2  # of the guesses
-# Shares of a background's edges. benchmarks/finding.py shows them in the pretraining games.
+# Shares of a background's edges. benchmarks/consoles/finding.py shows them in the pretraining games.
 IN_PLACE = 0.6  # with as many, no search is made
 FOUND = 0.3  # with fewer, a search has failed. With more, the mapper must still agree
 BETTER = 0.1  # than the present fit, which it is to replace

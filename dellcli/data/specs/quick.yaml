@@ -1,4 +1,4 @@
-# Four games of four genres that tell methods apart in minutes. benchmarks/quick.py has the measurement that chose them.
+# Four games of four genres that tell methods apart in minutes. docs/specs.md says how they were chosen.
 games: [Alien, Asterix, Breakout, Frostbite]
 cycles: 1
 switch: first

@@ -1,5 +1,5 @@
 # A variant and a related game in which a head start is real, an unrelated game, and a revisit.
-# benchmarks/transfer.py has the measurement that chose them.
+# docs/specs.md says how they were chosen.
 games: [Breakout, Breakout-m0d1, Alien, MsPacman, Asterix]
 sessions: [Breakout, Breakout-m0d1, Alien, MsPacman, Asterix, MsPacman]
 switch: always

@@ -6,7 +6,7 @@ from dellcli.rl.player.kernels import kernel
 
 SMALLEST = (192, 160)  # anything less is not a capture of a whole screen
 FAINT = 4  # grey levels: the largest step in a ripple
-# Kinds of ripple from which a picture is a capture. benchmarks/captures.py shows why, on the pretraining games.
+# Kinds of ripple from which a picture is a capture. benchmarks/consoles/grain.py shows why.
 GRAINY = 6
 EVERY = 2  # rows
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
-WEIGHTS = Path(__file__).with_name("chooser.safetensors")  # benchmarks/chooser.py trains them
+WEIGHTS = Path(__file__).with_name("chooser.safetensors")  # scripts/train_chooser.py trains them
 SUREST = 15  # log odds
 
 

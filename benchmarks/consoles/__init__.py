@@ -1,0 +1,1 @@
+"""Does it play on consoles that are not DeLL's?"""

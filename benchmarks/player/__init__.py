@@ -1,0 +1,1 @@
+"""Does the agent find the player, and know when it has not?"""

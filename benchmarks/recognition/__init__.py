@@ -1,0 +1,1 @@
+"""Does the agent know which game is on?"""

@@ -1,0 +1,1 @@
+"""Can scores be read from video?"""
