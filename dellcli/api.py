@@ -29,17 +29,26 @@ Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def plan_bench(**flags: Any) -> Run:
-    """Check the flags of `dell bench`, and run nothing. `--set` is `settings`, a dictionary."""
+    """Check the same arguments as `bench` does, and run nothing.
+
+    The result has `config`, `folder` and `estimated_minutes`.
+    """
     return configure_run(validate(BenchFlags, flags, "bench"))
 
 
 def bench(**flags: Any) -> Json:
-    """Run the benchmark, or resume it, and return its report."""
+    """Run `dell bench`, or resume it, and return its report as a dictionary.
+
+    Each flag is a keyword argument. `--set` is `settings={"learner.lr": 1e-3}`.
+    """
     return run_with_page(plan_bench(**flags)).model_dump(mode="json")
 
 
 def rerun(run: str | PathLike[str], out: str | PathLike[str], **flags: Any) -> Json:
-    """Run a report's config again, and return what `dell rerun` prints with --json."""
+    """Run a report's config again, and return what `dell rerun` prints with --json.
+
+    The other flags are `pretrained` and `threads`.
+    """
     given = validate(RerunFlags, flags | {"run": run, "out": out}, "rerun")
     stored = read_report(given.run)
     again = run_with_page(configure_rerun(stored, given))
@@ -47,7 +56,11 @@ def rerun(run: str | PathLike[str], out: str | PathLike[str], **flags: Any) -> J
 
 
 def sweep(**flags: Any) -> Json:
-    """Run `dell sweep`, and return each run's folder, status and error. A run that fails stops no other."""
+    """Run `dell sweep`, and return what it prints with --json.
+
+    `methods`, `specs` and `seeds` are lists, and `--grid` is `grid={"learner.lr": [1e-3, 3e-4]}`. A run that fails
+    raises nothing and stops no other: see its `status`.
+    """
     if singular := [name for name in ("method", "spec", "seed") if name in flags]:
         raise DellError(f"sweep: give a list as '{singular[0]}s', in place of '{singular[0]}'.")
     own = {name: flags.pop(name) for name in SweepFlags.model_fields if name in flags}
@@ -61,7 +74,11 @@ def sweep(**flags: Any) -> Json:
 
 
 def compare(paths: Paths, *, out: Paths = (), **flags: Any) -> Json:
-    """Do what `dell report` does, and return what it prints with --json."""
+    """Do what `dell report` does, and return what it prints with --json.
+
+    `paths` and `out` are one path or a list. The other flags are `against`, `metric`, `columns`, `figures`, and
+    `rename`, which is a dictionary.
+    """
     from dellcli.reporting import compare  # matplotlib is slow to import
 
     given = validate(compare.ReportFlags, flags | {"paths": _paths(paths), "out": _paths(out)}, "compare")
@@ -69,7 +86,12 @@ def compare(paths: Paths, *, out: Paths = (), **flags: Any) -> Json:
 
 
 def load_results(paths: Paths, rename: dict[str, str] | None = None) -> "Results":
-    """The runs at or under `paths` as tidy tables. They are checked and labelled as by `dell report`."""
+    """Return the runs at or under `paths` as pandas tables, checked and labelled as by `dell report`.
+
+    The tables are `runs`, `scores`, `visits`, `lessons`, `checkpoints`, `curves`, `matrix` and `diagnostics`.
+    `arrays(score="final_normalised", group=None)` gives each method's array of seeds by games, for rliable. Its games
+    are in the order of their names. Name the group if there are several.
+    """
     from dellcli.reporting.finding import gather, unfinished
     from dellcli.reporting.leaderboard import leaderboard
     from dellcli.reporting.rankings import unfinished_note
@@ -87,7 +109,10 @@ def _paths(given: Paths) -> list[Path]:
 
 
 def pretrain(**flags: Any) -> Json:
-    """Train an encoder, then mappers on its embeddings. Returns the report, whose `weights` names the folder."""
+    """Run `dell pretrain`, and return its report, whose `weights` names the folder.
+
+    `mappers` and `datasets` are lists.
+    """
     return run_pretraining(validate(PretrainFlags, flags, "pretrain"))
 
 

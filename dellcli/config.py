@@ -55,7 +55,10 @@ def plural(kind: str) -> str:
 
 
 class Options(BaseModel):
-    """Subclass this and add fields with defaults. `--set` reaches them and reports record them."""
+    """The base of a plugin's options.
+
+    Subclass this and add fields with defaults. `--set` reaches them and reports record them.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -66,6 +66,8 @@ def ignore(*values: Any) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderTraining:
+    """What `Encoder.pretrain` is given."""
+
     dataset: Dataset
     held_out: Dataset  # other games, to measure on and never to train on
     steps: int
@@ -239,7 +241,7 @@ class StepwiseRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class LearnRequest:
-    """One learn switch. Later versions may add fields."""
+    """What a learner is given for one lesson. Later versions may add fields."""
 
     env: VectorEnv  # already seeded. Raw rewards, `lives` in info, and resets in the step that ends an episode
     budget: int  # steps, summed over environments. Going past it is an error
@@ -328,7 +330,7 @@ class Parts:
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """What an agent is given at a learn switch."""
+    """What an agent is given for one lesson."""
 
     request: LearnRequest
     opening: np.ndarray  # the frames from which the game was identified, always 84x84
@@ -339,6 +341,8 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Learned:
+    """What a lesson did, and to which task."""
+
     task: int
     outcome: Literal["new", "replaced", "kept"]
 

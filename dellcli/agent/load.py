@@ -55,11 +55,11 @@ def load_agent(
     practise: bool = True,
     realtime: bool = False,
 ) -> Any:
-    """From an agent's folder, a benchmark run's or an export's. With `learn`, it gives each new game `learn_steps`.
+    """Return an agent for your own loop, from the folder of an agent, a run or an export.
 
-    It then goes on learning the games that it knows, unless it is not to `practise`.
-    `detector` names a change detector, to take the place of the agent's own while it is loaded.
-    `corners` say where the game lies in the picture. In `realtime`, slow parts of learning go on beside the play.
+    With `learn`, it gives each new game a lesson of `learn_steps`, and with `practise` it also goes on learning the
+    games that it knows. `realtime` lets those lessons work in the background, beside a console that does not wait.
+    `detector` names another change detector, and `corners` says where the game lies in the picture.
     """
     given = None if corners is None else checked_corners(corners)
     chosen = configure_component("detector", detector, {}) if detector else None

@@ -19,7 +19,10 @@ ArrayGroups = dict[str, dict[str, np.ndarray]]
 
 
 def load_player(folder: Path | str, game: str | int, *, seed: int = 0) -> Player:
-    """The policy for `game`, which is a label or a task's number. It does not recognise games."""
+    """Return one stored policy as an actor, without importing torch.
+
+    `game` is a label or a task's number. The actor does not recognise games.
+    """
     folder = manifest.agent_folder(Path(folder))
     content, groups = manifest.read(folder, "agent", _arrays)
     make = player_maker(validate(AgentConfig, content["system"], folder))

@@ -42,7 +42,10 @@ def to_frames(screens: np.ndarray) -> np.ndarray:
 
 
 def to_frame(picture: np.ndarray) -> np.ndarray:
-    """uint8 (H, W) grey or (H, W, 3) RGB -> uint8 (84, 84), averaged by area as the emulator does."""
+    """Shrink a screen to the frame that the emulator would give.
+
+    uint8 (H, W) grey or (H, W, 3) RGB -> uint8 (84, 84), averaged by area as the emulator does.
+    """
     grey = picture if picture.ndim == 2 else np.asarray(Image.fromarray(picture).convert("L"))
     return _shrink_rows(_shrink_rows(grey).T).T.round().astype(np.uint8, order="C")
 
@@ -62,7 +65,10 @@ def _bands(length: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def resized(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The last two axes, without blending, since a grey level can be a sprite's identity."""
+    """Give screens another size, in their last two axes.
+
+    Nothing is blended, since a grey level can be a sprite's identity.
+    """
     if frames.shape[-2:] != shape:
         for axis, new in zip((-2, -1), shape, strict=True):
             frames = frames.take((2 * np.arange(new) + 1) * frames.shape[axis] // (2 * new), axis)

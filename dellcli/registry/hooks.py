@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pluggy
 
 hookspec = pluggy.HookspecMarker("dell")
-hookimpl = pluggy.HookimplMarker("dell")
+hookimpl = pluggy.HookimplMarker("dell")  # the decorator that marks a plugin's hook
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def sample(logits: Tensor, generator: torch.Generator | None = None) -> Tensor:
 
 
 def action_mask(actions: tuple[int, ...]) -> Tensor:
-    """float (18,), to add to logits."""
+    """The logits that rule out the actions which a game does not use: float (18,), to be added."""
     return torch.full((18,), MASKED).index_fill(0, torch.tensor(actions), 0)
 
 

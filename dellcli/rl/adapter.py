@@ -28,7 +28,10 @@ class BudgetSpent(Exception):
 
 
 class Adapter:
-    """`env` makes a lesson's environment, and `actor` plays what was learned in it."""
+    """The glue for another library's algorithm.
+
+    `env` makes a lesson's environment, and `actor` plays what was learned in it.
+    """
 
     def __init__(self, options: AdapterOptions, encoder: Encoder | None) -> None:
         if encoder is None and options.input in ("features", "embedding"):
@@ -76,7 +79,9 @@ class Adapter:
 
 
 class AdaptedEnv(VectorEnv):
-    """Rewards are clipped to their sign, and a lost life is an end. Store `fitted` with the policy.
+    """A lesson's environment in the form that another library's algorithm expects.
+
+    Rewards are clipped to their sign, and a lost life is an end. Store `fitted` with the policy.
 
     After an end, `final_obs` is the observation that the last action was chosen from.
     """

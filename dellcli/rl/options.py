@@ -8,12 +8,16 @@ from dellcli.config import Options
 
 
 class RolloutOptions(Options):
+    """The options of `Rollout`."""
+
     envs: int = Field(16, ge=1, le=256, description="copies of the game that run side by side")
     repeat: int = Field(2, ge=1, le=8, description="steps for which a decision holds")
     death_penalty: float = Field(0.25, ge=0, description="taken from the reward when a life or the game is lost")
 
 
 class PpoOptions(RolloutOptions):
+    """The options of `Ppo`."""
+
     lr: float = Field(3e-3, gt=0, description="Adam's learning rate, which falls to zero over the budget")
     rollout: int = Field(32, ge=1, le=4096, description="decisions in each environment between updates")
     epochs: int = Field(2, ge=1, le=100)
@@ -27,6 +31,8 @@ class PpoOptions(RolloutOptions):
 
 
 class PpoLearnerOptions(PpoOptions):
+    """The options of `PpoLearner`."""
+
     input: Literal["features", "embedding"] = Field("features", description="what the policy reads")
     temperature: float = Field(0.5, ge=0.01, description="of the stored policy in play; in learning it is 1")
 
@@ -43,6 +49,8 @@ class AdapterOptions(RolloutOptions):
 
 
 class ReplayOptions(RolloutOptions):
+    """The options of `ReplayLearner`."""
+
     view: Literal["auto", "plain", "change", "ego"] = Field(
         "auto", description="how the policy reads the features; auto is plain if they show motion, and otherwise ego"
     )

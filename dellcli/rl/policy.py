@@ -8,6 +8,7 @@ from dellcli.interfaces import Tensors
 
 
 def store_policy(tensors: Tensors) -> Tensors:
+    """Give tensors as a policy stores them, with floats as float16."""
     policy = {
         name: (each.half() if each.is_floating_point() else each).detach().cpu() for name, each in tensors.items()
     }

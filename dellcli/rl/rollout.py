@@ -56,7 +56,9 @@ def warm_up_length(wanted: int, budget: int, fewest: int) -> int:
 
 
 class Rollout:
-    """Holds each decision for `repeat` steps, and keeps count of the budget.
+    """A lesson's environment as decisions, with clipped rewards. `warm_up` plays at random.
+
+    Holds each decision for `repeat` steps, and keeps count of the budget.
 
     After a step, `frames` and `reset` are what the next decision is made from, and `points` is the raw reward.
     """

@@ -41,7 +41,9 @@ def sprites(fitted: Tensors, grid: Tensor) -> Tensor:
 
 
 class EgocentricView(ChangeView):
-    """Dodging and aiming are the same wherever the player stands, so here they are learned once.
+    """A grid of features, centred on the player.
+
+    Dodging and aiming are the same wherever the player stands, so here they are learned once.
 
     Features that are not a fine grid of few channels give no place to centre on, and are read as `ChangeView` does.
     """

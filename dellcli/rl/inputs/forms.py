@@ -5,7 +5,7 @@ from torch import Tensor
 
 from dellcli.interfaces import Stream, Tensors
 
-STACK = 4
+STACK = 4  # the frames in a stack
 LIMIT = 8.0  # in deviations
 
 

@@ -19,6 +19,11 @@ from dellcli.rl.rollout import Play
 
 @dataclass(frozen=True)
 class Perception:
+    """The way from frames to a network's inputs: an encoder, and then a view.
+
+    `fit` calibrates both to a warm-up's frames and actions. `stream` then turns frames into inputs.
+    """
+
     encoder: Encoder
     view: View
     embedding: bool = False  # whether to read the encoder's embedding in place of its features

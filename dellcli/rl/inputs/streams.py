@@ -12,7 +12,11 @@ from dellcli.rl.player.inputs import Inputs
 
 @dataclass(frozen=True)
 class TensorStream:
-    """For an encoder whose stream gives flat arrays. That may be pickled, to play episodes in another process."""
+    """An encoder's stream, made from one that takes and gives flat NumPy arrays.
+
+    That one may be pickled. With the plain view and the network `mlp` or `look-ahead`, each core then plays with a copy
+    of it.
+    """
 
     stream: Inputs
     device: torch.device | None = None  # of the features. By default it is that of the frames

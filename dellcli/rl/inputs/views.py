@@ -7,7 +7,11 @@ from dellcli.interfaces import Tensors
 
 
 class View:
-    """The features as they are. A view keeps no state: what it fits to a game is stored with that game's policy."""
+    """What makes a policy's inputs from features. This one leaves them as they are.
+
+    Override `inputs`, and `fit` if the view adapts to a game. A view keeps no state: what it fits to a game is stored
+    with that game's policy.
+    """
 
     def fit(self, features: Tensor, actions: Tensor) -> Tensors:
         """From random play: (T, N, *feature_shape), and the (T, N) actions that led to each frame."""

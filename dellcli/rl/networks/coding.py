@@ -57,7 +57,7 @@ def encode(fitted: Tensors, inputs: Tensor, actions: Tensor) -> Tensor:
 
 
 def unpack(fitted: Tensors, codes: Tensor) -> Codes:
-    """int8 (N, codes) -> the form in which they are quickest to multiply."""
+    """Put int8 codes, (N, codes), into the form in which they are quickest to multiply."""
     mean, per_direction = Coding.read(fitted)
     width = codes.shape[1] - DIRECTIONS * per_direction
     state = SparseCodes.of(codes[:, :width]) if mean is None else codes[:, :width].float()

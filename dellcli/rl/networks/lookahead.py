@@ -25,7 +25,9 @@ def used_terms(mask: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class LookAheadNetwork(QNetwork):
-    """`mlp`, and a term of each action's value from what the encoder says that its direction leads to.
+    """The network `look-ahead`.
+
+    `mlp`, and a term of each action's value from what the encoder says that its direction leads to.
 
     One small layer serves all nine directions, so one death teaches what is dangerous in each. With an encoder that
     does not look ahead, this is `mlp`.

@@ -24,7 +24,9 @@ NORM = 8.0  # of an average input, once it is standardised
 
 
 class Network(nn.Module):
-    """Codes -> action values. Implement `build` and `action_values`.
+    """The base of a network for `ReplayLearner`. Its inputs are codes, which take a byte each.
+
+    Codes -> action values. Implement `build` and `action_values`.
 
     `inputs` is the number of codes, `hidden` is the learner's option of that name, and `mask` is that of
     `action_mask`. `lesson` counts the lessons that a shared network had before this one, so that it can grow. If its

@@ -13,7 +13,9 @@ from dellcli.rl.player.mlp import HEADS, MlpPass, head_halves, output_factors
 
 
 class QNetwork(Network):
-    """Two layers with LayerNorm, the second residual, under an ensemble of duelling heads.
+    """The network `mlp`.
+
+    Two layers with LayerNorm, the second residual, under an ensemble of duelling heads.
 
     An action's advantage is a sum over the stick's axes, the button and the action itself, so what is learned about
     "left" also serves "left and fire". Each head reads its own half of the units.

@@ -27,7 +27,9 @@ def units_last(activity: Tensor) -> Tensor:
 
 @contextmanager
 def watching(layers: Sequence[HiddenLayer], added: Sequence[Tensor] = ()) -> Iterator[dict[int, Tensor]]:
-    """A pass within this fills in each layer's activity, with the units last, under the layer's number.
+    """Record the activity of hidden layers.
+
+    A pass within this fills in each layer's activity, with the units last, under the layer's number.
 
     `added` may hold a tensor for each layer, in that same form, to add to what the layer passes on.
     """
@@ -46,6 +48,9 @@ def watching(layers: Sequence[HiddenLayer], added: Sequence[Tensor] = ()) -> Ite
 
 
 def dormant(activity: Tensor, threshold: float) -> Tensor:
-    """(..., units) -> bool (units,): those with at most `threshold` of the mean activity (Sokar et al., 2023)."""
+    """Which units are dormant.
+
+    (..., units) -> bool (units,): those with at most `threshold` of the mean activity (Sokar et al., 2023).
+    """
     means = activity.abs().flatten(0, -2).mean(0)
     return means <= threshold * means.mean()

@@ -6,7 +6,7 @@ from dellcli.envs.random_play import NEAR_PLAYER as NEAR_PLAYER
 
 # Right and down are positive. The order is the emulator's.
 DIRECTIONS = np.array([(0, 0), (0, -1), (1, 0), (-1, 0), (0, 1), (1, -1), (-1, -1), (1, 1), (-1, 1)], np.float32)
-DIRECTION_OF = np.array([0, 0, *range(1, 9), *range(1, 9)])
+DIRECTION_OF = np.array([0, 0, *range(1, 9), *range(1, 9)])  # which of the nine DIRECTIONS each action has
 BUTTON_OF = np.array([0, 1, *[0] * 8, *[1] * 8])
 
 

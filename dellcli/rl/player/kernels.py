@@ -40,7 +40,10 @@ class _Cache(FunctionCache):
 
 
 def kernel(function: Function) -> Function:
-    """It is compiled again after an edit of any module in its folder, so keep there all that it calls or reads."""
+    """A decorator that compiles a function with Numba, and caches it safely.
+
+    It is compiled again after an edit of any module in its folder, so keep there all that it calls or reads.
+    """
     compiled: Any = njit(nogil=True, fastmath=True, error_model="numpy")(function)
     if not config.DISABLE_JIT:  # type: ignore[attr-defined]
         with suppress(RuntimeError):  # no folder can be written

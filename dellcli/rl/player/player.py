@@ -27,7 +27,10 @@ class Shard(NamedTuple):
 
 
 class Player:
-    """An actor for one vector of environments. It holds each decision for `repeat` steps, as in the lesson."""
+    """The actor of a stored Q-network, for one vector of environments.
+
+    It holds each decision for `repeat` steps, as in the lesson.
+    """
 
     def __init__(self, policy: Arrays, inputs: Inputs, values: Values, repeat: int, seed: int) -> None:
         self.policy = Policy.read(policy)

@@ -18,7 +18,10 @@ REPORTS = 10
 
 @dataclass(frozen=True)
 class Batch:
-    """Flattened over time and environments. The inputs are kept, so an update never runs an encoder."""
+    """A minibatch of PPO.
+
+    Flattened over time and environments. The inputs are kept, so an update never runs an encoder.
+    """
 
     inputs: Tensor
     actions: Tensor
@@ -35,7 +38,10 @@ ExtraLoss = Callable[[Batch, Tensor, Tensor], Tensor | float]
 
 
 class Ppo:
-    """`network` maps inputs to logits (N, 18) and values (N,). `observe` makes inputs from frames."""
+    """The algorithm PPO alone, for any network. `train` spends a rollout's budget.
+
+    `network` maps inputs to logits (N, 18) and values (N,). `observe` makes inputs from frames.
+    """
 
     def __init__(
         self,

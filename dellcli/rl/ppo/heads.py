@@ -12,7 +12,10 @@ BIAS_RATE, BLEND_RATE = 5, 3  # times the weights' learning rate
 
 
 class LinearHead(nn.Module):
-    """Its weights are its own plus a learned blend of the `known` policies', which starts at nothing."""
+    """The one-layer network of `PpoLearner`.
+
+    Its weights are its own plus a learned blend of the `known` policies', which starts at nothing.
+    """
 
     known: Tensor
     factors: Tensor

@@ -24,7 +24,10 @@ PLAY_EPSILON = 0.01  # the share of random decisions in play, lest a policy that
 
 
 class PpoLearner(Learner):
-    """Subclass this to set `view` or to override `extra_loss`."""
+    """The learner `ppo`, which trains one layer.
+
+    Subclass this to set `view` or to override `extra_loss`.
+    """
 
     view: View = ChangeView()
 

@@ -66,7 +66,9 @@ class Strategy:
 
 
 class QLearning:
-    """Trains `network`. Its moving average, `averaged`, gives the targets and is the policy to store.
+    """The update rule of `ReplayLearner` alone. `strategy` is one strategy or a list.
+
+    Trains `network`. Its moving average, `averaged`, gives the targets and is the policy to store.
 
     `warm` says that the network has already learned a game like this one. `task` is the agent's number for the game.
     """
@@ -177,7 +179,10 @@ class QLearning:
 
 
 def q_loss(heads: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
-    """Of a network's values, (N, heads, 18), for the (N,) actions taken and their (N,) targets."""
+    """The loss of Q-learning.
+
+    Of a network's values, (N, heads, 18), for the (N,) actions taken and their (N,) targets.
+    """
     chosen = heads[torch.arange(len(heads)), :, actions]
     return F.smooth_l1_loss(chosen, targets[:, None].expand_as(chosen), beta=2.0)
 
@@ -185,7 +190,9 @@ def q_loss(heads: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
 def q_targets(
     values: Tensor, segments: Segments, rewards: Tensor, gamma: float, decay: float, gap: float, cut: float = 0
 ) -> Tensor:
-    """(K, T) from action values (K, T + 1, 18). Where time ran out, the state's own value stands in.
+    """The targets of Q(lambda), for some segments of a replay.
+
+    (K, T) from action values (K, T + 1, 18). Where time ran out, the state's own value stands in.
 
     With a `cut`, the trace fades to 1/e behind an action that is worse than the best by that much.
     """

@@ -12,7 +12,10 @@ DEFAULT_NETWORK = NetworkKind("look-ahead", LookAheadNetwork)
 
 
 class Collector:
-    """Making one plays the warm-up. That gives `fitted`, a `replay`, and an untrained `network` that suits the game."""
+    """A lesson as a loop over a `Trainer`. `train` spends what the warm-up leaves of the budget.
+
+    Making one plays the warm-up. That gives `fitted`, a `replay`, and an untrained `network` that suits the game.
+    """
 
     def __init__(
         self,

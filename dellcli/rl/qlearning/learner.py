@@ -42,7 +42,10 @@ PROBED_BUDGET = 10_000  # after a shorter lesson, the probes would cost as much 
 
 
 class ReplayLearner(Learner):
-    """Subclass this to set `view` to one of your own. Only a `heavy` network leaves the processor."""
+    """The learner `replay`, which is Q(lambda) from a replay of the lesson.
+
+    Subclass this to set `view` to one of your own. Only a `heavy` network leaves the processor.
+    """
 
     default_network = DEFAULT_NETWORK.name
     view: View | None = None

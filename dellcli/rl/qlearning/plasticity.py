@@ -18,7 +18,10 @@ ACTIVATIONS = {"relu", "leaky_relu", "elu", "selu", "gelu", "silu", "mish", "tan
 
 
 class Plasticity(Strategy):
-    """It only logs: it stores nothing, and changes no weight and no random stream."""
+    """The strategy that logs dormant units, the rank of the features and norms.
+
+    It only logs: it stores nothing, and changes no weight and no random stream.
+    """
 
     _measured = -1  # the part of the lesson in which it last measured
 

@@ -41,7 +41,9 @@ LATEST_EPISODES = 8
 
 
 class Trainer:
-    """Call `act` with N frames, step the environments, and call `observe` with what followed.
+    """Q-learning that is driven step by step. `ReplayLearner.trainer` makes one.
+
+    Call `act` with N frames, step the environments, and call `observe` with what followed.
 
     It plays at random until it is `warmed_up`, which gives it `fitted`, a `replay` and an untrained `network`. It then
     learns, by the algorithm that is given to `start` or else by a plain one. A frame that follows the end of an
