@@ -2,7 +2,7 @@ site_name: DeLL
 site_description: A benchmark and a system for deployable lifelong reinforcement learning on Atari
 site_dir: build/site
 strict: true
-hooks: [scripts/site_files.py]
+hooks: [scripts/site_hooks.py]
 watch: [README.md, CHANGELOG.md, CONTRIBUTING.md]
 
 validation:
@@ -16,9 +16,9 @@ theme:
   font: false  # so that the site asks nothing of another host
   features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
 
+extra_css: [docs/site.css]
+
 markdown_extensions:
-  - attr_list
-  - mkdocs-click
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 
@@ -29,12 +29,13 @@ plugins:
         python:
           options:
             docstring_style: null
-            extensions: [scripts/site_comments.py]
+            extensions: [scripts/site_api.py]
             filters: ["!^_"]
-            members_order: source
+            members_order: alphabetical
             merge_init_into_class: true
             separate_signature: true
             show_if_no_docstring: true
+            show_labels: false
             show_root_toc_entry: false
             show_signature_annotations: true
             show_source: false
