@@ -10,9 +10,9 @@ import pytest
 import torch
 from blocks import Pooled
 from conftest import ROOT, untrained
-from small_venv import small_python
 
 import dellcli
+from benchmarks.speed._small_venv import small_python
 from dell_builtin.mappers.nearest import Nearest
 from dellcli.agent.export.reading import Recogniser
 from dellcli.agent.export.writing import Recognition, _graph

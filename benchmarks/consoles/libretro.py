@@ -1,4 +1,4 @@
-"""The default run's agent in libretro's Stella, which waits for the agent. It needs stable-retro."""
+"""The default run's agent in libretro's Stella, which waits for the agent. Install stable-retro first."""
 
 import shutil
 import tempfile

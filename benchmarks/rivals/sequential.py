@@ -1,4 +1,4 @@
-"""The power of `--until-decided` beside AdaStop's, for two methods with normal scores. It needs adastop."""
+"""The power of `--until-decided` beside AdaStop's, for two methods with normal scores."""
 
 from importlib import metadata
 from pathlib import Path

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scores.default_run import default_agent
+from benchmarks.speed._small_venv import small_python
 from benchmarks.tables import markdown, paragraphs
 from dellcli.agent.export.writing import export_agent
 from dellcli.envs.play import watch
 from dellcli.storage.files import Json
-from tests.small_venv import small_python
 
 USES = ["sprite"]
 STEPS = 1000  # in each of the agent's games, and in one that it does not know

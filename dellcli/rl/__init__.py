@@ -1,4 +1,4 @@
-"""The parts that learners are built from. All that this package exports is public: see docs/api.md."""
+"""The parts that learners are built from. All that this package exports is public: see docs/api-rl.md."""
 
 import lazy_loader
 

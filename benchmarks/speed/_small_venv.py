@@ -4,15 +4,16 @@ import os
 import subprocess
 import sysconfig
 import venv
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
-def small_python(folder, export):
+def small_python(folder: Path, export: Path) -> Callable[..., str]:
     """A function that runs a program there, and returns what it printed. The packages are linked, not installed."""
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
@@ -29,7 +30,7 @@ def small_python(folder, export):
                 (packages / top).symlink_to(held.locate_file(top))
     variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "plugins")])}
 
-    def run(program, *arguments):
+    def run(program: str, *arguments: object) -> str:
         command = [folder / "bin" / "python", "-c", program, *map(str, arguments)]
         return subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
 
