@@ -37,6 +37,6 @@ def table(result: Json) -> str:
     games = result["games"].values()
     return paragraphs(
         f"A frame is taken for a capture if it has {result['threshold']} kinds of ripple. In {result['steps']} steps "
-        f"of each of {len(games)} games, the exact screens had at most {max(game['clean'] for game in games)}, "
-        f"and the captures at least {min(game[screen] for game in games for screen in SCREENS)}."
+        f"of each of {len(games)} games, the most in any exact screen was {max(game['clean'] for game in games)}, "
+        f"and the fewest in any game's captures was {min(game[screen] for game in games for screen in SCREENS)}."
     )
