@@ -31,8 +31,8 @@ def headline() -> str:
             f"**{number(median(games['ours']))}** against {number(median(games['paper']))}, as medians on one seed"
         ),
         f"How often does it tell which of {mappers.WAYS} games is on, from one frame?": f"**{accuracy:.0%}**",
-        "How much of its lead over random play does it keep in another emulator, in real time?": (
-            f"A share of **{mean_lead(stella)}**, in five games"
+        "How far above random play is it in another emulator, in real time?": (
+            f"**{mean_lead(stella)}** times as far as in its own, on one seed"
         ),
         "How well does it play eight harder games, which change unannounced and answer late?": (
             f"Only **{number(stream['report']['metrics']['last_cycle_score'])}**, as the median on one seed"
