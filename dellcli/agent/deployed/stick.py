@@ -19,7 +19,7 @@ BANDS = 7  # of rows, and of columns
 DELAYS = 4  # a game may take fewer steps than this to answer
 BLOCK = 4  # steps that count as one observation
 MEMORIES = np.array([512, 8192])  # steps, over which evidence fades: for games that answer plainly, and for faint ones
-SURE = 5.0  # standard errors. benchmarks/player/alarms.py shows how seldom chance gets there
+SURE = 5.0  # standard errors, which chance seldom reaches
 
 
 class StickCheck:

@@ -9,7 +9,7 @@ from dell_builtin.encoders.sprites.features import Calibration, Memory
 from dell_builtin.encoders.sprites.motion import DELAYS, steps_of
 from dellcli.rl import DIRECTION_OF
 
-# benchmarks/player/alarms.py shows what the thresholds do in the pretraining games.
+# The thresholds were chosen on random play in the pretraining games.
 LOOK_EVERY = 8  # decisions
 FEWEST_LOOKS = 4
 FEWEST_EDGES = 40  # in one direction, for that to be judged

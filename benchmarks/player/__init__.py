@@ -1,1 +1,0 @@
-"""Does the agent find the player, and know when it has not?"""

@@ -1,1 +1,0 @@
-"""Can scores be read from video?"""
