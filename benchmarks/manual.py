@@ -31,7 +31,9 @@ def figures(name: str, page: Path) -> str:
     result = measurement.result()
     link = Path(os.path.relpath(measurement.path, page.parent)).as_posix()
     version = result["provenance"]["packages"]["dellcli"]
-    source = f"*DeLL {version} made [this result]({link}), as `{name}`.*"
+    hardware = result["provenance"]["hardware"]
+    machine = f"{hardware['cores']} {hardware['machine']} cores"
+    source = f"*This is [`{name}`]({link}), from DeLL {version} on {machine}.*"
     return f"{measurement.module.table(result)}\n\n{paragraphs(source, *_warning([measurement]))}"
 
 

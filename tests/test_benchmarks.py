@@ -99,7 +99,9 @@ def test_a_spec_ships_the_references_that_the_manual_shows(spec):
     }
 
 
-@pytest.mark.parametrize(("name", "group"), [("scores/default_run", "default"), ("rivals/quick", "quick")])
+@pytest.mark.parametrize(
+    ("name", "group"), [("scores/default_run", "default"), ("rivals/quick", "quick"), ("rivals/transfer", "transfer")]
+)
 def test_a_result_agrees_with_its_reports_on_the_leaderboard(name, group):
     result = Measurement(name).result()
     for method, runs in result["methods"].items():

@@ -67,7 +67,7 @@ def build_site(folder, text):
 
 def test_the_site_has_every_public_name_and_every_command_and_fails_on_a_dead_link(tmp_path):
     built = build_site(tmp_path / "checkout", "\n[A page](nowhere.md) and [a heading](specs.md#nothing).\n")
-    warnings = re.findall("WARNING.*", built.stderr)
+    warnings = re.findall("WARNING +-.*", built.stderr)
     assert built.returncode == 1 and len(warnings) == 2, built.stderr
     assert "nowhere.md" in warnings[0] and "#nothing" in warnings[1]
 

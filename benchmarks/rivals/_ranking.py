@@ -24,5 +24,5 @@ def verdicts(result: Json, metric: str) -> str:
         if others
     ]
     if not leads:
-        return f"In `{metric}`, no method is ahead of another beyond noise."
+        return f"In `{metric}`, no pair has a verdict."
     return f"In `{metric}`, {' '.join(leads)} No other pair has a verdict."
