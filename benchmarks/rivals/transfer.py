@@ -7,7 +7,7 @@ from benchmarks.rivals._ranking import ranking, verdicts
 from benchmarks.tables import paragraphs
 from dellcli.storage.files import Json
 
-SEEDS = {"sprite": 3, "finetune": 3, "ewc": 3}
+SEEDS = {"sprite": 5, "finetune": 5, "ewc": 5}
 USES = list(SEEDS)
 
 
