@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+from itertools import groupby
 
 import click
 
@@ -18,13 +19,12 @@ def main() -> None:
 @main.command("list")
 def list_measurements() -> None:
     """List the questions, and the measurements that answer each."""
-    question = None
-    for name, measurement in measurements().items():
-        if question != (question := name.partition("/")[0]):
-            click.secho(importlib.import_module(f"benchmarks.{question}").__doc__, bold=True)
-        click.echo(f"  {name:26}{measurement.module.__doc__.splitlines()[0]}")
-        if changes := measurement.changes():
-            click.secho(f"  {'':26}Out of date: {'; '.join(changes)}.", fg="red")
+    for question, answers in groupby(measurements().values(), lambda each: each.name.partition("/")[0]):
+        click.secho(importlib.import_module(f"benchmarks.{question}").__doc__, bold=True)
+        for measurement in answers:
+            click.echo(f"  {measurement.name:26}{measurement.module.__doc__.splitlines()[0]}")
+            if changes := measurement.changes():
+                click.secho(f"  {'':26}Out of date: {'; '.join(changes)}.", fg="red")
 
 
 @main.command()

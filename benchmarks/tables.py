@@ -31,10 +31,14 @@ def over_seeds(values: Sequence[float], digits: int = 2) -> str:
     return f"{mean} ± {number(spread, digits)}" if spread else mean
 
 
+def mean_and_error(scores: list[float]) -> Json:
+    return {"score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5, "scores": scores}
+
+
 def with_error(figures: Json, key: str = "score", error: str = "error", digits: int = 0) -> str:
     return f"{number(figures[key], digits)} ± {number(figures[error], digits)}"
 
 
 def listed(names: Iterable[str]) -> str:
-    *others, last = [*names] or ["none"]
+    *others, last = names
     return f"{', '.join(others)} and {last}" if others else last

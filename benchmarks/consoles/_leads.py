@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
 import dellcli
-from benchmarks.tables import markdown, number, with_error
+from benchmarks.tables import markdown, mean_and_error, number, with_error
 from dellcli.agent.saved import SavedAgent
 from dellcli.envs.capture import draw_capture
-from dellcli.envs.environment import FRAME_SKIP
+from dellcli.envs.environment import frame_limit
 from dellcli.envs.installed import game_actions
 from dellcli.envs.play import Actor, play, random_actor
 from dellcli.storage import workfolder
@@ -21,10 +21,6 @@ FIRST_SEED = 10  # the captures of lower seeds were looked at while the restorat
 HOME_EPISODES = 16
 
 
-def mean_and_error(scores: list[float]) -> Json:
-    return {"score": fmean(scores), "error": stdev(scores) / len(scores) ** 0.5, "scores": scores}
-
-
 def games_of(agent: Path) -> list[str]:
     return [label.game for label in SavedAgent.load(agent).manifest.tasks.values()]
 
@@ -33,7 +29,7 @@ def played(new_actor: Callable[[int], Actor], game: str, screen: str, episodes: 
     """In DeLL's emulator. Each episode has a new actor, and a capture of its own."""
     scores = []
     for seed in range(FIRST_SEED, FIRST_SEED + episodes):
-        settings = {"max_frames": MOST_STEPS * FRAME_SKIP, "full_screen": True, "capture": draw_capture(screen, seed)}
+        settings = {"max_frames": frame_limit(MOST_STEPS), "full_screen": True, "capture": draw_capture(screen, seed)}
         scores += play(game, new_actor(seed), 1, seed, **settings)
     return mean_and_error(scores)
 

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 import dellcli
-from benchmarks.consoles._leads import FIRST_SEED, MOST_STEPS, compared, console_table, mean_and_error
+from benchmarks.consoles._leads import FIRST_SEED, MOST_STEPS, compared, console_table
 from benchmarks.consoles._random_play import RandomPlay
 from benchmarks.scores.default_run import default_agent
-from benchmarks.tables import paragraphs
+from benchmarks.tables import mean_and_error, paragraphs
 from dellcli.config import DriveFlags
 from dellcli.driving.command import connect
 from dellcli.driving.loop import Driver

@@ -13,10 +13,10 @@ import numpy as np
 from ale_py import Action
 
 import dellcli
-from benchmarks.consoles._leads import FIRST_SEED, MOST_STEPS, compared, console_table, mean_and_error
+from benchmarks.consoles._leads import FIRST_SEED, MOST_STEPS, compared, console_table
 from benchmarks.consoles._random_play import RandomPlay
 from benchmarks.scores.default_run import default_agent
-from benchmarks.tables import paragraphs
+from benchmarks.tables import mean_and_error, paragraphs
 from dellcli.envs.installed import find_game
 from dellcli.envs.rom import RULES, rom_path
 from dellcli.storage.files import Json

@@ -2,10 +2,10 @@
 
 from functools import partial
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 
 from benchmarks.scores.default_run import SEEDS, default_agent
-from benchmarks.tables import markdown, number, paragraphs
+from benchmarks.tables import markdown, mean_and_error, number, paragraphs, with_error
 from dellcli.benchmark.references import Reference, shipped_references
 from dellcli.benchmark.reports import read_report
 from dellcli.config import AgentFlags
@@ -33,11 +33,13 @@ def default_runs_lessons() -> dict[str, Json]:
 
 def measure(folder: Path) -> Json:
     learned = default_runs_lessons()
+    references = shipped_references()
+    published = paper_table_2()
     games = {}
     for game in PAPER_GAMES:
-        reference = shipped_references()[game]
+        reference = references[game]
         if not reference.flaw():
-            others = {"paper": paper_table_2()[game]["trained"], "reference": reference.model_dump()}
+            others = {"paper": published[game]["trained"], "reference": reference.model_dump()}
             ours = learned.get(game) or workfolder.once(folder, game, partial(lesson, game))
             games[game] = ours | others
     return {"seed": SEED, "games": games}
@@ -55,13 +57,13 @@ def normalised(result: Json) -> dict[str, list[float]]:
 def table(result: Json) -> str:
     rows = []
     for name, game in result["games"].items():
-        scores = game["scores"]
-        ours = f"{number(fmean(scores), 0)} ± {number(stdev(scores) / len(scores) ** 0.5, 0)}"
+        ours = with_error(mean_and_error(game["scores"]))
         rows.append([name, number(game["reference"]["min_reward"], 0), ours, number(game["paper"], 0)])
-    for average in (fmean, median):
-        title = "Normalised mean" if average is fmean else "Normalised median"
-        rows.append([title, 0, *(f"**{number(average(scores))}**" for scores in normalised(result).values())])
+    columns = normalised(result).values()
+    for title, average in (("Normalised mean", fmean), ("Normalised median", median)):
+        rows.append([title, 0, *(f"**{number(average(scores))}**" for scores in columns)])
+    episodes = min(len(game["scores"]) for game in result["games"].values())
     return paragraphs(
         markdown(["Game", "Random play", "`sprite`", "The paper"], rows),
-        f"That is seed {result['seed']} alone, and ± is the standard error over {len(scores)} episodes.",
+        f"That is seed {result['seed']} alone, and ± is the standard error over {episodes} episodes.",
     )

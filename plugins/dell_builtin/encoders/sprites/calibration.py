@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dell_builtin.encoders.restoration.restorer import CAPTURE
-from dell_builtin.encoders.sprites.chooser import Chooser, shipped_chooser
+from dell_builtin.encoders.sprites.chooser import shipped_chooser
 from dell_builtin.encoders.sprites.features import CLASSES, Calibration
 from dell_builtin.encoders.sprites.fixtures import worst_fixture
 from dell_builtin.encoders.sprites.lateness import PLAIN, UNKNOWN, floor_level, measure_answer, walls_stop
@@ -55,14 +55,14 @@ def parts_of(frames: np.ndarray, background: np.ndarray, player_levels: np.ndarr
     return [[find_parts(frame, background, player_levels, True) for frame in env] for env in frames.swapaxes(0, 1)]
 
 
-def fit_calibration(frames: np.ndarray, stick: np.ndarray, chooser: Chooser | None = None) -> Calibration:
+def fit_calibration(frames: np.ndarray, stick: np.ndarray) -> Calibration:
     """From uint8 (T, N, H, W) frames and the (T, N, 2) stick directions, right and down, that led to them."""
     background = find_background(frames)
     parts = parts_of(frames, background)
     often = np.zeros(256, int)
     for each in (each for env in parts for each in env):
         often[merge(each.copy(), 0, True, True)[:, LEVEL]] += 1
-    locator, motion = find_player(parts, stick[..., ::-1], background.shape, chooser or shipped_chooser())
+    locator, motion = find_player(parts, stick[..., ::-1], background.shape, shipped_chooser())
     if np.abs(motion.moves).max() >= REACH:
         background = _without_player(background, locator)
     return _with_lag(Calibration(background, classes_of(often), locator, *motion, VERSION), parts, stick)
